@@ -1,0 +1,78 @@
+"""Range checks on the values of an index."""
+
+from functools import partial
+from typing import NoReturn
+
+import numpy as np
+
+from .arrays import Array, Input, Operand
+from .compiling import inline, kernel
+from .layout import flat, without_repeats
+from .memory import tail
+from .threads import run_in_parts
+
+_NO_PADDING = -(2**63)
+_BLOCK = 1024
+
+
+class OutOfRange(IndexError):
+    """An index holds a value that is negative, or too large for its axis."""
+
+    def __init__(self, value: int, axis: int, size: int) -> None:
+        super().__init__(f"index {value} is out of range for axis {axis}, of size {size}")
+        self.value = value
+        self.axis = axis
+        self.size = size
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return type(self), (self.value, self.axis, self.size), self.__dict__
+
+
+def padding_code(padding_index: int | None) -> int:
+    """Return the form of `padding_index` that kernels take."""
+    return _NO_PADDING if padding_index is None else int(padding_index)
+
+
+@inline
+def is_live(value: int, size: int, padding: int) -> bool:
+    """Whether `value` addresses a position: it is in range, and is not the padding."""
+    return bool(np.uint64(np.int64(value)) < np.uint64(size)) & (value != padding)
+
+
+@inline
+def is_padding(value: int, padding: int) -> bool:
+    return (value == padding) & (padding != _NO_PADDING)
+
+
+def check_range(index: Operand, size: int, padding_index: int | None = None) -> None:
+    """Raise `OutOfRange` for the first value that is neither in `range(size)` nor the padding."""
+    check_axis(np.asarray(index), 0, int(size), padding_code(padding_index))
+
+
+def check_axis(index: Array, axis: int, size: int, padding: int) -> None:
+    values = flat(without_repeats(index))
+    task = partial(_first_out_of_range, values, size, padding)
+    for position in run_in_parts(task, values.size, values.size // 2):
+        if position >= 0:
+            raise OutOfRange(int(values[position]), int(axis), size)
+
+
+def raise_out_of_range(index: Array, axis: int, size: int, padding: int) -> NoReturn:
+    """Report the first bad value of an index in which a kernel met one."""
+    check_axis(index, axis, size, padding)
+    raise RuntimeError("the index was modified while it was in use")
+
+
+@kernel
+def _first_out_of_range(index: Input, size: int, padding: int, start: int, stop: int) -> int:
+    for first in range(start, stop, _BLOCK):
+        block, count = tail(index, first), min(_BLOCK, stop - first)
+        # With no early exit, this loop vectorises.
+        valid = True
+        for j in range(count):
+            valid &= is_live(block[j], size, padding) | is_padding(block[j], padding)
+        if not valid:
+            for j in range(count):
+                if not (is_live(block[j], size, padding) or is_padding(block[j], padding)):
+                    return first + j
+    return -1

@@ -1,0 +1,126 @@
+"""Every use of Numba. Importing this module imports Numba, which is slow."""
+
+import functools
+import hashlib
+import importlib
+import importlib.resources
+import pickle
+import types
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+R = TypeVar("R")
+
+# Through importlib, so that users' type checkers do not have to read Numba.
+numba = importlib.import_module("numba")
+extending = importlib.import_module("numba.extending")
+cgutils = importlib.import_module("numba.core.cgutils")
+ir = importlib.import_module("llvmlite.ir")
+
+# Kernels never allocate, so they can do without Numba's reference counting.
+_OPTIONS = {"_nrt": False, "error_model": "numpy"}
+
+# Numba raises RuntimeError when no cache folder is writable; the rest mean a full or damaged one.
+_CACHE_ERRORS = (RuntimeError, OSError, EOFError, pickle.UnpicklingError)
+
+
+def compile_kernel(
+    function: Callable[..., R], args: tuple[Any, ...], writable: list[bool]
+) -> Callable[..., R]:
+    """Compile `function` for the types of `args`, or load it from the disk cache."""
+    arrays, others = args[: len(writable)], args[len(writable) :]
+    signature = (
+        *(
+            numba.types.Array(numba.from_dtype(array.dtype), 1, "C", readonly=not is_writable)
+            for array, is_writable in zip(arrays, writable, strict=True)
+        ),
+        *map(numba.typeof, others),
+    )
+    function = _with_unique_name(function, signature)
+    compiled: Callable[..., R]
+    try:
+        compiled = numba.njit([signature], cache=True, nogil=True, **_OPTIONS)(function)
+    except _CACHE_ERRORS:
+        compiled = numba.njit([signature], nogil=True, **_OPTIONS)(function)
+    return compiled
+
+
+def register_inline(function: Callable[..., Any]) -> None:
+    extending.register_jitable(forceinline=True, **_OPTIONS)(function)
+
+
+def register_intrinsic(function: Callable[..., Any]) -> None:
+    describe = _INTRINSICS[function.__name__]
+
+    @extending.type_callable(function)  # type: ignore[untyped-decorator]
+    def infer(context: Any) -> Any:
+        return describe.result_type
+
+    extending.lower_builtin(function, numba.types.VarArg(numba.types.Any))(describe.emit)
+
+
+def _with_unique_name(function: Any, signature: tuple[Any, ...]) -> Any:
+    """Copy `function` under a name that stands for its compiled code.
+
+    Numba names cache files after the function, and watches only the file that defines it. With
+    every source in the name, no edit leaves stale code. With the signature in it, processes that
+    compile different signatures at once do not race for one file.
+    """
+    captured = [cell.cell_contents.__name__ for cell in function.__closure__ or ()]
+    identity = f"{_source_digest()} {signature} {captured}"
+    copy = types.FunctionType(function.__code__, function.__globals__, closure=function.__closure__)
+    copy.__qualname__ = f"{function.__name__}_{hashlib.sha256(identity.encode()).hexdigest()[:16]}"
+    return copy
+
+
+@functools.cache
+def _source_digest() -> str:
+    digest = hashlib.sha256()
+    for file in sorted(importlib.resources.files(__package__).iterdir(), key=str):
+        if file.name.endswith((".py", ".pyc")):
+            digest.update(file.read_bytes())
+    return digest.hexdigest()
+
+
+class _Tail:
+    @staticmethod
+    def result_type(array: Any, start: Any) -> Any:
+        return numba.types.CPointer(array.dtype)
+
+    @staticmethod
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        array = context.make_array(signature.args[0])(context, builder, args[0])
+        start = context.cast(builder, args[1], signature.args[1], numba.types.int64)
+        return builder.gep(array.data, [start])
+
+
+class _CopyItems:
+    @staticmethod
+    def result_type(target: Any, source: Any, count: Any) -> Any:
+        return numba.types.none if target == source else None
+
+    @staticmethod
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        target, source, count = args
+        itemsize = context.get_abi_sizeof(context.get_data_type(signature.args[0].dtype))
+        cgutils.raw_memmove(builder, target, source, count, itemsize)
+        return context.get_dummy_value()
+
+
+class _Prefetch:
+    @staticmethod
+    def result_type(items: Any) -> Any:
+        return numba.types.none
+
+    @staticmethod
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        int32 = ir.IntType(32)
+        function_type = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, int32, int32, int32])
+        function = cgutils.get_or_insert_function(builder.module, function_type, "llvm.prefetch.p0")
+        address = builder.bitcast(args[0], cgutils.voidptr_t)
+        for_reading, into_all_levels, as_data = int32(0), int32(3), int32(1)
+        builder.call(function, [address, for_reading, into_all_levels, as_data])
+        return context.get_dummy_value()
+
+
+_INTRINSICS: dict[str, Any] = {"tail": _Tail, "copy_items": _CopyItems, "prefetch": _Prefetch}

@@ -1,0 +1,111 @@
+"""Ops that combine a source into a copy of a table.
+
+Each cell starts from the table's value and takes its terms in the order of the index, on one
+thread. Sums of float32 are kept in float64 and rounded once. So the result has the same bits
+whichever strategy runs, at any thread count.
+"""
+
+import numpy as np
+
+from . import buffers
+from .arrays import Array, Operand
+from .bounds import check_axis, padding_code, raise_out_of_range
+from .combining import Combine, add, maximum, overwrite
+from .geometry import LANE_TILE, Geometry, gather_geometry, selection_geometry
+from .grouping import is_sparse
+from .layout import as_bits, contiguous_copy, flat
+from .update_by_row import update_by_row
+from .update_by_slab import update_by_slab
+
+# Accumulators for this many cells stay in the CPU's cache.
+CACHED_CELLS = 1 << 16
+# From this width, moving a row costs more than sorting it.
+_WIDE_ROW = 16
+# Below this many elements of source, sorting costs more in calls than threads can save.
+SMALL_SOURCE = 1 << 18
+_FLOAT32, _FLOAT64 = np.dtype(np.float32), np.dtype(np.float64)
+
+
+def index_add(
+    x: Operand,
+    index: Operand,
+    source: Operand,
+    axis: int,
+    batch_dims: int = 0,
+    padding_index: int | None = None,
+) -> Array:
+    """Add `source`, shaped like the result of `index_select`, into a copy of `x`."""
+    geometry, _ = selection_geometry(x.shape, index.shape, axis, batch_dims)
+    return _update(add, x, index, source, axis, geometry, padding_code(padding_index))
+
+
+def index_max(x: Operand, index: Operand, source: Operand, axis: int, batch_dims: int = 0) -> Array:
+    """As `index_add`, keeping the maximum. NaN propagates."""
+    geometry, _ = selection_geometry(x.shape, index.shape, axis, batch_dims)
+    return _update(maximum, x, index, source, axis, geometry, padding_code(None))
+
+
+def index_put(x: Operand, index: Operand, source: Operand, axis: int, batch_dims: int = 0) -> Array:
+    """As `index_add`, overwriting. Entries of -1 are skipped."""
+    geometry, _ = selection_geometry(x.shape, index.shape, axis, batch_dims)
+    table, rows = as_bits(np.asarray(x)), as_bits(np.asarray(source))
+    return _update(overwrite, table, index, rows, axis, geometry, padding_code(-1)).view(x.dtype)
+
+
+def scatter_add(x: Operand, index: Operand, source: Operand, axis: int) -> Array:
+    """Add `source`, shaped like the result of `gather`, into a copy of `x`."""
+    geometry, _ = gather_geometry(x.shape, index.shape, axis)
+    return _update(add, x, index, source, axis, geometry, padding_code(None))
+
+
+def _update(
+    combine: Combine,
+    x: Operand,
+    index: Operand,
+    source: Operand,
+    axis: int,
+    g: Geometry,
+    padding: int,
+) -> Array:
+    x, index, source = np.asarray(x), np.asarray(index), np.asarray(source)
+    if x.size == 0 or source.size == 0:
+        check_axis(index, axis, g.size, padding)
+        return contiguous_copy(x)
+
+    by_slab = _suits_slabs(g, source.size)
+    touched_only = not by_slab and is_sparse(g.picks, g.size)
+    out, initial = _start_from(x, prefill=touched_only)
+    accumulator = _FLOAT64 if combine is add and x.dtype == _FLOAT32 else x.dtype
+    update = update_by_slab if by_slab else update_by_row
+    if not update(
+        combine, initial, flat(index), flat(source), out.ravel(), accumulator, g, padding
+    ):
+        raise_out_of_range(index, axis, g.size, padding)
+    return out
+
+
+def _suits_slabs(g: Geometry, source_size: int) -> bool:
+    """Whether to accumulate whole slabs, rather than sort the entries by destination."""
+    is_cached = g.size * min(g.lanes, LANE_TILE) * g.inner <= CACHED_CELLS
+    if g.inner < _WIDE_ROW:
+        return is_cached or not is_sparse(g.picks, g.size)
+    # One slab takes one thread, whereas sorted rows can be shared out.
+    return is_cached and (source_size < SMALL_SOURCE or g.batch * g.outer >= 8)
+
+
+def _start_from(x: Array, prefill: bool) -> tuple[Array, Array]:
+    """Return the result's array, and the initial values in the form that `load_initial` takes.
+
+    With `prefill`, the result's array holds those values already.
+    """
+    if not any(x.strides):
+        value = x[(slice(1),) * x.ndim].flatten()
+        if not prefill:
+            return buffers.empty(x.shape, x.dtype), value
+        if x.nbytes > buffers.MAX_IDLE_BYTES and not as_bits(value)[0]:
+            # Too large to pool, and fresh pages are zero without being touched.
+            return np.zeros(x.shape, x.dtype), value
+    elif not prefill and x.flags.c_contiguous and x.flags.aligned:
+        return buffers.empty(x.shape, x.dtype), x.ravel()
+    out = contiguous_copy(x)
+    return out, out.ravel()
