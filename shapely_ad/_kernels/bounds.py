@@ -44,6 +44,15 @@ def is_padding(value: int, padding: int) -> bool:
     return (value == padding) & (padding != _NO_PADDING)
 
 
+@inline
+def are_live(values: Array, count: int, size: int, padding: int) -> bool:
+    # With no early exit, this loop vectorises.
+    dead = 0
+    for j in range(count):
+        dead += not is_live(values[j], size, padding)
+    return dead == 0
+
+
 def check_range(index: Operand, size: int, padding_index: int | None = None) -> None:
     """Raise `OutOfRange` for the first value that is neither in `range(size)` nor the padding."""
     check_axis(np.asarray(index), 0, int(size), padding_code(padding_index))

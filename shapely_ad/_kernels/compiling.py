@@ -67,8 +67,11 @@ def _compile(
 ) -> Callable[..., R]:
     from . import numba_backend
 
-    while _unregistered_intrinsics:
-        numba_backend.register_intrinsic(_unregistered_intrinsics.pop())
-    while _unregistered_inlines:
-        numba_backend.register_inline(_unregistered_inlines.pop())
+    # Cleared last, so that an interrupt here loses none.
+    for marked in _unregistered_intrinsics:
+        numba_backend.register_intrinsic(marked)
+    for marked in _unregistered_inlines:
+        numba_backend.register_inline(marked)
+    _unregistered_intrinsics.clear()
+    _unregistered_inlines.clear()
     return numba_backend.compile_kernel(function, args, writable)

@@ -8,6 +8,8 @@ from .arrays import Shape
 
 # Lanes are processed this many at a time: a cache line of float32.
 LANE_TILE = 16
+# The CPU does not foresee the strides down a tile, so kernels prefetch this many rows ahead.
+TILE_ROWS_AHEAD = 16
 
 
 class Geometry(NamedTuple):

@@ -1,18 +1,19 @@
 """Bring arrays of any layout into the flat form that kernels take."""
 
-from functools import partial
+import math
 
 import numpy as np
 
 from . import buffers
 from .arrays import Array, Input, Operand, Output, Shape
 from .compiling import kernel
-from .memory import CACHE_LINE, prefetch_items, tail
+from .memory import CACHE_LINE, copy_items, prefetch_items, tail
 from .threads import run_in_parts
 
 # Below this many elements, one call of NumPy is the quickest copy.
 LARGE_COPY = 1 << 16
-_TILE = 32
+_TILE = 64
+_AHEAD = 8
 _UNSIGNED = {size: np.dtype(f"u{size}") for size in (1, 2, 4, 8)}
 
 
@@ -64,21 +65,26 @@ def contiguous_copy(x: Operand) -> Array:
         _copy_slices(x, out.reshape(x.shape))
         return out
     span, origin, strides = memory_span(as_bits(x))
-    rows = offsets(x.shape[:cut], strides[:cut], origin)
+    height = x.shape[cut - 1]
+    planes = offsets(x.shape[: cut - 1], strides[: cut - 1], origin)
     columns = offsets(x.shape[cut:], strides[cut:])
-    task = partial(_copy_tiles, span, rows, columns, as_bits(out.ravel()))
-    run_in_parts(task, -(-rows.size // _TILE), x.size)
+
+    def task(start: int, stop: int) -> None:
+        tile = np.empty(_TILE * _TILE, span.dtype)
+        _copy_tiles(span, planes, columns, as_bits(out.ravel()), tile, height, start, stop)
+
+    run_in_parts(task, planes.size * -(-height // _TILE), x.size)
     return out
 
 
 def _transposition_cut(x: Array) -> int | None:
-    """Return where to cut the axes in two so that `x` is a transposed matrix, if that pays."""
+    """Return the place after x's contiguous axis, if transposing in tiles pays."""
     if not x.flags.aligned or x.itemsize not in _UNSIGNED or x.itemsize not in x.strides[:-1]:
         return None
     cut = x.strides.index(x.itemsize) + 1
-    columns = np.prod(x.shape[cut:])
     is_scattered = abs(x.strides[-1]) >= CACHE_LINE
-    return cut if is_scattered and min(columns, x.size // columns) >= _TILE else None
+    shortest_side = min(x.shape[cut - 1], math.prod(x.shape[cut:]))
+    return cut if is_scattered and shortest_side >= _TILE // 4 else None
 
 
 def _copy_slices(x: Array, out: Array) -> None:
@@ -90,18 +96,33 @@ def _copy_slices(x: Array, out: Array) -> None:
 
 @kernel
 def _copy_tiles(
-    span: Input, rows: Input, columns: Input, out: Output, start: int, stop: int
+    span: Input,
+    planes: Input,
+    columns: Input,
+    out: Output,
+    tile: Output,
+    height: int,
+    start: int,
+    stop: int,
 ) -> None:
-    width = len(columns)
-    for band in range(start, stop):
-        top = band * _TILE
-        bottom = min(top + _TILE, len(rows))
+    """Copy matrices whose columns are contiguous. A step is a band of rows of one matrix.
+
+    Going through `tile` reads and writes whole cache lines, so that strides of a power of two
+    cannot evict a line that is half used.
+    """
+    width, bands = len(columns), -(-height // _TILE)
+    for step in range(start, stop):
+        plane, top = step // bands, step % bands * _TILE
+        corner, rows = planes[plane] + top, min(_TILE, height - top)
         for left in range(0, width, _TILE):
             count = min(_TILE, width - left)
-            for column in range(left + _TILE, min(left + 2 * _TILE, width)):
-                prefetch_items(span, rows[top] + columns[column], _TILE)
-            steps = tail(columns, left)
-            for row in range(top, bottom):
-                source, target = tail(span, rows[row]), tail(out, row * width + left)
+            for k in range(count):
+                if left + k + _AHEAD < width:
+                    prefetch_items(span, corner + columns[left + k + _AHEAD], rows)
+                copy_items(tail(tile, k * _TILE), tail(span, corner + columns[left + k]), rows)
+            for row in range(rows):
+                at = (plane * height + top + row) * width + left
+                prefetch_items(out, at + _AHEAD * width, count)
+                source, target = tail(tile, row), tail(out, at)
                 for k in range(count):
-                    target[k] = source[steps[k]]
+                    target[k] = source[k * _TILE]

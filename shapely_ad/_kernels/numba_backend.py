@@ -7,7 +7,7 @@ import importlib.resources
 import pickle
 import types
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 R = TypeVar("R")
 
@@ -37,12 +37,11 @@ def compile_kernel(
         *map(numba.typeof, others),
     )
     function = _with_unique_name(function, signature)
-    compiled: Callable[..., R]
+    njit = functools.partial(numba.njit, [signature], nogil=True, **_OPTIONS)
     try:
-        compiled = numba.njit([signature], cache=True, nogil=True, **_OPTIONS)(function)
+        return cast("Callable[..., R]", njit(cache=True)(function))
     except _CACHE_ERRORS:
-        compiled = numba.njit([signature], nogil=True, **_OPTIONS)(function)
-    return compiled
+        return cast("Callable[..., R]", njit(cache=False)(function))
 
 
 def register_inline(function: Callable[..., Any]) -> None:
@@ -89,9 +88,11 @@ class _Tail:
 
     @staticmethod
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        array = context.make_array(signature.args[0])(context, builder, args[0])
+        items = args[0]
+        if isinstance(signature.args[0], numba.types.Array):
+            items = context.make_array(signature.args[0])(context, builder, items).data
         start = context.cast(builder, args[1], signature.args[1], numba.types.int64)
-        return builder.gep(array.data, [start])
+        return builder.gep(items, [start])
 
 
 class _CopyItems:
@@ -102,7 +103,7 @@ class _CopyItems:
     @staticmethod
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         target, source, count = args
-        itemsize = context.get_abi_sizeof(context.get_data_type(signature.args[0].dtype))
+        itemsize = signature.args[0].dtype.bitwidth // 8
         cgutils.raw_memmove(builder, target, source, count, itemsize)
         return context.get_dummy_value()
 
@@ -123,4 +124,19 @@ class _Prefetch:
         return context.get_dummy_value()
 
 
-_INTRINSICS: dict[str, Any] = {"tail": _Tail, "copy_items": _CopyItems, "prefetch": _Prefetch}
+class _ItemSize:
+    @staticmethod
+    def result_type(items: Any) -> Any:
+        return numba.types.int64
+
+    @staticmethod
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return context.get_constant(numba.types.int64, signature.args[0].dtype.bitwidth // 8)
+
+
+_INTRINSICS: dict[str, Any] = {
+    "tail": _Tail,
+    "copy_items": _CopyItems,
+    "prefetch": _Prefetch,
+    "item_size": _ItemSize,
+}

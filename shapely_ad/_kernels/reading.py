@@ -6,17 +6,15 @@ import numpy as np
 
 from . import buffers
 from .arrays import Array, Input, Operand, Output, Shape
-from .bounds import check_axis, is_live, is_padding, padding_code, raise_out_of_range
+from .bounds import are_live, check_axis, is_live, is_padding, padding_code, raise_out_of_range
 from .compiling import kernel
-from .geometry import LANE_TILE, Geometry, gather_geometry, selection_geometry
+from .geometry import LANE_TILE, TILE_ROWS_AHEAD, Geometry, gather_geometry, selection_geometry
 from .layout import LARGE_COPY, as_bits, flat, memory_span, offsets
-from .memory import copy_items, prefetch, prefetch_items, tail
+from .memory import copy_row, prefetch, prefetch_items, prefetch_plan, tail
 from .threads import run_in_parts
 
-# How many rows ahead to prefetch, and how much of each; the CPU follows a long row by itself.
-_ROWS_AHEAD = 16
-_ROW_PREFIX_BYTES = 256
-_ELEMENTS_AHEAD = 64
+# Indices are checked this many at a time, which leaves the loop that reads them no branches.
+_RUN = 32
 # A table that fits here is quick to read at random.
 _CACHE_BYTES = 1 << 19
 
@@ -54,7 +52,9 @@ def _read(x: Array, index: Array, axis: int, g: Geometry, shape: Shape, padding:
         slabs = offsets(x.shape[:axis], strides[:axis], origin)
         within = offsets(x.shape[axis + 1 :], strides[axis + 1 :])
         task = partial(_read_strided, span, slabs, within, ids, target, g, strides[axis], padding)
-    elif g.inner == 1 and g.lanes == 1:
+    elif g.inner == g.lanes == g.picks == g.outer == 1:
+        task = partial(_read_one_per_slab, as_bits(flat(x)), ids, target, g, padding)
+    elif g.inner == g.lanes == 1:
         task = partial(_read_elements, as_bits(flat(x)), ids, target, g, padding)
     elif g.inner == 1 and _packing_pays(g, x.itemsize):
         task = partial(_read_lanes_with_scratch, as_bits(flat(x)), ids, target, g, padding)
@@ -81,20 +81,20 @@ def _read_rows(
 ) -> bool:
     """Copy whole rows. A step is an entry."""
     per_slab = g.picks * g.lanes
-    prefix = min(g.inner, _ROW_PREFIX_BYTES // table.itemsize)
+    ahead, prefix = prefetch_plan(table, g.inner)
     for slab in range(start // per_slab, (stop - 1) // per_slab + 1):
         ids = tail(index, slab // g.outer * per_slab)
         first_row, first_entry = slab * g.size * g.lanes, slab * per_slab
         low, high = max(start - first_entry, 0), min(stop - first_entry, per_slab)
-        lane, lane_ahead = low % g.lanes, (low + _ROWS_AHEAD) % g.lanes
+        lane, lane_ahead = low % g.lanes, (low + ahead) % g.lanes
         for j in range(low, high):
-            if j + _ROWS_AHEAD < high:
-                row = first_row + ids[j + _ROWS_AHEAD] * g.lanes + lane_ahead
+            if j + ahead < high:
+                row = first_row + ids[j + ahead] * g.lanes + lane_ahead
                 prefetch_items(table, row * g.inner, prefix)
             value, target = ids[j], tail(out, (first_entry + j) * g.inner)
             if is_live(value, g.size, padding):
                 row = first_row + value * g.lanes + lane
-                copy_items(target, tail(table, row * g.inner), g.inner)
+                copy_row(target, tail(table, row * g.inner), g.inner)
             elif is_padding(value, padding):
                 for k in range(g.inner):
                     target[k] = 0
@@ -111,23 +111,47 @@ def _read_elements(
 ) -> bool:
     """Read along the last axis. A step is an entry."""
     is_large = g.size * table.itemsize > _CACHE_BYTES
-    is_read_densely = not is_large and 8 * g.picks >= g.size
+    # If most of each slab is read, the next one is worth prefetching whole.
+    is_read_densely = not is_large and 2 * g.picks >= g.size
     for slab in range(start // g.picks, (stop - 1) // g.picks + 1):
         ids = tail(index, slab // g.outer * g.picks)
         source, target = tail(table, slab * g.size), tail(out, slab * g.picks)
         low, high = max(start - slab * g.picks, 0), min(stop - slab * g.picks, g.picks)
-        if is_read_densely:
-            prefetch_items(table, (slab + 1) * g.size, g.size)
-        for j in range(low, high):
-            if is_large and j + _ELEMENTS_AHEAD < high:
-                prefetch(tail(table, slab * g.size + ids[j + _ELEMENTS_AHEAD]))
-            value = ids[j]
-            if is_live(value, g.size, padding):
-                target[j] = source[value]
-            elif is_padding(value, padding):
-                target[j] = 0
-            else:
-                return False
+        for first in range(low, high, _RUN):
+            if is_large and first + 3 * _RUN <= high:
+                for j in range(first + 2 * _RUN, first + 3 * _RUN):
+                    prefetch(tail(source, ids[j]))
+            elif is_read_densely and first < g.size:
+                prefetch_items(source, g.size + first, _RUN)
+            if first + _RUN <= high and are_live(tail(ids, first), _RUN, g.size, padding):
+                for j in range(_RUN):
+                    target[first + j] = source[ids[first + j]]
+                continue
+            for j in range(first, min(first + _RUN, high)):
+                value = ids[j]
+                if is_live(value, g.size, padding):
+                    target[j] = source[value]
+                elif is_padding(value, padding):
+                    target[j] = 0
+                else:
+                    return False
+    return True
+
+
+@kernel
+def _read_one_per_slab(
+    table: Input, index: Input, out: Output, g: Geometry, padding: int, start: int, stop: int
+) -> bool:
+    """Read one element of each row of a matrix. A step is an entry."""
+    source, ids, target = tail(table, 0), tail(index, 0), tail(out, 0)
+    for j in range(start, stop):
+        value = ids[j]
+        if is_live(value, g.size, padding):
+            target[j] = source[j * g.size + value]
+        elif is_padding(value, padding):
+            target[j] = 0
+        else:
+            return False
     return True
 
 
@@ -173,12 +197,12 @@ def _read_packed_lanes(
         width = min(LANE_TILE, g.lanes - left)
         for position in range(g.size):
             at = (slab * g.size + position) * g.lanes + left
-            prefetch_items(table, at + _ROWS_AHEAD * g.lanes, width)
-            copy_items(tail(packed, position * LANE_TILE), tail(table, at), width)
+            prefetch_items(table, at + TILE_ROWS_AHEAD * g.lanes, width)
+            copy_row(tail(packed, position * LANE_TILE), tail(table, at), width)
         for j in range(g.picks):
             at = (slab * g.picks + j) * g.lanes + left
-            prefetch_items(index, at + _ROWS_AHEAD * g.lanes, width)
-            prefetch_items(out, at + _ROWS_AHEAD * g.lanes, width)
+            prefetch_items(index, at + TILE_ROWS_AHEAD * g.lanes, width)
+            prefetch_items(out, at + TILE_ROWS_AHEAD * g.lanes, width)
             ids, target = tail(index, at), tail(out, at)
             for lane in range(width):
                 value = ids[lane]

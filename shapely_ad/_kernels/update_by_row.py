@@ -16,11 +16,9 @@ from .combining import Combine, convert_items, load_initial
 from .compiling import inline, kernel
 from .geometry import Geometry
 from .grouping import SKIPPED, group_by_key, is_sparse, renumber
-from .memory import prefetch_items, tail
+from .memory import prefetch_items, prefetch_plan, tail
 from .threads import run_in_parts
 
-_ROWS_AHEAD = 16
-_ROW_PREFIX_BYTES = 256
 # Longer rows are finished in pieces, whose accumulators stay in the fastest cache.
 _PIECE = 2048
 _INT64 = np.dtype(np.int64)
@@ -112,7 +110,7 @@ def _row_kernel(combine: Combine) -> Callable[..., None]:
         stop: int,
     ) -> None:
         totals, entries = tail(cells, 0), tail(order, 0)
-        prefix = min(inner, _ROW_PREFIX_BYTES // source.itemsize)
+        ahead, prefix = prefetch_plan(source, inner)
         for group in range(_group_at(starts, start), _group_at(starts, stop)):
             first, last = starts[group], starts[group + 1]
             if first == last:
@@ -123,8 +121,8 @@ def _row_kernel(combine: Combine) -> Callable[..., None]:
                 at, width = rows[group] * inner + left, min(_PIECE, inner - left)
                 load_initial(totals, initial, at, width)
                 for j in range(first, last):
-                    if j + _ROWS_AHEAD < len(order):
-                        prefetch_items(source, entries[j + _ROWS_AHEAD] * inner + left, prefix)
+                    if j + ahead < len(order):
+                        prefetch_items(source, entries[j + ahead] * inner + left, prefix)
                     terms = tail(source, entries[j] * inner + left)
                     for k in range(width):
                         totals[k] = combine(totals[k], terms[k])

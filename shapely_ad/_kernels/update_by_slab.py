@@ -14,12 +14,11 @@ from .arrays import Array, Input, Output
 from .bounds import is_live, is_padding
 from .combining import Combine, convert_items, load_initial
 from .compiling import kernel
-from .geometry import LANE_TILE, Geometry
+from .geometry import LANE_TILE, TILE_ROWS_AHEAD, Geometry
 from .memory import prefetch, prefetch_items, tail
 from .threads import run_in_parts
 
-_ROWS_AHEAD = 16
-_ELEMENTS_AHEAD = 64
+_ENTRIES_AHEAD = 48
 # More accumulators than this are worth prefetching.
 _MANY_CELLS = 1 << 17
 
@@ -35,7 +34,7 @@ def update_by_slab(
     padding: int,
 ) -> bool:
     """Write all of `out`. Return whether the index was valid."""
-    update = _element_kernel(combine) if g.lanes == g.inner == 1 else _tile_kernel(combine)
+    update = _single_lane_kernel(combine) if g.lanes == 1 else _tile_kernel(combine)
     cell_count = g.size * min(g.lanes, LANE_TILE) * g.inner
 
     def task(start: int, stop: int) -> bool:
@@ -47,9 +46,9 @@ def update_by_slab(
 
 
 @functools.cache
-def _element_kernel(combine: Combine) -> Callable[..., bool]:
+def _single_lane_kernel(combine: Combine) -> Callable[..., bool]:
     @kernel
-    def update_elements(
+    def update_slabs(
         initial: Input,
         index: Input,
         source: Input,
@@ -60,23 +59,37 @@ def _element_kernel(combine: Combine) -> Callable[..., bool]:
         start: int,
         stop: int,
     ) -> bool:
-        """Update along the last axis. A step is a slab."""
-        totals = tail(cells, 0)
+        """A step is a slab."""
+        length = g.size * g.inner
+        prefetch_stop = g.picks - _ENTRIES_AHEAD if length > _MANY_CELLS else 0
         for slab in range(start, stop):
-            ids, terms = tail(index, slab // g.outer * g.picks), tail(source, slab * g.picks)
-            load_initial(totals, initial, slab * g.size, g.size)
-            for j in range(g.picks):
-                if g.size > _MANY_CELLS and j + _ELEMENTS_AHEAD < g.picks:
-                    prefetch(tail(cells, ids[j + _ELEMENTS_AHEAD]))
+            ids = tail(index, slab // g.outer * g.picks)
+            totals, terms = tail(cells, 0), tail(source, slab * g.picks * g.inner)
+            load_initial(totals, initial, slab * length, length)
+            # The commonest case runs in a tight loop, up to the first entry that is not live.
+            first = 0
+            if g.inner == 1 and length <= _MANY_CELLS:
+                while first < g.picks and is_live(ids[first], g.size, padding):
+                    value = ids[first]
+                    totals[value] = combine(totals[value], terms[first])
+                    first += 1
+            for j in range(first, g.picks):
+                if j < prefetch_stop:
+                    prefetch(tail(totals, ids[j + _ENTRIES_AHEAD] * g.inner))
                 value = ids[j]
-                if is_live(value, g.size, padding):
+                if not is_live(value, g.size, padding):
+                    if not is_padding(value, padding):
+                        return False
+                elif g.inner == 1:
                     totals[value] = combine(totals[value], terms[j])
-                elif not is_padding(value, padding):
-                    return False
-            convert_items(tail(out, slab * g.size), totals, g.size)
+                else:
+                    row, new = tail(totals, value * g.inner), tail(terms, j * g.inner)
+                    for k in range(g.inner):
+                        row[k] = combine(row[k], new[k])
+            convert_items(tail(out, slab * length), totals, length)
         return True
 
-    return update_elements
+    return update_slabs
 
 
 @functools.cache
@@ -93,7 +106,7 @@ def _tile_kernel(combine: Combine) -> Callable[..., bool]:
         start: int,
         stop: int,
     ) -> bool:
-        """Update along an earlier axis. A step is a tile: a few lanes of a slab."""
+        """A step is a tile: a few lanes of a slab."""
         tiles = -(-g.lanes // LANE_TILE)
         pitch = g.lanes * g.inner
         # A tile that spans every lane is contiguous: it moves in one piece, with no prefetching.
@@ -107,15 +120,15 @@ def _tile_kernel(combine: Combine) -> Callable[..., bool]:
             for piece in range(pieces):
                 at = corner + piece * pitch
                 if tiles > 1 and len(initial) > 1:
-                    prefetch_items(initial, at + _ROWS_AHEAD * pitch, width)
+                    prefetch_items(initial, at + TILE_ROWS_AHEAD * pitch, width)
                 load_initial(tail(cells, piece * width), initial, at, length)
 
             first_id = slab // g.outer * g.picks * g.lanes + left
             first_term = slab * g.picks * pitch + left * g.inner
             for j in range(g.picks):
                 if tiles > 1:
-                    prefetch_items(index, first_id + (j + _ROWS_AHEAD) * g.lanes, lanes)
-                    prefetch_items(source, first_term + (j + _ROWS_AHEAD) * pitch, width)
+                    prefetch_items(index, first_id + (j + TILE_ROWS_AHEAD) * g.lanes, lanes)
+                    prefetch_items(source, first_term + (j + TILE_ROWS_AHEAD) * pitch, width)
                 ids = tail(index, first_id + j * g.lanes)
                 terms = tail(source, first_term + j * pitch)
                 for lane in range(lanes):
@@ -134,7 +147,7 @@ def _tile_kernel(combine: Combine) -> Callable[..., bool]:
             for piece in range(pieces):
                 at = corner + piece * pitch
                 if tiles > 1:
-                    prefetch_items(out, at + _ROWS_AHEAD * pitch, width)
+                    prefetch_items(out, at + TILE_ROWS_AHEAD * pitch, width)
                 convert_items(tail(out, at), tail(cells, piece * width), length)
         return True
 

@@ -19,8 +19,11 @@ from .update_by_slab import update_by_slab
 
 # Accumulators for this many cells stay in the CPU's cache.
 CACHED_CELLS = 1 << 16
-# From this width, moving a row costs more than sorting it.
-_WIDE_ROW = 16
+# Sorting the entries pays for rows this wide if the slab overflows the cache, and for very wide
+# rows even if it fits.
+_WIDE_ROW = 8
+_VERY_WIDE_ROW = 64
+_MANY_SLABS = 8
 # Below this many elements of source, sorting costs more in calls than threads can save.
 SMALL_SOURCE = 1 << 18
 _FLOAT32, _FLOAT64 = np.dtype(np.float32), np.dtype(np.float64)
@@ -89,8 +92,9 @@ def _suits_slabs(g: Geometry, source_size: int) -> bool:
     is_cached = g.size * min(g.lanes, LANE_TILE) * g.inner <= CACHED_CELLS
     if g.inner < _WIDE_ROW:
         return is_cached or not is_sparse(g.picks, g.size)
-    # One slab takes one thread, whereas sorted rows can be shared out.
-    return is_cached and (source_size < SMALL_SOURCE or g.batch * g.outer >= 8)
+    # A slab takes one thread, whereas sorted rows can be shared out.
+    is_worth_sharing = source_size >= SMALL_SOURCE and g.batch * g.outer < _MANY_SLABS
+    return is_cached and not (is_worth_sharing and g.inner >= _VERY_WIDE_ROW)
 
 
 def _start_from(x: Array, prefill: bool) -> tuple[Array, Array]:

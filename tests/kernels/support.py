@@ -63,6 +63,6 @@ def update_by_loop(combine, x, pairs, source):
 def run_python(script, **options):
     """Run `script` in a new interpreter, and return what it printed."""
     command = [sys.executable, "-c", textwrap.dedent(script)]
-    done = subprocess.run(command, capture_output=True, text=True, timeout=300, **options)
+    done = subprocess.run(command, capture_output=True, text=True, timeout=120, **options)
     assert (done.returncode, done.stderr) == (0, "")
     return done.stdout.strip()
