@@ -1,0 +1,66 @@
+"""Spellings from other libraries, and what to write here."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Mapping
+
+from shapely_ad._shapes.arguments import is_dim
+from shapely_ad._shapes.dims import ANY
+from shapely_ad._shapes.values import Spec
+
+KEYWORDS = {
+    "dim": "axis",
+    "dims": "axis",
+    "axes": "axis",
+    "keepdim": "keepdims",
+    "start_dim": "start",
+    "end_dim": "end",
+    "src": "source",
+    "chunks": "n",
+    "padding_idx": "padding_index",
+}
+
+_GRADIENT = "take gradients of a function, with sa.grad(f)(x)"
+ATTRIBUTES = {
+    "backward": _GRADIENT,
+    "bool": "write x.astype(Bool)",
+    "clamp": "write x.clip(min, max)",
+    "clone": "tensors are immutable, so none needs a copy",
+    "contiguous": "every op takes any layout, so leave it out",
+    "detach": "write sa.stop_gradient(x)",
+    "dim": "write x.ndim",
+    "double": "write x.astype(F64)",
+    "expand": "write x.broadcast_to(shape)",
+    "float": "write x.astype(F32)",
+    "grad": _GRADIENT,
+    "long": "write x.astype(I64)",
+    "masked_fill": "write sa.where(mask, value, x)",
+    "matmul": "write a @ b",
+    "pow": "write x ** n",
+    "ravel": "write x.flatten()",
+    "requires_grad": _GRADIENT,
+    "scatter": "write x.scatter_at(coords, source) or x.scatter_add(index, source)",
+    "size": "write x.shape, or x.numel() for the number of elements",
+    "swapaxes": "write x.transpose(a, b)",
+    "to": "write x.astype(dtype)",
+    "topk": "write x.top_k(k, axis)",
+    "view": "write x.reshape(...)",
+}
+
+
+def keyword_advice(
+    op: str, given: Iterable[str | None], accepted: Collection[object]
+) -> str | None:
+    for keyword in given:
+        if keyword in KEYWORDS and keyword not in accepted and KEYWORDS[keyword] in accepted:
+            return f"{op} has no argument {keyword}=. Write {KEYWORDS[keyword]}= instead"
+    return None
+
+
+def refuse_axis_first(op: str, arguments: Mapping[str, object]) -> None:
+    """PyTorch writes `x.gather(1, index)`."""
+    index = arguments.get("index")
+    if is_dim(index) and index != ANY and isinstance(arguments.get("axis"), Spec):
+        source = "source, " if "source" in arguments else ""
+        axis = index if isinstance(index, int) else "..."
+        raise TypeError(f"the axis comes last. Write x.{op}(index, {source}axis={axis})")

@@ -1,0 +1,158 @@
+"""Questions about dims. Each answers True, False, or None when only a run can tell."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Callable, Iterable
+
+from shapely_ad._shapes.dims import (
+    Atom,
+    Dim,
+    Poly,
+    Quotient,
+    Symbol,
+    Unknown,
+    atoms,
+    by_power,
+    divide,
+    divide_evenly,
+    product,
+    rewrite,
+    substitute,
+    symbol,
+    terms,
+    total,
+)
+
+_MAX_RESIDUE_CASES = 256
+
+
+def quotients(*dims: Dim) -> list[Quotient]:
+    found = (atom for dim in dims for atom in atoms(dim))
+    return list(dict.fromkeys(atom for atom in found if isinstance(atom, Quotient)))
+
+
+def assume_exact(dim: Dim, holds: Callable[[Quotient], bool] = lambda _: True) -> Dim:
+    """`dim`, with the quotients that `holds` accepts marked exact."""
+
+    def replace(atom: Atom) -> Dim:
+        if isinstance(atom, Symbol):
+            return symbol(atom)
+        top, bottom = rewrite(atom.numerator, replace), rewrite(atom.denominator, replace)
+        return divide(top, bottom, exact=atom.exact or holds(atom))
+
+    return rewrite(dim, replace)
+
+
+def learn_from(dim: Dim, witnesses: Iterable[Dim]) -> Dim:
+    """`dim`, knowing the exact quotients in `witnesses`: if 4 divides W, so does 2."""
+    facts = [fact for fact in quotients(*witnesses) if fact.exact]
+    if not facts:
+        return dim
+    return assume_exact(
+        dim,
+        lambda quotient: any(
+            fact.numerator == quotient.numerator
+            and divide_evenly(fact.denominator, quotient.denominator) is not None
+            for fact in facts
+        ),
+    )
+
+
+def equal(a: Dim, b: Dim) -> bool | None:
+    """Different symbols count as different sizes; a question of divisibility stays open."""
+    if isinstance(a, Unknown) or isinstance(b, Unknown):
+        return None
+    if a == b:
+        return True
+    found = quotients(a, b)
+    if not found:
+        return False
+    difference = learn_from(a, (a, b)) - learn_from(b, (a, b))
+    if isinstance(difference, Unknown):
+        return None
+    if _cleared(difference) == 0:
+        return True
+    cases = _by_residue(difference, found)
+    if cases is None:
+        return None
+    if cases and all(case == 0 for case in cases):
+        return True
+    possible = any(_cleared(assume_exact(case)) == 0 for case in (difference, *cases))
+    return None if possible else False
+
+
+def divides(divisor: Dim, dim: Dim) -> bool | None:
+    return False if divisor == 0 else equal(dim // divisor * divisor, dim)
+
+
+def at_most(a: Dim, b: Dim) -> bool | None:
+    """Proved for all sizes from 0 up, but refuted when it fails for all sizes from 1 up."""
+    slack = b - a
+    if not isinstance(slack, Poly):
+        return None if isinstance(slack, Unknown) else slack >= 0
+    if never_negative(slack):
+        return True
+    shifted: dict[Symbol, Dim] = {s: symbol(s) + 1 for s in atoms(slack) if isinstance(s, Symbol)}
+    return False if never_negative(substitute(-slack - 1, shifted)) else None
+
+
+def never_negative(dim: Dim) -> bool:
+    if isinstance(dim, Unknown):
+        return False
+    if _all_terms_positive(dim):
+        return True
+    for monomial, factor in terms(dim):
+        match monomial:
+            case (Quotient(top, bottom) as atom,) if factor < 0 and _all_terms_positive(bottom):
+                # A subtracted floor takes no more than the true ratio would.
+                rest = dim - factor * symbol(atom)
+                return never_negative(rest * bottom + factor * top) or (
+                    never_negative(top) and never_negative(rest + factor * top)
+                )
+    return False
+
+
+def _all_terms_positive(dim: int | Poly) -> bool:
+    return all(
+        factor > 0
+        and all(
+            never_negative(atom.numerator) and never_negative(atom.denominator)
+            for atom in monomial
+            if isinstance(atom, Quotient)
+        )
+        for monomial, factor in terms(dim)
+    )
+
+
+def _cleared(dim: Dim) -> Dim:
+    """`dim` times the denominators of its exact quotients: zero just when `dim` is."""
+    while isinstance(dim, Poly):
+        outermost = (atom for monomial, _ in dim.terms for atom in monomial)
+        exact = next((a for a in outermost if isinstance(a, Quotient) and a.exact), None)
+        if exact is None:
+            break
+        powers = by_power(dim, exact)
+        dim = total(
+            rest * product([exact.numerator] * power + [exact.denominator] * (max(powers) - power))
+            for power, rest in powers.items()
+        )
+    return dim
+
+
+def _by_residue(dim: Dim, found: list[Quotient]) -> list[Dim] | None:
+    """`dim` for each remainder that its symbols can leave, which removes the fixed divisors."""
+    fixed = [(q, q.denominator) for q in found if isinstance(q.denominator, int)]
+    period = math.lcm(*(divisor for _, divisor in fixed))
+    symbols = {s: None for q, _ in fixed for s in atoms(q.numerator) if isinstance(s, Symbol)}
+    if period ** len(symbols) > _MAX_RESIDUE_CASES:
+        return None
+    cases = []
+    for residues in itertools.product(range(period), repeat=len(symbols)):
+        values = {s: period * symbol(s) + r for s, r in zip(symbols, residues, strict=True)}
+        exact = ((substitute(q.numerator, values), divisor) for q, divisor in fixed if q.exact)
+        remainders = (top - top // divisor * divisor for top, divisor in exact)
+        if not any(isinstance(left, int) and left for left in remainders):
+            cases.append(substitute(dim, values))
+    return cases

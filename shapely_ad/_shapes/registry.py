@@ -1,0 +1,72 @@
+"""The table that ties each public op to its shape rule."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, TypeVar
+
+from shapely_ad._shapes.dims import ANY
+from shapely_ad._shapes.errors import Undecidable
+from shapely_ad._shapes.habits import refuse_axis_first
+from shapely_ad._shapes.values import ANY_TENSOR, UNDECIDED, Spec
+from shapely_ad._shapes.wording import in_context, kind_of
+
+_Function = TypeVar("_Function", bound=Callable[..., object])
+
+
+@dataclass(frozen=True)
+class Rule:
+    """A function from an op's arguments, under the op's own names, to its result.
+
+    The running op calls it with ints and the plugin with symbols. A method's rule takes the
+    receiver first, `*args` arrive as one tuple, and parameters that do not bear on shapes may be
+    left out.
+    """
+
+    label: str
+    function: Callable[..., object]
+
+    @cached_property
+    def parameters(self) -> Mapping[str, inspect.Parameter]:
+        return inspect.signature(self.function).parameters
+
+    def __call__(self, *arguments: object) -> Any:
+        try:
+            refuse_axis_first(self.label, dict(zip(self.parameters, arguments, strict=False)))
+            return self.function(*map(self._admit, self.parameters.values(), arguments))
+        except (TypeError, ValueError, IndexError) as error:
+            raise type(error)(in_context(self.label, arguments, str(error))) from None
+
+    @staticmethod
+    def _admit(parameter: inspect.Parameter, value: object) -> object:
+        if parameter.annotation != "Spec" or isinstance(value, Spec):
+            return value
+        return as_tensor(value, parameter.name)
+
+
+RULES: dict[str, Rule] = {}
+
+
+def rule(*ops: str, label: str | None = None) -> Callable[[_Function], _Function]:
+    """Register a rule for ops named as in `Tensor.sum`, `concat` or `nn.conv2d`."""
+
+    def register(function: _Function) -> _Function:
+        for op in ops:
+            name = op.removesuffix(".__call__").rpartition(".")[2]
+            RULES[op] = Rule(label or name, function)
+        return function
+
+    return register
+
+
+def as_tensor(value: object, name: str) -> Spec:
+    if isinstance(value, Spec):
+        return value
+    if value == ANY:
+        return ANY_TENSOR
+    if value == UNDECIDED:
+        raise Undecidable(f"{name} may be one of several types")
+    raise TypeError(f"{name} must be a Tensor, not {kind_of(value)}. Make one with sa.tensor")

@@ -1,0 +1,112 @@
+"""Rules for ops that work cell by cell."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from shapely_ad._shapes.arguments import as_size
+from shapely_ad._shapes.dtypes import Bool, Element
+from shapely_ad._shapes.matching import broadcast
+from shapely_ad._shapes.promotion import (
+    adopt,
+    as_dtype,
+    need_bool,
+    need_float,
+    need_integer,
+    need_number,
+    operands,
+)
+from shapely_ad._shapes.registry import rule
+from shapely_ad._shapes.values import Spec
+
+_FLOAT_METHODS = "sin cos tan atan exp log sqrt tanh sigmoid lgamma digamma gelu"
+
+
+def _operator(method: str, label: str, result: Callable[[Element], Element]) -> None:
+    @rule(f"Tensor.__{method}__", f"Tensor.__r{method}__", label=label)
+    def binary(x: Spec, other: object) -> Spec:
+        """The operands broadcast, and have one dtype."""
+        dtype, tensors = operands((x, other))
+        return Spec(result(dtype), broadcast(tensors))
+
+
+def _comparison(method: str, sign: str) -> None:
+    @rule(f"Tensor.__{method}__", label=f"compare ({sign})")
+    def compare(x: Spec, other: object) -> Spec:
+        return Spec(Bool, broadcast(operands((x, other))[1]))
+
+
+def _logical(dtype: Element) -> Element:
+    return need_bool(dtype, "each operand")
+
+
+def _whole(dtype: Element) -> Element:
+    return need_integer(dtype, "each operand")
+
+
+_operator("add", "add (+)", need_number)
+_operator("sub", "subtract (-)", need_number)
+_operator("mul", "multiply (*)", need_number)
+_operator("pow", "power (**)", need_number)
+_operator("truediv", "divide (/)", need_float)
+_operator("floordiv", "floor-divide (//)", _whole)
+_operator("mod", "remainder (%)", _whole)
+_operator("and", "and (&)", _logical)
+_operator("or", "or (|)", _logical)
+_operator("xor", "xor (^)", _logical)
+_comparison("eq", "==")
+_comparison("ne", "!=")
+_comparison("lt", "<")
+_comparison("le", "<=")
+_comparison("gt", ">")
+_comparison("ge", ">=")
+
+
+@rule(*(f"Tensor.{name}" for name in _FLOAT_METHODS.split()))
+def float_function(x: Spec) -> Spec:
+    return Spec(need_float(x.dtype), x.shape)
+
+
+@rule("Tensor.polygamma")
+def polygamma(x: Spec, n: object) -> Spec:
+    as_size(n, "the order")
+    return float_function(x)
+
+
+@rule("Tensor.__neg__", label="negate (-)")
+@rule("Tensor.__abs__", label="abs")
+@rule("Tensor.abs", "Tensor.relu")
+def number_function(x: Spec) -> Spec:
+    return Spec(need_number(x.dtype), x.shape)
+
+
+@rule("Tensor.__invert__", label="not (~)")
+def invert(x: Spec) -> Spec:
+    return Spec(need_bool(x.dtype, "the tensor"), x.shape)
+
+
+@rule("Tensor.clip")
+def clip(x: Spec, min: object = None, max: object = None) -> Spec:
+    dtype = need_number(x.dtype)
+    for bound in (min, max):
+        if bound is not None:
+            adopt(dtype, bound)
+    return Spec(dtype, x.shape)
+
+
+@rule("Tensor.astype")
+def astype(x: Spec, dtype: object) -> Spec:
+    return Spec(as_dtype(dtype), x.shape)
+
+
+@rule("maximum", "minimum")
+def extremum(a: object, b: object) -> Spec:
+    dtype, tensors = operands((a, b))
+    return Spec(need_number(dtype), broadcast(tensors))
+
+
+@rule("where")
+def where(mask: Spec, a: object, b: object) -> Spec:
+    need_bool(mask.dtype, "the mask")
+    dtype, tensors = operands((a, b))
+    return Spec(dtype, broadcast([mask, *tensors]))

@@ -1,0 +1,166 @@
+"""The rule for `x[...]`."""
+
+from __future__ import annotations
+
+from shapely_ad._shapes.arguments import find_axis, is_dim, is_sequence, within_rank_limit
+from shapely_ad._shapes.dims import ANY, UNKNOWN, Dim, Pack, Poly, Shape, Unknown, terms
+from shapely_ad._shapes.dtypes import Bool
+from shapely_ad._shapes.errors import ShapeError, Undecidable
+from shapely_ad._shapes.findings import holds, unchecked
+from shapely_ad._shapes.matching import same_shape
+from shapely_ad._shapes.promotion import is_a
+from shapely_ad._shapes.proofs import at_most, never_negative
+from shapely_ad._shapes.registry import rule
+from shapely_ad._shapes.rules.indexing import check_index
+from shapely_ad._shapes.values import UNDECIDED, Many, Spec, pack_position
+from shapely_ad._shapes.wording import counted, kind_of, show
+
+_NO_CLAMPING = "Slices do not clamp: limit the bound with min, or use sa.batches"
+
+
+@rule("Tensor.__getitem__", label="subscript")
+def subscript(x: Spec, key: object) -> Spec:
+    items = key if is_sequence(key) else (key,)
+    _check_items(items)
+    cut = items.index(...) if ... in items else len(items)
+    before, after = items[:cut], items[cut + 1 :]
+    head, tail = sum(map(_axes_taken, before)), sum(map(_axes_taken, after))
+    if pack_position(x.shape) is None and head + tail > len(x.shape):
+        raise ShapeError(
+            f"the subscript covers {head + tail} axes, but the tensor has "
+            f"{counted(len(x.shape), 'axis', 'axes')}. Remove one, or use None to add an axis"
+        )
+    for place in ([head - 1] if head else []) + ([-tail] if tail else []):
+        find_axis(x.shape, place)
+    end = len(x.shape) - tail
+    shape = _apply(x.shape, 0, before) + x.shape[head:end] + _apply(x.shape, end, after)
+    return Spec(x.dtype, within_rank_limit(shape))
+
+
+@rule("Tensor.__iter__", label="iteration")
+def rows(x: Spec) -> Spec:
+    if not x.shape:
+        raise ShapeError("a scalar has no rows. Read its value with item()")
+    return Spec(x.dtype, x.shape[find_axis(x.shape, 0) + 1 :])
+
+
+def _check_items(items: tuple[object, ...]) -> None:
+    for item in items:
+        if item in (ANY, UNDECIDED) or isinstance(item, Many | Pack):
+            raise Undecidable("the type of the subscript is not known")
+        if not (item is None or item is ... or isinstance(item, slice | Spec) or is_dim(item)):
+            raise TypeError(
+                "a subscript holds ints, slices, None, ... and at most one tensor, "
+                f"not {kind_of(item)}. For a list of positions, pass sa.tensor(positions)"
+            )
+    if items.count(...) > 1:
+        raise IndexError("a subscript may hold ... only once")
+    tensors = sum(isinstance(item, Spec) for item in items)
+    if tensors > 1:
+        raise TypeError(
+            "a subscript takes at most one tensor. For one element of each row, use select; "
+            "for cells by their coordinates, use gather_at"
+        )
+    picks = [i for i, item in enumerate(items) if isinstance(item, Spec) or is_dim(item)]
+    if tensors and picks[-1] - picks[0] >= len(picks):
+        raise TypeError(
+            "an int and a tensor that stand apart make NumPy reorder the axes. "
+            "Subscript twice, or use index_select"
+        )
+
+
+def _is_mask(item: Spec) -> bool:
+    verdict = is_a(item.dtype, Bool)
+    if verdict is None:
+        raise Undecidable("the subscript may be a mask or an index")
+    return verdict
+
+
+def _axes_taken(item: object) -> int:
+    if isinstance(item, Spec) and _is_mask(item):
+        if pack_position(item.shape) is not None:
+            raise Undecidable("the rank of the mask is not known")
+        return len(item.shape)
+    return 0 if item is None else 1
+
+
+def _apply(shape: Shape, place: int, items: tuple[object, ...]) -> Shape:
+    result: list[Dim] = []
+    for item in items:
+        if item is None:
+            result.append(1)
+        elif isinstance(item, slice):
+            result.append(_slice_length(item, shape[place], place))
+        elif isinstance(item, Spec) and _is_mask(item):
+            covered = shape[place : place + len(item.shape)]
+            same_shape(item.shape, covered, "the mask", "the tensor", "A mask does not broadcast")
+            result.append(UNKNOWN)
+        elif isinstance(item, Spec):
+            check_index(item.dtype, shape[place], f"axis {place}")
+            result.extend(item.shape)
+        elif is_dim(item) and not isinstance(item, Unknown):
+            _check_position(item, shape[place], place)
+        place += _axes_taken(item)
+    return tuple(result)
+
+
+def _check_position(position: Dim, size: Dim, place: int) -> None:
+    needed = -position if isinstance(position, int) and position < 0 else position + 1
+    if not holds(at_most(needed, size), lambda: f"{size} must be at least {needed}"):
+        raise IndexError(
+            f"index {position} is out of range for axis {place}, of size {show(size)}. "
+            "Positions start at 0, and -1 is the last"
+        )
+
+
+def _slice_length(cut: slice, size: Dim, place: int) -> Dim:
+    for part in (cut.start, cut.stop, cut.step):
+        if part is not None and part != UNDECIDED and not is_dim(part):
+            fix = ". Read its value with int()" if isinstance(part, Spec) else ""
+            raise TypeError(f"a slice takes ints, not {kind_of(part)}{fix}")
+    step = 1 if cut.step is None else cut.step
+    if step == 0:
+        raise ShapeError("the step of a slice cannot be 0")
+    if not isinstance(step, int) and not (is_dim(step) and never_negative(step)):
+        unchecked("the step of the slice is not known")
+        return UNKNOWN
+    if isinstance(step, int) and step < 0:
+        high = size if cut.start is None else _bound(cut.start, size, place, room=1) + 1
+        low = 0 if cut.stop is None else _bound(cut.stop, size, place) + 1
+        step = -step
+    else:
+        low = 0 if cut.start is None else _bound(cut.start, size, place)
+        high = size if cut.stop is None else _bound(cut.stop, size, place)
+    both_given = cut.start is not None and cut.stop is not None
+    ordered = at_most(low, high)
+    if ordered is False or (
+        both_given and not holds(ordered, lambda: "the slice must be in order")
+    ):
+        raise IndexError(
+            f"the slice of axis {place} ends before it starts. {_NO_CLAMPING}; "
+            "to go backwards, give a negative step"
+        )
+    return (high - low + step - 1) // step
+
+
+def _bound(bound: object, size: Dim, place: int, room: int = 0) -> Dim:
+    """A bound as an offset from the start of the axis, which must leave `room` after it."""
+    if not is_dim(bound) or isinstance(bound, Unknown) or _may_count_from_end(bound):
+        unchecked("a bound of the slice is not known, or may be negative")
+        return ANY if bound == ANY else UNKNOWN
+    from_end = isinstance(bound, int) and bound < 0
+    needed = -bound if from_end else bound + room
+    if not holds(at_most(needed, size), lambda: f"{size} must be at least {needed}"):
+        raise IndexError(
+            f"the bound {bound} lies outside axis {place}, of size {show(size)}. {_NO_CLAMPING}"
+        )
+    if not from_end:
+        holds(at_most(0, bound), lambda: f"{bound} must not be negative")
+    return size + bound if from_end else bound
+
+
+def _may_count_from_end(bound: Dim) -> bool:
+    """Whether a symbol is subtracted, as in `t - k`: below zero, the bound would wrap around."""
+    if not isinstance(bound, Poly) or never_negative(bound):
+        return False
+    return any(monomial and factor < 0 for monomial, factor in terms(bound))
