@@ -1,0 +1,1 @@
+"""Primitives, and the dispatch that lets transforms nest."""

@@ -1,0 +1,234 @@
+"""Primitives that work cell by cell, on operands that broadcast."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from shapely_ad import _kernels
+from shapely_ad._core.primitive import Array, NumpyDType, Primitive, Sizes, Value
+from shapely_ad._primitives.structure import aligned, quietly, stretched, summed_to
+
+_BOOL = np.dtype(np.bool_)
+
+
+def number(like: Value, value: float) -> Value:
+    """`value` as a scalar with the dtype of `like`."""
+    return like.dtype.type(value)
+
+
+def broadcast_shape(operands: Sequence[Value]) -> Sizes:
+    shapes = {x.shape for x in operands if x.shape}
+    return np.broadcast_shapes(*shapes) if len(shapes) > 1 else next(iter(shapes), ())
+
+
+def elementwise(
+    name: str,
+    evaluate: Callable[..., Value],
+    *terms: Callable[..., Value] | None,
+    transposes: Sequence[Callable[..., Value] | None] = (),
+    dtype: NumpyDType | None = None,
+) -> Primitive:
+    """A broadcasting primitive. Its dtype is its last operand's, unless `dtype` is given.
+
+    `terms[i](tangent, out, *operands)` is what operand `i` adds to the result's tangent, and
+    `transposes[i](cotangent, *operands)` is that operand's cotangent.
+    """
+
+    def jvp(tangents: Sequence[Value], out: Value, *operands: Value, **params: Any) -> Value:
+        result = None
+        for term, tangent in zip(terms, tangents, strict=True):
+            if term is not None and tangent is not None:
+                part = term(tangent, out, *operands, **params)
+                result = part if result is None else add(result, part)
+        return None if result is None else stretched(result, out.shape)
+
+    def transpose(position: int, ct: Value, *operands: Value) -> Value:
+        rule = transposes[position]
+        assert rule is not None, f"{name} is not linear in operand {position}"
+        return summed_to(rule(ct, *operands), operands[position].shape)
+
+    primitive: Primitive = Primitive(
+        name,
+        quietly(evaluate),
+        infer=lambda *xs, **_: (broadcast_shape(xs), xs[-1].dtype if dtype is None else dtype),
+        jvp=jvp if terms else None,
+        transpose=transpose if transposes else None,
+        batch=lambda batched, *xs, **params: primitive(*aligned(batched, xs), **params),
+    )
+    return primitive
+
+
+def function(name: str, evaluate: Callable[..., Value], slope: Callable[..., Value]) -> Primitive:
+    """A function of one operand, whose derivative is `slope(x, out)`."""
+    return elementwise(name, evaluate, lambda t, out, x, **p: scale(t, slope(x, out, **p)))
+
+
+def _scale(a: Array, b: Array) -> Value:
+    out = a * b
+    flat = out.ravel("K")
+    # One reduction finds any NaN. A dot product starts sooner, but would wake BLAS's threads.
+    if math.isnan(flat.dot(flat) if flat.size < 4096 else flat.min()):
+        return np.where((a == 0) | (b == 0), number(out, 0), out)
+    return out
+
+
+def _unchanged(tangent: Value, *_: Value) -> Value:
+    return tangent
+
+
+def _negated(tangent: Value, *_: Value) -> Value:
+    return negate(tangent)
+
+
+def _reciprocal(x: Value) -> Value:
+    return divide(number(x, 1), x)
+
+
+def _one_plus_square(x: Value) -> Value:
+    return add(number(x, 1), multiply(x, x))
+
+
+def indicator(mask: Value, like: Value) -> Value:
+    return convert(mask, dtype=like.dtype.name)
+
+
+def _share(own: Value, other: Value, out: Value) -> Value:
+    """An operand's part in a maximum or minimum: all, none, or half in a tie."""
+    mine, theirs = (indicator(attains(x, out), out) for x in (own, other))
+    return divide(mine, add(mine, theirs))
+
+
+def attains(x: Value, extreme: Value) -> Value:
+    """Where `x` is the source of a maximum or minimum. A NaN always is."""
+    return logical_or(equal(x, extreme), not_equal(x, x))
+
+
+def _nonzero_divisor(operation: np.ufunc) -> Callable[[Array, Array], Value]:
+    def evaluate(a: Array, b: Array) -> Value:
+        if not b.all():
+            raise ZeroDivisionError("integer division by zero")
+        return operation(a, b)
+
+    return evaluate
+
+
+def _extremum(name: str, operation: np.ufunc) -> Primitive:
+    return elementwise(
+        name,
+        operation,
+        lambda t, out, a, b: scale(t, _share(a, b, out)),
+        lambda t, out, a, b: scale(t, _share(b, a, out)),
+    )
+
+
+add: Primitive = elementwise(
+    "add", np.add, _unchanged, _unchanged, transposes=(_unchanged, _unchanged)
+)
+subtract: Primitive = elementwise("subtract", np.subtract, _unchanged, _negated)
+negate: Primitive = elementwise("negate", np.negative, _negated, transposes=(_negated,))
+
+_PRODUCT_RULE = (lambda t, out, a, b: scale(t, b), lambda t, out, a, b: scale(a, t))
+multiply: Primitive = elementwise("multiply", np.multiply, *_PRODUCT_RULE)
+scale: Primitive = elementwise(
+    "scale",
+    _scale,
+    *_PRODUCT_RULE,
+    transposes=(lambda ct, a, b: scale(ct, b), lambda ct, a, b: scale(a, ct)),
+)
+"""A product in which zero times anything is zero, so a branch not taken sends back no NaN."""
+
+divide: Primitive = elementwise(
+    "divide",
+    np.divide,
+    lambda t, out, a, b: scale(t, _reciprocal(b)),
+    lambda t, out, a, b: scale(t, negate(divide(out, b))),
+)
+power: Primitive = elementwise(
+    "power",
+    np.power,
+    lambda t, out, a, b: scale(t, scale(b, power(a, subtract(b, number(b, 1))))),
+    lambda t, out, a, b: scale(t, scale(out, log(a))),
+)
+floor_divide = elementwise("floor_divide", _nonzero_divisor(np.floor_divide))
+remainder = elementwise("remainder", _nonzero_divisor(np.remainder))
+maximum = _extremum("maximum", np.maximum)
+minimum = _extremum("minimum", np.minimum)
+
+sin: Primitive = function("sin", np.sin, lambda x, out: cos(x))
+cos: Primitive = function("cos", np.cos, lambda x, out: negate(sin(x)))
+tan = function("tan", np.tan, lambda x, out: _one_plus_square(out))
+atan = function("atan", np.arctan, lambda x, out: _reciprocal(_one_plus_square(x)))
+exp = function("exp", np.exp, lambda x, out: out)
+log: Primitive = function("log", np.log, lambda x, out: _reciprocal(x))
+sqrt = function("sqrt", np.sqrt, lambda x, out: divide(number(x, 0.5), out))
+tanh = function("tanh", np.tanh, lambda x, out: subtract(number(x, 1), multiply(out, out)))
+sigmoid = function(
+    "sigmoid",
+    lambda x: 1 / (1 + np.exp(-x)),
+    lambda x, out: multiply(out, subtract(number(x, 1), out)),
+)
+sign: Primitive = elementwise("sign", np.sign)
+absolute = function("abs", np.absolute, lambda x, out: sign(x))
+relu = function("relu", lambda x: np.maximum(x, 0), lambda x, out: sign(out))
+
+equal: Primitive = elementwise("equal", np.equal, dtype=_BOOL)
+not_equal: Primitive = elementwise("not_equal", np.not_equal, dtype=_BOOL)
+less = elementwise("less", np.less, dtype=_BOOL)
+less_equal = elementwise("less_equal", np.less_equal, dtype=_BOOL)
+is_finite = elementwise("is_finite", np.isfinite, dtype=_BOOL)
+logical_and = elementwise("and", np.logical_and)
+logical_or: Primitive = elementwise("or", np.logical_or)
+logical_not = elementwise("not", np.logical_not)
+
+stop_gradient = elementwise("stop_gradient", lambda x: x)
+
+
+def _if_true(tangent: Value, mask: Value) -> Value:
+    return where(mask, tangent, number(tangent, 0))
+
+
+def _if_false(tangent: Value, mask: Value) -> Value:
+    return where(mask, number(tangent, 0), tangent)
+
+
+where: Primitive = elementwise(
+    "where",
+    _kernels.where,
+    None,
+    lambda t, out, mask, a, b: _if_true(t, mask),
+    lambda t, out, mask, a, b: _if_false(t, mask),
+    transposes=(
+        None,
+        lambda ct, mask, a, b: _if_true(ct, mask),
+        lambda ct, mask, a, b: _if_false(ct, mask),
+    ),
+)
+
+
+@quietly
+def _convert(x: Array, dtype: str) -> Value:
+    target = np.dtype(dtype)
+    if target.kind == "i" and x.size and not np.can_cast(x.dtype, target):
+        limits = np.iinfo(target)
+        for value in (x.min().item(), x.max().item()):
+            if not limits.min - 1 < value < limits.max + 1:
+                raise OverflowError(f"the value {value} does not fit I{limits.bits}")
+    return x.astype(target)
+
+
+def converted(x: Value, dtype: NumpyDType) -> Value:
+    return x if x.dtype == dtype else convert(x, dtype=dtype.name)
+
+
+convert: Primitive = Primitive(
+    "convert",
+    _convert,
+    infer=lambda x, dtype: (x.shape, np.dtype(dtype)),
+    jvp=lambda ts, out, x, dtype: convert(ts[0], dtype=dtype) if out.dtype.kind == "f" else None,
+    transpose=lambda position, ct, x, dtype: converted(ct, x.dtype),
+    batch=lambda batched, x, dtype: convert(x, dtype=dtype),
+)

@@ -1,0 +1,127 @@
+"""Primitives that work across an axis, and the stable formulas that are built from them."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from shapely_ad._core.primitive import Array, Primitive, Sizes, Value
+from shapely_ad._primitives import elementwise as e
+from shapely_ad._primitives.structure import (
+    accumulator,
+    constant,
+    flipped,
+    linear,
+    quietly,
+    reduce_sum,
+    reshaped,
+    shifted,
+    with_ones,
+    without,
+)
+
+_I64 = np.dtype(np.int64)
+
+
+def kept(reduced: Value, x: Value, axes: Sizes) -> Value:
+    """A reduction of `x`, with its axes put back so that it broadcasts against `x`."""
+    return reshaped(reduced, with_ones(x.shape, axes))
+
+
+def _extreme_jvp(tangents: Sequence[Value], out: Value, x: Value, axes: Sizes) -> Value:
+    """Elements that tie share the derivative equally."""
+    winners = e.indicator(e.attains(x, kept(out, x, axes)), x)
+    shares = e.divide(winners, kept(reduce_sum(winners, axes=axes), x, axes))
+    return reduce_sum(e.scale(tangents[0], shares), axes=axes)
+
+
+def _extreme(name: str, operation: np.ufunc) -> Primitive:
+    primitive: Primitive = Primitive(
+        name,
+        quietly(lambda x, axes: operation.reduce(x, axes)),
+        infer=lambda x, axes: (without(x.shape, axes), x.dtype),
+        jvp=_extreme_jvp,
+        batch=lambda batched, x, axes: primitive(x, axes=shifted(axes)),
+    )
+    return primitive
+
+
+reduce_max = _extreme("max", np.maximum)
+reduce_min = _extreme("min", np.minimum)
+
+argmax: Primitive = Primitive(
+    "argmax",
+    lambda x, axis: x.argmax(axis).astype(_I64, copy=False),
+    infer=lambda x, axis: (without(x.shape, (axis,)), _I64),
+    batch=lambda batched, x, axis: argmax(x, axis=axis + 1),
+)
+
+
+def _argsort(x: Array, axis: int, descending: bool) -> Value:
+    if not descending:
+        return np.argsort(x, axis, kind="stable").astype(_I64, copy=False)
+    # Sorting the reversed axis keeps ties in order, where negating would overflow or misplace NaN.
+    return x.shape[axis] - 1 - np.flip(_argsort(np.flip(x, axis), axis, False), axis)
+
+
+argsort: Primitive = Primitive(
+    "argsort",
+    _argsort,
+    infer=lambda x, axis, descending: (x.shape, _I64),
+    batch=lambda batched, x, axis, descending: argsort(x, axis=axis + 1, descending=descending),
+)
+
+
+@quietly
+def _cumsum(x: Array, axis: int) -> Array:
+    return np.cumsum(x, axis, accumulator(x, x.shape[axis])).astype(x.dtype, copy=False)
+
+
+cumsum: Primitive = linear(
+    "cumsum",
+    _cumsum,
+    shape=lambda x, axis: x.shape,
+    transpose=lambda ct, x, axis: flipped(cumsum(flipped(ct, axis), axis=axis), axis),
+    batch=lambda x, axis: cumsum(x, axis=axis + 1),
+)
+
+
+def count(x: Value, axes: Sizes) -> int:
+    return math.prod(x.shape[axis] for axis in axes)
+
+
+def mean(x: Value, axes: Sizes) -> Value:
+    return e.divide(reduce_sum(x, axes=axes), e.number(x, count(x, axes)))
+
+
+def moments(x: Value, axes: Sizes) -> tuple[Value, Value, Value]:
+    """`x` centred, its mean and its biased variance. Centring first is stable far from zero."""
+    average = mean(x, axes)
+    centred = e.subtract(x, kept(average, x, axes))
+    return centred, average, mean(e.multiply(centred, centred), axes)
+
+
+def _peak(x: Value, axes: Sizes) -> Value:
+    """What to subtract so that `exp` cannot overflow. It cancels, so it needs no derivative."""
+    if not count(x, axes):
+        return constant(with_ones(x.shape, axes), x.dtype)
+    peak = kept(reduce_max(e.stop_gradient(x), axes=axes), x, axes)
+    return e.scale(peak, e.indicator(e.is_finite(peak), x))
+
+
+def logsumexp(x: Value, axes: Sizes) -> Value:
+    peak = _peak(x, axes)
+    total = reduce_sum(e.exp(e.subtract(x, peak)), axes=axes)
+    return e.add(e.log(total), reshaped(peak, total.shape))
+
+
+def softmax(x: Value, axes: Sizes) -> Value:
+    weights = e.exp(e.subtract(x, _peak(x, axes)))
+    return e.divide(weights, kept(reduce_sum(weights, axes=axes), x, axes))
+
+
+def log_softmax(x: Value, axes: Sizes) -> Value:
+    lowered = e.subtract(x, _peak(x, axes))
+    return e.subtract(lowered, kept(e.log(reduce_sum(e.exp(lowered), axes=axes)), x, axes))

@@ -1,0 +1,92 @@
+"""Sliding windows over images, and the convolution and pools that are made of them."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from shapely_ad._core.primitive import Array, Primitive, Sizes, Value
+from shapely_ad._primitives import elementwise as e
+from shapely_ad._primitives.contraction import dot, swapped
+from shapely_ad._primitives.indexing import gather
+from shapely_ad._primitives.reductions import argmax, mean
+from shapely_ad._primitives.structure import linear, padded, quietly, reshaped
+
+Pair = tuple[int, int]
+Margins = Sequence[Pair]
+
+
+def _windows_shape(x: Value, window: Pair, stride: Pair) -> Sizes:
+    counts = ((x.shape[side - 3] - window[side]) // stride[side] + 1 for side in (0, 1))
+    return (*x.shape[:-3], *(max(count, 0) for count in counts), *window, x.shape[-1])
+
+
+def _windows(x: Array, window: Pair, stride: Pair) -> Array:
+    *leading, down, across, channel = x.strides
+    strides = (*leading, down * stride[0], across * stride[1], down, across, channel)
+    shape = _windows_shape(x, window, stride)
+    return np.lib.stride_tricks.as_strided(x, shape, strides, writeable=False)
+
+
+@quietly
+def _overlap_add(x: Array, size: Pair, stride: Pair) -> Array:
+    *leading, rows, columns, height, width, channels = x.shape
+    out = np.zeros((*leading, *size, channels), x.dtype)
+    for i, j in itertools.product(range(height), range(width)):
+        cells = out[..., i :: stride[0], j :: stride[1], :]
+        cells[..., :rows, :columns, :] += x[..., i, j, :]
+    return out
+
+
+windows: Primitive = linear(
+    "windows",
+    _windows,
+    shape=_windows_shape,
+    transpose=lambda ct, x, window, stride: overlap_add(ct, size=x.shape[-3:-1], stride=stride),
+    batch=lambda x, **params: windows(x, **params),
+)
+"""From (..., height, width, channels) to (..., rows, columns, *window, channels)."""
+
+overlap_add: Primitive = linear(
+    "overlap_add",
+    _overlap_add,
+    shape=lambda x, size, stride: (*x.shape[:-5], *size, x.shape[-1]),
+    transpose=lambda ct, x, size, stride: windows(ct, window=x.shape[-3:-1], stride=stride),
+    batch=lambda x, **params: overlap_add(x, **params),
+)
+
+
+def _patches(x: Value, window: Pair, stride: Pair, margins: Margins, fill: float = 0) -> Value:
+    return windows(padded(x, [(0, 0), *margins, (0, 0)], fill), window=window, stride=stride)
+
+
+def conv2d(x: Value, filters: Value, stride: Pair, margins: Margins) -> Value:
+    patches = _patches(x, filters.shape[1:3], stride, margins)
+    depth = math.prod(filters.shape[1:])
+    columns = swapped(reshaped(filters, (filters.shape[0], depth)))
+    return dot(reshaped(patches, (*patches.shape[:3], depth)), columns)
+
+
+def avg_pool(x: Value, window: Pair, stride: Pair, margins: Margins) -> Value:
+    return mean(_patches(x, window, stride, margins), (3, 4))
+
+
+def max_pool(x: Value, window: Pair, stride: Pair, margins: Margins) -> tuple[Value, Value]:
+    """The first maximum of each window, and its position in the flattened image."""
+    batch, height, width, channels = x.shape
+    patches = _patches(e.stop_gradient(x), window, stride, margins, -math.inf)
+    _, rows, columns, *_ = patches.shape
+    cells = reshaped(patches, (batch, rows, columns, math.prod(window), channels))
+    winner, across = argmax(cells, axis=3), np.int64(window[1])
+    tops = np.arange(rows, dtype=np.int64)[:, None, None] * stride[0] - margins[0][0]
+    lefts = np.arange(columns, dtype=np.int64)[:, None] * stride[1] - margins[1][0]
+    # Padding wins only a tie at -inf, from above or the left: take the first real cell then.
+    row = e.relu(e.add(tops, e.floor_divide(winner, across)))
+    column = e.relu(e.add(lefts, e.remainder(winner, across)))
+    positions = e.add(e.multiply(row, np.int64(width)), column)
+    image = reshaped(x, (batch, height * width, channels))
+    values = gather(image, reshaped(positions, (batch, rows * columns, channels)), axis=1)
+    return reshaped(values, positions.shape), positions
