@@ -1,0 +1,97 @@
+"""Functions of several tensors."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from shapely_ad._core.primitive import Primitive
+from shapely_ad._primitives import contraction, structure
+from shapely_ad._primitives import elementwise as e
+from shapely_ad._primitives.structure import flattened, reshaped, stretched
+from shapely_ad._shapes.arguments import find_axis
+from shapely_ad._shapes.rules.contraction import BATCH, parse_einsum
+from shapely_ad._tensor.checking import check, corrects_keywords, describe, position
+from shapely_ad._tensor.storage import AnyTensor, AxisLike, Operand, data_of
+from shapely_ad._tensor.tensor import wrap
+
+
+def where(mask: AnyTensor, a: Operand, b: Operand) -> AnyTensor:
+    """`a` where the `Bool` mask is true, else `b`. All three broadcast.
+
+    The branch that is not taken gets a zero gradient, even where its derivative is NaN.
+    """
+    spec = check("where", mask, a, b)
+    return wrap(e.where(mask._data, data_of(a, spec), data_of(b, spec)), spec)
+
+
+def _extremum(primitive: Primitive, a: Operand, b: Operand) -> AnyTensor:
+    spec = check(primitive.name, a, b)
+    return wrap(primitive(data_of(a, spec), data_of(b, spec)), spec)
+
+
+def maximum(a: Operand, b: Operand) -> AnyTensor:
+    """The greater of each pair. NaN propagates, and a tie shares the derivative equally."""
+    return _extremum(e.maximum, a, b)
+
+
+def minimum(a: Operand, b: Operand) -> AnyTensor:
+    """The lesser of each pair. NaN propagates, and a tie shares the derivative equally."""
+    return _extremum(e.minimum, a, b)
+
+
+@corrects_keywords
+def concat(tensors: Sequence[AnyTensor], axis: AxisLike = 0) -> AnyTensor:
+    """Join tensors along an axis that they have. All their other axes must agree."""
+    spec = check("concat", tensors, axis)
+    along = position(tensors[0]._spec, axis)
+    return wrap(structure.concat(*(x._data for x in tensors), axis=along), spec)
+
+
+@corrects_keywords
+def stack(tensors: Sequence[AnyTensor], axis: AxisLike = 0) -> AnyTensor:
+    """Join tensors of one shape along a new axis."""
+    spec = check("stack", tensors, axis)
+    along = find_axis(tensors[0]._spec.shape, describe(axis), extra=1)
+    shape = tensors[0]._data.shape
+    layers = (reshaped(x._data, (*shape[:along], 1, *shape[along:])) for x in tensors)
+    return wrap(structure.concat(*layers, axis=along), spec)
+
+
+def meld(tensors: Sequence[AnyTensor]) -> AnyTensor:
+    """Flatten tensors of any shapes and join them into one vector. `unmeld` undoes it."""
+    spec = check("meld", tensors)
+    return wrap(structure.concat(*(flattened(x._data) for x in tensors), axis=0), spec)
+
+
+def outer(a: AnyTensor, b: AnyTensor) -> AnyTensor:
+    """Every product of an element of `a` and one of `b`, shaped `a.shape + b.shape`."""
+    spec = check("outer", a, b)
+    return wrap(e.multiply(reshaped(a._data, a._data.shape + (1,) * b.ndim), b._data), spec)
+
+
+def einsum(spec: str, *tensors: AnyTensor) -> AnyTensor:
+    """Multiply and sum by subscripts such as `"bij,bjk->bik"`, contracting from left to right.
+
+    A letter has one size throughout. The axes under `...` broadcast.
+    """
+    result = check("einsum", spec, tensors)
+    inputs, output = parse_einsum(spec, len(tensors))
+    spans = [_ellipsis_span(letters, x.ndim) for letters, x in zip(inputs, tensors, strict=True)]
+    start = max(output.find(BATCH), 0)
+    stack = tuple(map(int, result.shape[start : start + max(b - a for a, b in spans)]))
+    # Private-use characters label the axes of the ellipsis, as no letter can clash with them.
+    labels = "".join(chr(0xE000 + axis) for axis in range(len(stack)))
+    operands = []
+    for letters, x, (a, b) in zip(inputs, tensors, spans, strict=True):
+        data, shape = x._data, x._data.shape
+        if BATCH in letters:
+            data = reshaped(data, shape[:a] + (1,) * (len(stack) - (b - a)) + shape[a:])
+            data = stretched(data, shape[:a] + stack + shape[b:])
+        operands.append(data)
+    spelled = [letters.replace(BATCH, labels) for letters in inputs]
+    return wrap(contraction.einsum(operands, spelled, output.replace(BATCH, labels)), result)
+
+
+def _ellipsis_span(letters: str, rank: int) -> tuple[int, int]:
+    before, _, after = letters.partition(BATCH)
+    return len(before), rank - len(after)

@@ -1,0 +1,168 @@
+"""Methods that move, regroup or cut out elements. They give views where NumPy does."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Iterator, Sequence
+from typing import Any, Self
+
+import numpy as np
+
+from shapely_ad._primitives import elementwise as e
+from shapely_ad._primitives import structure
+from shapely_ad._primitives.contraction import swapped
+from shapely_ad._primitives.structure import cut_along, permuted, reshaped, stretched
+from shapely_ad._shapes.arguments import unwrapped
+from shapely_ad._shapes.values import Spec
+from shapely_ad._tensor.checking import check, corrects_method_keywords, position, positions
+from shapely_ad._tensor.storage import (
+    AnyTensor,
+    Axes,
+    AxisLike,
+    D_co,
+    Scalar,
+    ShapeLike,
+    Storage,
+    TensorOf,
+    data_of,
+    sizes,
+)
+from shapely_ad._tensor.subscripts import subscript
+
+
+def _loose(arguments: tuple[Any, ...]) -> Sequence[Any]:
+    """The arguments of `f(2, 3)`, also when it is written `f([2, 3])`."""
+    return unwrapped(tuple(tuple(a) if isinstance(a, list) else a for a in arguments))
+
+
+@corrects_method_keywords
+class Layout(Storage[D_co]):
+    __slots__ = ()
+
+    def _regrouped(self, spec: Spec) -> AnyTensor:
+        return self._of(reshaped(self._data, sizes(spec)), spec)
+
+    def reshape(self, *dims: Any) -> TensorOf[D_co]:
+        """The same elements in row-major order, in a new shape. One size may be -1."""
+        return self._regrouped(check("Tensor.reshape", self, dims))
+
+    def flatten(self, start: AxisLike = 0, end: AxisLike = -1) -> TensorOf[D_co]:
+        """Merge the axes from `start` to `end`, both included."""
+        return self._regrouped(check("Tensor.flatten", self, start, end))
+
+    def squeeze(self, axis: Axes | None = None) -> TensorOf[D_co]:
+        """Drop an axis, which must have size 1. With no axis, drop all that do."""
+        return self._regrouped(check("Tensor.squeeze", self, axis))
+
+    def unsqueeze(self, axis: AxisLike) -> TensorOf[D_co]:
+        """Insert an axis of size 1, at this position of the result or before this named axis."""
+        return self._regrouped(check("Tensor.unsqueeze", self, axis))
+
+    def permute(self, *axes: Axes | Sequence[AxisLike]) -> TensorOf[D_co]:
+        """Put the axes in the given order."""
+        spec = check("Tensor.permute", self, axes)
+        order = [position(self._spec, axis) for axis in _loose(axes)]
+        return self._of(permuted(self._data, order), spec)
+
+    def transpose(self, a: AxisLike, b: AxisLike) -> TensorOf[D_co]:
+        """Swap two axes."""
+        spec = check("Tensor.transpose", self, a, b)
+        order = list(range(len(spec.shape)))
+        first, second = position(self._spec, a), position(self._spec, b)
+        order[first], order[second] = second, first
+        return self._of(permuted(self._data, order), spec)
+
+    @property
+    def T(self) -> TensorOf[D_co]:
+        """The transpose of a tensor with two axes."""
+        spec = check("Tensor.T", self)
+        return self._of(swapped(self._data), spec)
+
+    @property
+    def mT(self) -> TensorOf[D_co]:
+        """The tensor with its last two axes swapped."""
+        spec = check("Tensor.mT", self)
+        return self._of(swapped(self._data), spec)
+
+    def broadcast_to(self, shape: ShapeLike) -> TensorOf[D_co]:
+        """Stretch unnamed axes of size 1, and add leading ones, without a copy."""
+        spec = check("Tensor.broadcast_to", self, shape)
+        return self._of(stretched(self._data, sizes(spec)), spec)
+
+    def narrow(self, axis: AxisLike, start: int, length: int) -> TensorOf[D_co]:
+        """The `length` positions from `start` along an axis. Neither may be negative."""
+        spec = check("Tensor.narrow", self, axis, start, length)
+        along = position(self._spec, axis)
+        return self._of(cut_along(self._data, along, int(start), int(length)), spec)
+
+    def __getitem__(self, key: Any) -> TensorOf[D_co]:
+        """Ints, slices, `None` and `...` as in NumPy, with at most one integer or `Bool` tensor.
+
+        Slices do not clamp: a bound beyond either end raises `IndexError`.
+        """
+        return subscript(self, key)
+
+    def __iter__(self) -> Iterator[TensorOf[D_co]]:
+        spec = check("Tensor.__iter__", self)
+        rows = (cut_along(self._data, 0, row, 1) for row in range(self._data.shape[0]))
+        return (self._of(reshaped(row, sizes(spec)), spec) for row in rows)
+
+    def flip(self, axis: Axes) -> Self:
+        """Reverse the order along one axis or several."""
+        spec, x = check("Tensor.flip", self, axis), self._data
+        for along in positions(spec, axis):
+            x = structure.flipped(x, along)
+        return self._like(x, spec)
+
+    def repeat(self, *counts: int | Sequence[int]) -> TensorOf[D_co]:
+        """Tile the tensor, with one count for each axis."""
+        spec = check("Tensor.repeat", self, counts)
+        pairs = list(zip(map(int, _loose(counts)), self._data.shape, strict=True))
+        spaced = reshaped(self._data, tuple(n for _, size in pairs for n in (1, size)))
+        tiled = stretched(spaced, tuple(itertools.chain(*pairs)))
+        return self._of(reshaped(tiled, sizes(spec)), spec)
+
+    def pad(self, widths: Sequence[Sequence[int]], value: Scalar = 0) -> TensorOf[D_co]:
+        """Surround with `value`. `widths` has a (before, after) pair for each axis."""
+        spec = check("Tensor.pad", self, widths, value)
+        margins = [(int(before), int(after)) for before, after in widths]
+        return self._of(structure.padded(self._data, margins, data_of(value, spec).item()), spec)
+
+    def tril(self, diagonal: int = 0) -> Self:
+        """Zero what lies above a diagonal of the last two axes. Diagonal 1 is above the main."""
+        spec, x = check("Tensor.tril", self, diagonal), self._data
+        lower = np.tri(x.shape[-2], x.shape[-1], int(diagonal), np.bool_)
+        return self._like(e.where(lower, x, e.number(x, 0)), spec)
+
+    def triu(self, diagonal: int = 0) -> Self:
+        """Zero what lies below a diagonal of the last two axes. Diagonal 1 is above the main."""
+        spec, x = check("Tensor.triu", self, diagonal), self._data
+        below = np.tri(x.shape[-2], x.shape[-1], int(diagonal) - 1, np.bool_)
+        return self._like(e.where(below, e.number(x, 0), x), spec)
+
+    def _pieces(
+        self, specs: Sequence[Spec], along: int, lengths: Sequence[int]
+    ) -> tuple[AnyTensor, ...]:
+        starts = itertools.accumulate(lengths, initial=0)
+        return tuple(
+            self._of(reshaped(cut_along(self._data, along, start, length), sizes(spec)), spec)
+            for spec, start, length in zip(specs, starts, lengths, strict=False)
+        )
+
+    def _split(self, specs: Sequence[Spec], axis: AxisLike) -> tuple[AnyTensor, ...]:
+        along = position(self._spec, axis)
+        return self._pieces(specs, along, [sizes(spec)[along] for spec in specs])
+
+    def split(self, sizes: Sequence[int], axis: AxisLike = 0) -> tuple[TensorOf[D_co], ...]:
+        """Pieces of the given sizes, which must add up to the axis."""
+        return self._split(check("Tensor.split", self, sizes, axis), axis)
+
+    def chunk(self, n: int, axis: AxisLike = 0) -> tuple[TensorOf[D_co], ...]:
+        """Exactly `n` pieces, as even as can be, the longer ones first."""
+        return self._split(check("Tensor.chunk", self, n, axis), axis)
+
+    def unmeld(self, shapes: Sequence[ShapeLike]) -> tuple[TensorOf[D_co], ...]:
+        """Cut a vector into tensors of the given shapes: the inverse of `sa.meld`."""
+        specs = check("Tensor.unmeld", self, shapes)
+        return self._pieces(specs, 0, [math.prod(sizes(spec)) for spec in specs])

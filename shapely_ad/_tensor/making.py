@@ -1,0 +1,105 @@
+"""Functions that make tensors."""
+
+from __future__ import annotations
+
+from typing import Any, TypeVarTuple
+
+import numpy as np
+
+from shapely_ad._primitives.indexing import in_range
+from shapely_ad._primitives.structure import constant
+from shapely_ad._shapes.dtypes import F32, I64, DType, Index
+from shapely_ad._shapes.values import Spec
+from shapely_ad._tensor.checking import Bounds, check
+from shapely_ad._tensor.combining import stack
+from shapely_ad._tensor.ingest import leaf_types, owned_copy
+from shapely_ad._tensor.storage import (
+    NUMPY_DTYPES,
+    AnyTensor,
+    D,
+    Scalar,
+    ShapeLike,
+    TensorOf,
+    data_of,
+    sizes,
+)
+from shapely_ad._tensor.tensor import Tensor, named, wrap
+
+_Dims = TypeVarTuple("_Dims")
+
+
+def tensor(data: object, dtype: type[DType] | None = None) -> AnyTensor:
+    """A copy of a number, nested lists or an array.
+
+    Python floats give `F32` and Python ints `I64`. Arrays keep their dtype, except that float16
+    widens to `F32`, and integers other than int32 to `I64`.
+    """
+    leaves = leaf_types(data)
+    if Tensor in leaves:
+        whole = stack([tensor(x, dtype) for x in data]) if isinstance(data, list | tuple) else data
+        assert isinstance(whole, Tensor)
+        return whole if dtype is None else whole.astype(dtype)
+    target = None if dtype is None else NUMPY_DTYPES[check("tensor", 0, dtype).dtype]
+    array = owned_copy(data, leaves, target)
+    return named(array, array.shape)
+
+
+def from_dlpack(source: object) -> AnyTensor:
+    """A copy of another library's CPU array, such as a PyTorch tensor."""
+    producer: Any = source
+    return tensor(np.from_dlpack(producer))
+
+
+def indices(data: object, into: int, padding_index: int | None = None) -> TensorOf[Index[Any]]:
+    """Positions along an axis of size `into`, as an `Index` tensor. The range is checked here.
+
+    Entries equal to `padding_index` are allowed too, for `index_select` and `index_add`.
+    """
+    values = tensor(data)
+    spec = check("indices", values, into, padding_index)
+    padding = None if padding_index is None else int(padding_index)
+    whole = values if values.numel() else values.astype(I64)
+    with Bounds("indices", "an axis", values):
+        return wrap(in_range(whole._data, size=int(into), padding_index=padding), spec)
+
+
+def _filled(spec: Spec, value: Scalar) -> AnyTensor:
+    cell = data_of(value, spec)
+    return wrap(constant(sizes(spec), cell.dtype, cell), spec)
+
+
+def zeros(shape: ShapeLike, dtype: type[DType] = F32) -> AnyTensor:
+    """A tensor of zeros."""
+    return _filled(check("zeros", shape, dtype), 0)
+
+
+def ones(shape: ShapeLike, dtype: type[DType] = F32) -> AnyTensor:
+    """A tensor of ones."""
+    return _filled(check("ones", shape, dtype), 1)
+
+
+def full(shape: ShapeLike, value: Scalar, dtype: type[DType] | None = None) -> AnyTensor:
+    """A tensor with one value throughout. The dtype defaults as in `sa.tensor`."""
+    return _filled(check("full", shape, value, dtype), value)
+
+
+def zeros_like(x: Tensor[D, *_Dims]) -> Tensor[D, *_Dims]:
+    """Zeros with the dtype, shape and axis names of `x`."""
+    return _filled(check("zeros_like", x), 0)
+
+
+def ones_like(x: Tensor[D, *_Dims]) -> Tensor[D, *_Dims]:
+    """Ones with the dtype, shape and axis names of `x`."""
+    return _filled(check("ones_like", x), 1)
+
+
+def eye(n: int, dtype: type[DType] = F32) -> AnyTensor:
+    """The `n` by `n` identity matrix."""
+    spec = check("eye", n, dtype)
+    return wrap(np.eye(int(n), dtype=NUMPY_DTYPES[spec.dtype]), spec)
+
+
+def arange(n: int) -> TensorOf[Index[Any]]:
+    """The positions `0..n-1`, as an `Index` into an axis of size `n`."""
+    spec = check("arange", n)
+    return wrap(np.arange(int(n), dtype=np.int64), spec)

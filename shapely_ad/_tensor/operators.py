@@ -1,0 +1,138 @@
+"""Python's operators on tensors."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Self, cast
+
+import numpy as np
+
+from shapely_ad._core.primitive import Primitive
+from shapely_ad._primitives import elementwise as e
+from shapely_ad._primitives.contraction import dot
+from shapely_ad._shapes.dtypes import Bool
+from shapely_ad._tensor.checking import check
+from shapely_ad._tensor.storage import AnyTensor, D_co, Operand, Scalar, Storage, TensorOf, data_of
+
+# Arrays and sequences get an error that points to sa.tensor. Any other type gets its turn.
+_OPERANDS = (Storage, int, float, np.generic, np.ndarray, list, tuple)
+
+
+class Operators(Storage[D_co]):
+    __slots__ = ()
+    # Makes `array + tensor` come here for an error, instead of giving an array in silence.
+    __array_priority__ = 1000
+
+    def _binary(
+        self, op: str, primitive: Primitive, other: object, swap: bool = False
+    ) -> AnyTensor:
+        if not isinstance(other, _OPERANDS):
+            return cast("AnyTensor", NotImplemented)
+        # Every int scalar has the same effect on types, so they share one cache entry.
+        spec = check(op, self, 0 if type(other) is int else other)
+        value = data_of(other, self._spec)
+        return self._of(
+            primitive(value, self._data) if swap else primitive(self._data, value), spec
+        )
+
+    def _unary(self, op: str, primitive: Primitive) -> Self:
+        spec = check(op, self)
+        return self._like(primitive(self._data), spec)
+
+    def __add__(self, other: Operand) -> TensorOf[D_co]:
+        return self._binary("Tensor.__add__", e.add, other)
+
+    def __radd__(self, other: Scalar) -> TensorOf[D_co]:
+        return self._binary("Tensor.__radd__", e.add, other, swap=True)
+
+    def __sub__(self, other: Operand) -> TensorOf[D_co]:
+        return self._binary("Tensor.__sub__", e.subtract, other)
+
+    def __rsub__(self, other: Scalar) -> TensorOf[D_co]:
+        return self._binary("Tensor.__rsub__", e.subtract, other, swap=True)
+
+    def __mul__(self, other: Operand) -> TensorOf[D_co]:
+        return self._binary("Tensor.__mul__", e.multiply, other)
+
+    def __rmul__(self, other: Scalar) -> TensorOf[D_co]:
+        return self._binary("Tensor.__rmul__", e.multiply, other, swap=True)
+
+    def __truediv__(self, other: Operand) -> TensorOf[D_co]:
+        return self._binary("Tensor.__truediv__", e.divide, other)
+
+    def __rtruediv__(self, other: Scalar) -> TensorOf[D_co]:
+        return self._binary("Tensor.__rtruediv__", e.divide, other, swap=True)
+
+    def __pow__(self, other: Operand) -> TensorOf[D_co]:
+        return self._binary("Tensor.__pow__", e.power, other)
+
+    def __rpow__(self, other: Scalar) -> TensorOf[D_co]:
+        return self._binary("Tensor.__rpow__", e.power, other, swap=True)
+
+    def __floordiv__(self, other: Operand) -> TensorOf[D_co]:
+        return self._binary("Tensor.__floordiv__", e.floor_divide, other)
+
+    def __rfloordiv__(self, other: Scalar) -> TensorOf[D_co]:
+        return self._binary("Tensor.__rfloordiv__", e.floor_divide, other, swap=True)
+
+    def __mod__(self, other: Operand) -> TensorOf[D_co]:
+        return self._binary("Tensor.__mod__", e.remainder, other)
+
+    def __rmod__(self, other: Scalar) -> TensorOf[D_co]:
+        return self._binary("Tensor.__rmod__", e.remainder, other, swap=True)
+
+    def __and__(self, other: AnyTensor | bool) -> TensorOf[Bool]:
+        return self._binary("Tensor.__and__", e.logical_and, other)
+
+    def __rand__(self, other: bool) -> TensorOf[D_co]:
+        return self._binary("Tensor.__rand__", e.logical_and, other)
+
+    def __or__(self, other: AnyTensor | bool) -> TensorOf[Bool]:
+        return self._binary("Tensor.__or__", e.logical_or, other)
+
+    def __ror__(self, other: bool) -> TensorOf[D_co]:
+        return self._binary("Tensor.__ror__", e.logical_or, other)
+
+    def __xor__(self, other: AnyTensor | bool) -> TensorOf[Bool]:
+        return self._binary("Tensor.__xor__", e.not_equal, other)
+
+    def __rxor__(self, other: bool) -> TensorOf[D_co]:
+        return self._binary("Tensor.__rxor__", e.not_equal, other)
+
+    def __lt__(self, other: Operand) -> TensorOf[Bool]:
+        return self._binary("Tensor.__lt__", e.less, other)
+
+    def __le__(self, other: Operand) -> TensorOf[Bool]:
+        return self._binary("Tensor.__le__", e.less_equal, other)
+
+    def __gt__(self, other: Operand) -> TensorOf[Bool]:
+        return self._binary("Tensor.__gt__", e.less, other, swap=True)
+
+    def __ge__(self, other: Operand) -> TensorOf[Bool]:
+        return self._binary("Tensor.__ge__", e.less_equal, other, swap=True)
+
+    def __eq__(self, other: object) -> TensorOf[Bool]:  # type: ignore[override]
+        return self._binary("Tensor.__eq__", e.equal, other)
+
+    def __ne__(self, other: object) -> TensorOf[Bool]:  # type: ignore[override]
+        return self._binary("Tensor.__ne__", e.not_equal, other)
+
+    __hash__ = object.__hash__
+
+    def __neg__(self) -> Self:
+        return self._unary("Tensor.__neg__", e.negate)
+
+    def __abs__(self) -> Self:
+        return self._unary("Tensor.__abs__", e.absolute)
+
+    def __invert__(self) -> Self:
+        return self._unary("Tensor.__invert__", e.logical_not)
+
+    def __matmul__(self, other: AnyTensor) -> TensorOf[D_co]:
+        spec = check("Tensor.__matmul__", self, other)
+        return self._of(dot(self._data, other._data), spec)
+
+    if not TYPE_CHECKING:
+
+        def __rmatmul__(self, other):
+            # Reached only when the left is no tensor, which the rule then says.
+            return check("Tensor.__matmul__", other, self)

@@ -1,0 +1,67 @@
+"""What a tensor holds: an array or a tracer, and a spec with its axis names."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, Generic, Self, TypeAlias, TypeVar, cast
+
+import numpy as np
+
+from shapely_ad._core.primitive import NumpyDType, Sizes, Value
+from shapely_ad._shapes.dtypes import F32, F64, I32, I64, Bool, DType, Element
+from shapely_ad._shapes.values import Spec
+
+if TYPE_CHECKING:
+    from shapely_ad._shapes.axis import Axis
+    from shapely_ad._tensor.tensor import Tensor
+
+# Without the plugin a result's shape is left open, so that other checkers raise no false alarm.
+D = TypeVar("D", bound=DType)
+D_co = TypeVar("D_co", bound=DType, covariant=True)
+TensorOf: TypeAlias = "Tensor[D, *tuple[Any, ...]]"
+AnyTensor: TypeAlias = "Tensor[Any, *tuple[Any, ...]]"
+Scalar: TypeAlias = "float | np.floating[Any] | np.integer[Any] | np.bool_"
+Operand: TypeAlias = "AnyTensor | Scalar"
+AxisLike: TypeAlias = "int | type[Axis]"
+Axes: TypeAlias = "AxisLike | tuple[AxisLike, ...]"
+# To mypy the items of a `tuple[*S]` are objects, so sizes cannot be declared as ints.
+ShapeLike: TypeAlias = "tuple[Any, ...] | list[Any] | int"
+
+NUMPY_DTYPES: dict[Element, NumpyDType] = {
+    F32: np.dtype(np.float32),
+    F64: np.dtype(np.float64),
+    I32: np.dtype(np.int32),
+    I64: np.dtype(np.int64),
+    Bool: np.dtype(np.bool_),
+}
+DTYPES = {numpy_dtype: dtype for dtype, numpy_dtype in NUMPY_DTYPES.items()}
+
+
+class Storage(Generic[D_co]):
+    __slots__ = ("_data", "_spec")
+    _data: Value
+    _spec: Spec
+
+    @classmethod
+    def _of(cls, data: Value, spec: Spec) -> AnyTensor:
+        tensor = object.__new__(cls)
+        tensor._data = data
+        tensor._spec = spec
+        return tensor  # type: ignore[return-value]  # Tensor is the only class with instances.
+
+    def _like(self, data: Value, spec: Spec) -> Self:
+        """As `_of`, for a result that has this tensor's type."""
+        return cast("Self", self._of(data, spec))
+
+
+def sizes(spec: Spec) -> Sizes:
+    """A running tensor's shape as plain ints, which is how primitives take it."""
+    shape: Any = spec.shape
+    return tuple(map(int, shape))
+
+
+def data_of(operand: object, spec: Spec) -> Value:
+    """A tensor's array, or a Python scalar in the dtype of `spec`."""
+    if isinstance(operand, Storage):
+        return operand._data
+    value = operand.item() if isinstance(operand, np.generic) else operand
+    return NUMPY_DTYPES[spec.dtype].type(value)

@@ -1,0 +1,100 @@
+"""The `Tensor` class."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, Generic, TypeVarTuple, cast, final
+
+from shapely_ad._core.primitive import Array, Value, concrete
+from shapely_ad._primitives.elementwise import converted
+from shapely_ad._shapes.dims import Shape
+from shapely_ad._shapes.dtypes import DType
+from shapely_ad._shapes.habits import ATTRIBUTES
+from shapely_ad._shapes.values import Spec
+from shapely_ad._tensor.checking import check
+from shapely_ad._tensor.export import Export
+from shapely_ad._tensor.indexing import Indexing
+from shapely_ad._tensor.layout import Layout
+from shapely_ad._tensor.maths import Maths
+from shapely_ad._tensor.storage import DTYPES, NUMPY_DTYPES, AnyTensor, D, D_co, TensorOf
+
+_Dims = TypeVarTuple("_Dims")
+
+
+@final
+class Tensor(Maths[D_co], Layout[D_co], Indexing[D_co], Export[D_co], Generic[D_co, *_Dims]):
+    """An immutable array whose type carries its dtype and its dims: `Tensor[F32, Batch, 784]`.
+
+    Make one with `sa.tensor`, `sa.zeros` and their kin.
+    """
+
+    __slots__ = ()
+
+    @property
+    def shape(self) -> tuple[*_Dims]:
+        """The sizes, typed as the dims are. That of a named axis is an instance of its class."""
+        return cast("tuple[*_Dims]", self._spec.shape)
+
+    @property
+    def dtype(self) -> type[D_co]:
+        """The element type, such as `F32`."""
+        return cast("type[D_co]", self._spec.dtype)
+
+    @property
+    def ndim(self) -> int:
+        """The number of axes."""
+        return len(self._spec.shape)
+
+    def numel(self) -> int:
+        """The number of elements, typed as the product of the dims."""
+        count: int = check("Tensor.numel", self)
+        return count
+
+    def __len__(self) -> int:
+        if not self._spec.shape:
+            raise TypeError("a scalar tensor has no length")
+        return int(self._data.shape[0])
+
+    def astype(self, dtype: type[D]) -> Tensor[D, *_Dims]:
+        """Convert the values. Floats round towards zero, and one that does not fit is an error."""
+        spec = check("Tensor.astype", self, dtype)
+        return self._of(converted(self._data, NUMPY_DTYPES[spec.dtype]), spec)
+
+    def realize(self, *dims: Any, dtype: type[DType] | None = None) -> AnyTensor:
+        """Claim a shape, and perhaps a dtype. The claim is checked at run time, with no copy.
+
+        Each argument is a size that must match (`Batch(32)` also names the axis), an `Axis` class
+        (any size, which takes that name) or `int` (any size). The axes keep no other names.
+        """
+        return self._of(self._data, check("Tensor.realize", self, dims, dtype))
+
+    def __reduce__(self) -> tuple[Callable[..., object], tuple[Array, Shape]]:
+        return named, (concrete(self._data, "pickling"), self._spec.shape)
+
+    def __copy__(self) -> TensorOf[D_co]:
+        return self
+
+    def __deepcopy__(self, memo: object) -> TensorOf[D_co]:
+        return self
+
+    if not TYPE_CHECKING:  # These only explain mistakes, which a checker should go on reporting.
+
+        def __init__(self, *args, **kwargs):
+            raise TypeError("Tensor is a type for annotations. Make one with sa.tensor(data)")
+
+        def __getattr__(self, name):
+            advice = f": {ATTRIBUTES[name]}" if name in ATTRIBUTES else ""
+            raise AttributeError(f"Tensor has no attribute {name!r}{advice}", name=name, obj=self)
+
+        def __setitem__(self, key, value):
+            raise TypeError(
+                "tensors are immutable. For a changed copy, use scatter_at, index_add or sa.where"
+            )
+
+
+wrap: Callable[[Value, Spec], AnyTensor] = Tensor._of
+
+
+def named(data: Value, shape: Shape) -> AnyTensor:
+    """A tensor of `data`, with the axis names that `shape` has."""
+    return wrap(data, Spec(DTYPES[data.dtype], shape))
