@@ -1,0 +1,86 @@
+"""Tensors whose shape bugs are type errors, with derivatives of any order and fast indexing."""
+
+from shapely_ad import nn, random
+from shapely_ad._batches import batches
+from shapely_ad._core.primitive import TracerError
+from shapely_ad._kernels import get_num_threads, set_num_threads
+from shapely_ad._shapes.arithmetic import Add, Div, Mul, Sub, default
+from shapely_ad._shapes.axis import Axis
+from shapely_ad._shapes.dtypes import F32, F64, I32, I64, Bool, DType, Float, Index, Integer
+from shapely_ad._shapes.errors import DTypeError, ShapeError
+from shapely_ad._tensor.combining import concat, einsum, maximum, meld, minimum, outer, stack, where
+from shapely_ad._tensor.making import (
+    arange,
+    eye,
+    from_dlpack,
+    full,
+    indices,
+    ones,
+    ones_like,
+    tensor,
+    zeros,
+    zeros_like,
+)
+from shapely_ad._tensor.tensor import Tensor
+from shapely_ad._transforms.derivatives import (
+    grad,
+    jvp,
+    linearize,
+    stop_gradient,
+    value_and_grad,
+    vjp,
+)
+from shapely_ad._transforms.trees import replace, tree_map
+
+__all__ = [
+    "F32",
+    "F64",
+    "I32",
+    "I64",
+    "Add",
+    "Axis",
+    "Bool",
+    "DType",
+    "DTypeError",
+    "Div",
+    "Float",
+    "Index",
+    "Integer",
+    "Mul",
+    "ShapeError",
+    "Sub",
+    "Tensor",
+    "TracerError",
+    "arange",
+    "batches",
+    "concat",
+    "default",
+    "einsum",
+    "eye",
+    "from_dlpack",
+    "full",
+    "get_num_threads",
+    "grad",
+    "indices",
+    "jvp",
+    "linearize",
+    "maximum",
+    "meld",
+    "minimum",
+    "nn",
+    "ones",
+    "ones_like",
+    "outer",
+    "random",
+    "replace",
+    "set_num_threads",
+    "stack",
+    "stop_gradient",
+    "tensor",
+    "tree_map",
+    "value_and_grad",
+    "vjp",
+    "where",
+    "zeros",
+    "zeros_like",
+]

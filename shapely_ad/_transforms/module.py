@@ -1,0 +1,72 @@
+"""The base class of models."""
+
+from __future__ import annotations
+
+from abc import ABCMeta
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, TypeVar
+
+from shapely_ad._tensor.tensor import Tensor
+
+_Module = TypeVar("_Module", bound="Module")
+
+
+class _FreezeAfterInit(ABCMeta):
+    # Only a metaclass sees the outermost __init__ end, be it inherited or made by @dataclass.
+    if not TYPE_CHECKING:
+
+        def __call__(cls, *args, **kwargs):
+            module = super().__call__(*args, **kwargs)
+            object.__setattr__(module, "_frozen", True)
+            return module
+
+
+class Module(metaclass=_FreezeAfterInit):
+    """A model: a tree whose fields are set in `__init__`, and which is then frozen.
+
+    Float tensors among its fields, at any depth, are its parameters. A gradient with respect to a
+    module is a module of the same class. For a changed copy, use `sa.replace` or `sa.tree_map`.
+    """
+
+    __slots__ = ("__dict__", "__weakref__", "_frozen")
+
+    if not TYPE_CHECKING:  # A checker that saw __setattr__ would accept any field's name.
+
+        def __setattr__(self, name, value):
+            self._refuse_change(name)
+            object.__setattr__(self, name, value)
+
+        def __delattr__(self, name):
+            self._refuse_change(name)
+            object.__delattr__(self, name)
+
+    def _refuse_change(self, name: str) -> None:
+        if getattr(self, "_frozen", False):
+            raise AttributeError(
+                f"{type(self).__name__} is frozen after __init__. For a changed copy, "
+                f"write sa.replace(module, {name}=...)"
+            )
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return assemble, (type(self), list(vars(self).items()))
+
+    def __repr__(self) -> str:
+        fields = ", ".join(f"{name}={_outline(value)}" for name, value in vars(self).items())
+        return f"{type(self).__name__}({fields})"
+
+
+def assemble(cls: type[_Module], fields: Iterable[tuple[str, object]]) -> _Module:
+    """A frozen module with these fields, made without running `__init__`."""
+    module = object.__new__(cls)
+    vars(module).update(fields)
+    object.__setattr__(module, "_frozen", True)
+    return module
+
+
+def _outline(value: object) -> str:
+    """A field's repr, with tensors by their types alone."""
+    if isinstance(value, Tensor):
+        return value._title()
+    if type(value) is list or type(value) is tuple:
+        return f"[{', '.join(map(_outline, value))}]"
+    return repr(value)

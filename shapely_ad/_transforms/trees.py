@@ -1,0 +1,152 @@
+"""Trees: tensors nested in tuples, lists, dicts, dataclasses and modules.
+
+Any other leaf is static. It belongs to the tree's structure, and passes through unchanged.
+"""
+
+from __future__ import annotations
+
+import copy
+import dataclasses
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from typing import Any, TypeVar
+
+from shapely_ad._shapes.errors import DTypeError, ShapeError
+from shapely_ad._shapes.matching import same_shape
+from shapely_ad._shapes.promotion import same_dtype
+from shapely_ad._tensor.storage import AnyTensor
+from shapely_ad._tensor.tensor import Tensor
+from shapely_ad._transforms.module import Module, assemble
+
+_Tree = TypeVar("_Tree")
+Path = tuple[Hashable, ...]
+
+
+def children(node: object) -> dict[Any, object] | None:
+    """A container's items by their keys, or None for a leaf."""
+    if isinstance(node, Module):
+        return vars(node)
+    if isinstance(node, dict):
+        return node
+    if isinstance(node, list | tuple):
+        return dict(zip(getattr(node, "_fields", range(len(node))), node, strict=True))
+    if dataclasses.is_dataclass(node) and not isinstance(node, type):
+        names = (field.name for field in dataclasses.fields(node))
+        declared = {name: getattr(node, name) for name in names if hasattr(node, name)}
+        return declared | getattr(node, "__dict__", {})
+    return None
+
+
+def rebuilt(node: Any, items: dict[Any, object]) -> Any:
+    """A container like `node` with other items. No constructor runs, as one may check or derive."""
+    if isinstance(node, Module):
+        return assemble(type(node), items.items())
+    if isinstance(node, dict):
+        if type(node) is dict:
+            return items
+        mapping = copy.copy(node)
+        mapping.update(items)
+        return mapping
+    if isinstance(node, tuple):
+        return tuple.__new__(type(node), items.values())
+    if isinstance(node, list):
+        return type(node)(items.values())
+    record = object.__new__(type(node))
+    for name, value in items.items():
+        object.__setattr__(record, name, value)
+    return record
+
+
+def leaves(tree: object) -> list[AnyTensor]:
+    return [tensor for _, tensor in walk(tree)]
+
+
+def walk(tree: object, path: Path = ()) -> Iterator[tuple[Path, AnyTensor]]:
+    """Each tensor with the keys that lead to it, in a fixed order."""
+    if isinstance(tree, Tensor):
+        yield path, tree
+    else:
+        for key, child in (children(tree) or {}).items():
+            yield from walk(child, (*path, key))
+
+
+def with_leaves(tree: _Tree, tensors: Iterable[object]) -> _Tree:
+    """`tree` with its tensors replaced, in the order of `leaves`."""
+    replacements = iter(tensors)
+
+    def build(node: object) -> Any:
+        if isinstance(node, Tensor):
+            return next(replacements)
+        items = children(node)
+        return rebuilt(node, {key: build(x) for key, x in items.items()}) if items else node
+
+    result: _Tree = build(tree)
+    return result
+
+
+def dotted(path: Path) -> str:
+    return ".".join(map(str, path))
+
+
+def paired(tree: object, other: object, op: str, names: tuple[str, str]) -> list[AnyTensor]:
+    """The tensors of `other`, in the order of those at the same places in `tree`."""
+    ours, theirs = dict(walk(tree)), dict(walk(other))
+    for have, lack, (haver, lacker) in ((ours, theirs, names), (theirs, ours, names[::-1])):
+        for path in have:
+            if path not in lack:
+                raise ShapeError(
+                    f"{op}: there is a tensor {_at(path)} in {haver}, but none in {lacker}. "
+                    "The two must have the same structure"
+                )
+    return [theirs[path] for path in ours]
+
+
+def matched(tree: object, other: object, op: str, names: tuple[str, str]) -> list[AnyTensor]:
+    """As `paired`, for tensors that must also agree in dtype and shape."""
+    partners = paired(tree, other, op, names)
+    for (path, ours), theirs in zip(walk(tree), partners, strict=True):
+        if ours._spec != theirs._spec:
+            try:
+                same_dtype(ours._spec.dtype, theirs._spec.dtype)
+                fix = "They must have the same shape"
+                same_shape(ours._spec.shape, theirs._spec.shape, *names, fix)
+            except (ShapeError, DTypeError) as error:
+                raise type(error)(f"{op}, {_at(path)}: {error}") from None
+    return partners
+
+
+def _at(path: Path) -> str:
+    return f"at {dotted(path)}" if path else "at the root"
+
+
+def tree_map(f: Callable[..., AnyTensor], tree: _Tree, /, *others: object) -> _Tree:
+    """Apply `f` to each tensor of a tree, with those at the same place in the other trees.
+
+    The result has the first tree's structure, static leaves and type, so `f` should keep shapes.
+    """
+    columns: Sequence[list[AnyTensor]] = [
+        paired(tree, other, "tree_map", ("tree 0", f"tree {number}"))
+        for number, other in enumerate(others, 1)
+    ]
+    return with_leaves(tree, map(f, leaves(tree), *columns))
+
+
+def replace(module: _Tree, /, **fields: object) -> _Tree:
+    """A copy of a module or a dataclass with some fields changed.
+
+    The copy has the same type, so each new tensor must have the dtype and shape of the old.
+    """
+    items = children(module)
+    if items is None or isinstance(module, dict | list) or type(module) is tuple:
+        raise TypeError(f"replace takes a module or a dataclass, not {type(module).__name__}")
+    changed = dict(items)
+    for name, value in fields.items():
+        if name not in items:
+            raise AttributeError(
+                f"replace: {type(module).__name__} has no field {name!r}. It has {', '.join(items)}"
+            )
+        changed[name] = value
+        if isinstance(old := items[name], Tensor) and isinstance(value, Tensor):
+            matched({name: old}, {name: value}, "replace", ("the old value", "the new one"))
+            changed[name] = value.realize(*old.shape)
+    result: _Tree = rebuilt(module, changed)
+    return result
