@@ -1,6 +1,6 @@
 """Tensors whose shape bugs are type errors, with derivatives of any order and fast indexing."""
 
-from shapely_ad import nn, random
+from shapely_ad import nn, optim, random
 from shapely_ad._batches import batches
 from shapely_ad._core.primitive import TracerError
 from shapely_ad._kernels import get_num_threads, set_num_threads
@@ -22,6 +22,8 @@ from shapely_ad._tensor.making import (
     zeros_like,
 )
 from shapely_ad._tensor.tensor import Tensor
+from shapely_ad._transforms.batching import vmap
+from shapely_ad._transforms.custom import custom_vjp
 from shapely_ad._transforms.derivatives import (
     grad,
     jvp,
@@ -30,6 +32,9 @@ from shapely_ad._transforms.derivatives import (
     value_and_grad,
     vjp,
 )
+from shapely_ad._transforms.finite_differences import check_grads
+from shapely_ad._transforms.jacobians import hessian, jacfwd, jacrev
+from shapely_ad._transforms.jit import jit
 from shapely_ad._transforms.trees import replace, tree_map
 
 __all__ = [
@@ -53,7 +58,9 @@ __all__ = [
     "TracerError",
     "arange",
     "batches",
+    "check_grads",
     "concat",
+    "custom_vjp",
     "default",
     "einsum",
     "eye",
@@ -61,7 +68,11 @@ __all__ = [
     "full",
     "get_num_threads",
     "grad",
+    "hessian",
     "indices",
+    "jacfwd",
+    "jacrev",
+    "jit",
     "jvp",
     "linearize",
     "maximum",
@@ -70,6 +81,7 @@ __all__ = [
     "nn",
     "ones",
     "ones_like",
+    "optim",
     "outer",
     "random",
     "replace",
@@ -80,6 +92,7 @@ __all__ = [
     "tree_map",
     "value_and_grad",
     "vjp",
+    "vmap",
     "where",
     "zeros",
     "zeros_like",

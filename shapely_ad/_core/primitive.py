@@ -9,10 +9,13 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Callable, Sequence
+from types import SimpleNamespace
 from typing import Any, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
+
+from shapely_ad._core.log import is_logging, logger, show_call, show_type
 
 Array: TypeAlias = NDArray[Any]
 Sizes: TypeAlias = tuple[int, ...]
@@ -26,6 +29,9 @@ _levels = itertools.count()
 
 class TracerError(RuntimeError):
     """A value from inside a transform was used in a way that the transform cannot follow."""
+
+    # The transform that hid the values, if reading them was the fault.
+    _hidden_by: Interpreter | None = None
 
 
 class Interpreter:
@@ -77,7 +83,9 @@ def concrete(value: Value, use: str) -> Array:
     """The array that `value` is. `use` says what needs it."""
     if isinstance(value, Tracer):
         value.owner.check_running()
-        raise TracerError(value.refusal(use))
+        error = TracerError(value.refusal(use))
+        error._hidden_by = value.owner
+        raise error
     return np.asarray(value)
 
 
@@ -128,9 +136,14 @@ class Primitive:
 
     def __call__(self, *operands: Value, **params: Any) -> Value:
         interpreter = innermost(operands)
-        if interpreter is None:
-            return self.evaluate(*operands, **params)
-        return interpreter.apply(self, operands, params)
+        if interpreter is not None:
+            return interpreter.apply(self, operands, params)
+        if is_logging():
+            # Logged first, so that the last line names an op that fails.
+            call = show_call(self.name, map(show_type, operands), params)
+            shape, dtype = self.infer(*operands, **params)
+            logger.debug("%s -> %s", call, show_type(SimpleNamespace(shape=shape, dtype=dtype)))
+        return self.evaluate(*operands, **params)
 
     def __repr__(self) -> str:
         return self.name

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -46,12 +47,10 @@ class Program:
     steps: Sequence[Step]
     outputs: Sequence[Slot | Value]
 
-    def run(self, arguments: Sequence[Value]) -> list[Value]:
-        values = dict(zip(self.inputs, arguments, strict=True))
-        for result, primitive, operands, params in self.steps:
-            known = [values[x] if isinstance(x, Slot) else x for x in operands]
-            values[result] = primitive(*known, **params)
-        return [values[x] if isinstance(x, Slot) else x for x in self.outputs]
+    def constants(self) -> list[Value]:
+        """The values that the program holds, each once, in the order of their first use."""
+        used = itertools.chain(*(step.operands for step in self.steps), self.outputs)
+        return list({id(x): x for x in used if not isinstance(x, Slot)}.values())
 
 
 class Recorded(Tracer):
@@ -76,6 +75,8 @@ class Recorder(Interpreter):
         super().__init__(transform)
         self._inputs: list[Slot] = []
         self._steps: list[Step] = []
+        # Whether some steps came from a function with its own derivative, which they do not carry.
+        self.hides_rules = False
 
     def new_input(self, like: Value) -> Recorded:
         self._inputs.append(Slot(like.shape, like.dtype))

@@ -7,14 +7,16 @@ from collections.abc import Callable, Sequence
 from typing import Any, Literal, Protocol, TypeVar, overload
 
 from shapely_ad._core.primitive import Value
-from shapely_ad._core.recording import Program
+from shapely_ad._core.recording import Recorder
 from shapely_ad._primitives import elementwise as e
 from shapely_ad._primitives.structure import or_zeros
 from shapely_ad._shapes.rules.transforms import check_differentiable, check_loss
+from shapely_ad._shapes.wording import kind_of
 from shapely_ad._tensor.checking import describe
 from shapely_ad._tensor.storage import AnyTensor
-from shapely_ad._transforms.forward import is_float, push_forward, with_data
-from shapely_ad._transforms.reverse import record_tangents, transpose
+from shapely_ad._transforms.execution import Executable
+from shapely_ad._transforms.forward import Forward, is_float, push_forward, with_data
+from shapely_ad._transforms.reverse import Transpose, record_tangents, tangent_inputs
 from shapely_ad._transforms.trees import leaves, matched
 
 _Tree = TypeVar("_Tree")
@@ -41,18 +43,18 @@ def jvp(
         raise TypeError("jvp takes the primals and the tangents as tuples: jvp(f, (x,), (dx,))")
     _need_floats("jvp", primals)
     directions = _directions("jvp", primals, tangents, ("the primal", "the tangent"))
-    out, out_tangents = push_forward("jvp", f, primals, directions)
+    out, out_tangents = push_forward(Forward("jvp"), f, primals, directions)
     return out, _derivative_like(out, out_tangents)
 
 
 def vjp(f: Callable[..., Any], *primals: Any) -> tuple[Any, Callable[[Any], tuple[Any, ...]]]:
     """`f(*primals)`, and a function from a cotangent of that to one for each primal."""
     _need_floats("vjp", primals)
-    out, program = record_tangents("vjp", f, primals)
+    out, transpose = record_tangents("vjp", f, primals)
 
     def pullback(cotangent: Any, /) -> tuple[Any, ...]:
         seeds = _directions("pullback", out, cotangent, ("the result", "the cotangent"))
-        return _pulled_back(primals, program, seeds)
+        return _pulled_back(primals, transpose, seeds)
 
     return out, pullback
 
@@ -60,11 +62,14 @@ def vjp(f: Callable[..., Any], *primals: Any) -> tuple[Any, Callable[[Any], tupl
 def linearize(f: Callable[..., Any], *primals: Any) -> tuple[Any, Callable[..., Any]]:
     """`f(*primals)`, and a function from their tangents to its own, which does not run `f`."""
     _need_floats("linearize", primals)
-    out, program = record_tangents("linearize", f, primals)
+    with Recorder("linearize") as recorder:
+        inputs = tangent_inputs(recorder, primals)
+        out, out_tangents = push_forward(Forward("linearize"), f, primals, inputs)
+    linear = Executable(recorder.program(out_tangents))
 
     def pushforward(*tangents: Any) -> Any:
         seeds = _directions("pushforward", primals, tangents, ("the primal", "the tangent"))
-        return _derivative_like(out, program.run([t for t in seeds if t is not None]))
+        return _derivative_like(out, linear.run([t for t in seeds if t is not None]))
 
     return out, pushforward
 
@@ -105,6 +110,13 @@ def stop_gradient(tree: _Tree) -> _Tree:
     return result
 
 
+def need_function(transform: str, f: object) -> None:
+    if not callable(f):
+        raise TypeError(
+            f"{transform} takes a function, as in {transform}(f)(x), not {kind_of(describe(f))}"
+        )
+
+
 def in_first_argument(
     transform: str, f: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]
 ) -> tuple[Any, Callable[[Any], Any]]:
@@ -116,19 +128,18 @@ def in_first_argument(
 
 
 def _value_and_grad(transform: str, f: Callable[..., Any], has_aux: bool) -> Callable[..., Any]:
-    if not callable(f):
-        raise TypeError(f"{transform} takes a function, as in {transform}(loss)(x)")
+    need_function(transform, f)
     if not isinstance(has_aux, bool):
         raise TypeError(f"{transform} works on the first argument, and takes no argument numbers")
 
     @functools.wraps(f, updated=())
     def value_and_gradient(*args: Any, **kwargs: Any) -> tuple[Any, Any]:
         first, of_first = in_first_argument(transform, f, args, kwargs)
-        out, program = record_tangents(transform, of_first, (first,))
+        out, transpose = record_tangents(transform, of_first, (first,))
         check_loss(transform, describe(out), has_aux)
         loss, *aux = leaves(out)
         seeds = [e.number(loss._data, 1), *[None] * len(aux)]
-        return out, _pulled_back((first,), program, seeds)[0]
+        return out, _pulled_back((first,), transpose, seeds)[0]
 
     return value_and_gradient
 
@@ -151,9 +162,9 @@ def _derivative_like(tree: Any, derivatives: Sequence[Value | None]) -> Any:
 
 
 def _pulled_back(
-    primals: tuple[Any, ...], program: Program, seeds: Sequence[Value | None]
+    primals: tuple[Any, ...], transpose: Transpose, seeds: Sequence[Value | None]
 ) -> tuple[Any, ...]:
-    cotangents = iter(transpose(program, seeds))
+    cotangents = iter(transpose(seeds))
     tensors: list[AnyTensor] = leaves(primals)
     spread = [next(cotangents) if is_float(x) else None for x in tensors]
     result: tuple[Any, ...] = _derivative_like(primals, spread)

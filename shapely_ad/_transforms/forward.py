@@ -59,10 +59,10 @@ def with_data(tree: Any, arrays: Sequence[Value]) -> Any:
 
 
 def push_forward(
-    transform: str, f: Callable[..., object], primals: tuple[Any, ...], tangents: Sequence[Value]
+    forward: Forward, f: Callable[..., object], primals: tuple[Any, ...], tangents: Sequence[Value]
 ) -> tuple[Any, list[Value | None]]:
     """`f(*primals)`, and the tangent of each tensor in it, given one for each in `primals`."""
-    with Forward(transform) as forward:
+    with forward:
         duals = list(map(forward.join, (x._data for x in leaves(primals)), tangents))
         out = f(*with_data(primals, duals))
         values, out_tangents = forward.separate([x._data for x in leaves(out)])

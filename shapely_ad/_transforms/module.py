@@ -30,6 +30,11 @@ class Module(metaclass=_FreezeAfterInit):
 
     __slots__ = ("__dict__", "__weakref__", "_frozen")
 
+    def __init_subclass__(cls, **kwargs: object) -> None:
+        if vars(cls).get("__slots__"):
+            raise TypeError(f"{cls.__name__} cannot have slots: a module's fields are its __dict__")
+        super().__init_subclass__(**kwargs)
+
     if not TYPE_CHECKING:  # A checker that saw __setattr__ would accept any field's name.
 
         def __setattr__(self, name, value):

@@ -8,25 +8,32 @@ from __future__ import annotations
 import copy
 import dataclasses
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
-from typing import Any, TypeVar
+from types import FunctionType, NoneType
+from typing import Any, NoReturn, TypeVar
 
+from shapely_ad._core.primitive import Value
 from shapely_ad._shapes.errors import DTypeError, ShapeError
 from shapely_ad._shapes.matching import same_shape
 from shapely_ad._shapes.promotion import same_dtype
 from shapely_ad._tensor.storage import AnyTensor
-from shapely_ad._tensor.tensor import Tensor
+from shapely_ad._tensor.tensor import Tensor, wrap
 from shapely_ad._transforms.module import Module, assemble
 
 _Tree = TypeVar("_Tree")
 Path = tuple[Hashable, ...]
+Builder = Callable[[Iterator[Value]], Any]
+MAX_DEPTH = 100
+_COMMON_STATICS = frozenset((bool, int, float, str, NoneType, FunctionType))
 
 
 def children(node: object) -> dict[Any, object] | None:
     """A container's items by their keys, or None for a leaf."""
-    if isinstance(node, Module):
-        return vars(node)
+    if type(node) in _COMMON_STATICS:
+        return None
     if isinstance(node, dict):
         return node
+    if isinstance(node, Module):
+        return vars(node)
     if isinstance(node, list | tuple):
         return dict(zip(getattr(node, "_fields", range(len(node))), node, strict=True))
     if dataclasses.is_dataclass(node) and not isinstance(node, type):
@@ -57,30 +64,74 @@ def rebuilt(node: Any, items: dict[Any, object]) -> Any:
 
 
 def leaves(tree: object) -> list[AnyTensor]:
-    return [tensor for _, tensor in walk(tree)]
+    """The tensors that `walk` gives, found faster."""
+    found: list[AnyTensor] = []
+    _collect((tree,), found, 0)
+    return found
 
 
-def walk(tree: object, path: Path = ()) -> Iterator[tuple[Path, AnyTensor]]:
+def _collect(nodes: Iterable[object], found: list[AnyTensor], depth: int) -> None:
+    if depth > MAX_DEPTH:
+        refuse_depth()
+    for node in nodes:
+        if type(node) is Tensor:
+            found.append(node)
+        elif type(node) is tuple or type(node) is list:
+            _collect(node, found, depth + 1)
+        elif items := children(node):
+            _collect(items.values(), found, depth + 1)
+
+
+def refuse_depth() -> NoReturn:
+    raise ValueError(
+        f"a tree is nested deeper than the limit of {MAX_DEPTH} levels, or contains itself"
+    )
+
+
+def walk(tree: object) -> Iterator[tuple[Path, AnyTensor]]:
     """Each tensor with the keys that lead to it, in a fixed order."""
-    if isinstance(tree, Tensor):
+    return ((path, leaf) for path, leaf in walk_all(tree) if isinstance(leaf, Tensor))
+
+
+def walk_all(tree: object, path: Path = ()) -> Iterator[tuple[Path, Any]]:
+    """As `walk`, with the static leaves too."""
+    if len(path) > MAX_DEPTH:
+        refuse_depth()
+    items = None if isinstance(tree, Tensor) else children(tree)
+    if items is None:
         yield path, tree
     else:
-        for key, child in (children(tree) or {}).items():
-            yield from walk(child, (*path, key))
+        for key, child in items.items():
+            yield from walk_all(child, (*path, key))
 
 
 def with_leaves(tree: _Tree, tensors: Iterable[object]) -> _Tree:
     """`tree` with its tensors replaced, in the order of `leaves`."""
-    replacements = iter(tensors)
-
-    def build(node: object) -> Any:
-        if isinstance(node, Tensor):
-            return next(replacements)
-        items = children(node)
-        return rebuilt(node, {key: build(x) for key, x in items.items()}) if items else node
-
-    result: _Tree = build(tree)
+    result: _Tree = _refilled(tree, iter(tensors))
     return result
+
+
+# Not a closure: one that calls itself is a cycle, which would keep the tensors until a collection.
+def _refilled(node: object, tensors: Iterator[object]) -> Any:
+    if isinstance(node, Tensor):
+        return next(tensors)
+    items = children(node)
+    if not items:
+        return node
+    return rebuilt(node, {key: _refilled(x, tensors) for key, x in items.items()})
+
+
+def builder(tree: object) -> Builder:
+    """A function from arrays to a tree like this one. It keeps none of this one's arrays alive."""
+    if isinstance(tree, Tensor):
+        spec = tree._spec
+        return lambda arrays: wrap(next(arrays), spec)
+    items = children(tree)
+    if items is None:
+        return lambda arrays: tree
+    shell = rebuilt(tree, dict.fromkeys(items))
+    parts = [(key, builder(child)) for key, child in items.items()]
+    return lambda arrays: rebuilt(shell, {key: part(arrays) for key, part in parts})
 
 
 def dotted(path: Path) -> str:

@@ -1,0 +1,133 @@
+"""`vmap`: each value carries a hidden leading axis."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from shapely_ad._core.primitive import Interpreter, Params, Primitive, Tracer, Value
+from shapely_ad._primitives.structure import broadcast, moved
+from shapely_ad._shapes.arguments import within_rank_limit
+from shapely_ad._shapes.errors import ShapeError
+from shapely_ad._shapes.matching import meet
+from shapely_ad._shapes.wording import counted, show_apart, show_shape
+from shapely_ad._tensor.storage import AnyTensor
+from shapely_ad._tensor.tensor import named
+from shapely_ad._transforms.derivatives import need_function
+from shapely_ad._transforms.trees import dotted, leaves, walk, with_leaves
+
+
+class Batched(Tracer):
+    __slots__ = ("stack",)
+
+    def __init__(self, owner: Batcher, stack: Value) -> None:
+        self.owner = owner
+        self.stack = stack
+        self.shape = stack.shape[1:]
+        self.dtype = stack.dtype
+
+    def refusal(self, use: str) -> str:
+        return (
+            f"{use} needs the tensor's values, but under {self.owner.transform} they differ along "
+            "the mapped axis. Choose with sa.where, or do this outside the mapped function"
+        )
+
+
+class Batcher(Interpreter):
+    def __init__(self, transform: str, size: int) -> None:
+        super().__init__(transform)
+        self.size = size  # It may be a named axis.
+
+    def apply(self, primitive: Primitive, operands: Sequence[Value], params: Params) -> Value:
+        batched = [self.owns(x) for x in operands]
+        stacks = [x.stack if ours else x for x, ours in zip(operands, batched, strict=True)]
+        return Batched(self, primitive.batch(batched, *stacks, **params))
+
+    def stacked(self, value: Value) -> Value:
+        """`value` for each member of the batch, along a leading axis."""
+        if self.owns(value):
+            return value.stack
+        return broadcast(value, shape=(int(self.size), *value.shape))
+
+    def hide_axis(self, x: AnyTensor, axis: int = 0) -> AnyTensor:
+        shape = x._spec.shape
+        return named(Batched(self, moved(x._data, axis, 0)), shape[:axis] + shape[axis + 1 :])
+
+    def show_axis(self, x: AnyTensor) -> AnyTensor:
+        shape = (self.size, *x._spec.shape)
+        within_rank_limit(shape)
+        return named(self.stacked(x._data), shape)
+
+
+def map_over(f: Callable[..., object], args: Any, axes: Sequence[int | None], size: int) -> Any:
+    """`f(*args)` for each position along the given axis of each tensor in `args`."""
+    with Batcher("vmap", size) as batcher:
+        pairs = zip(leaves(args), axes, strict=True)
+        members = [x if axis is None else batcher.hide_axis(x, axis) for x, axis in pairs]
+        out = f(*with_leaves(args, members))
+    return with_leaves(out, map(batcher.show_axis, leaves(out)))
+
+
+def vmap(
+    f: Callable[..., Any], in_axes: int | tuple[int | None, ...] | None = 0
+) -> Callable[..., Any]:
+    """A function that applies `f` at each position along an axis, with no loop.
+
+    `in_axes` is the axis to map, or None for none: one for all positional arguments, or a tuple
+    with one for each. It holds for every tensor in an argument's tree. Keyword arguments are not
+    mapped. Every tensor of the result gains a leading axis, which keeps the mapped axis's name.
+    """
+    need_function("vmap", f)
+    for axis in in_axes if isinstance(in_axes, tuple) else (in_axes,):
+        if axis is not None and type(axis) is not int:
+            raise TypeError(f"vmap: in_axes is an int, None, or a tuple of those, but has {axis!r}")
+
+    @functools.wraps(f, updated=())
+    def mapped(*args: Any, **kwargs: Any) -> Any:
+        per_argument = in_axes if isinstance(in_axes, tuple) else (in_axes,) * len(args)
+        return map_over(functools.partial(f, **kwargs), args, *_mapped_axes(args, per_argument))
+
+    return mapped
+
+
+def _mapped_axes(
+    args: tuple[Any, ...], in_axes: tuple[int | None, ...]
+) -> tuple[list[int | None], int]:
+    """The axis to map of each tensor, and the dim that those axes share."""
+    if len(in_axes) != len(args):
+        raise TypeError(
+            f"vmap: in_axes has {counted(len(in_axes), 'entry', 'entries')}, but the call has "
+            f"{counted(len(args), 'positional argument', 'positional arguments')}"
+        )
+    axes: list[int | None] = []
+    size: Any = None
+    first = ""
+    for number, (argument, axis) in enumerate(zip(args, in_axes, strict=True)):
+        if axis is None:
+            axes += [None] * len(leaves(argument))
+            continue
+        if isinstance(argument, np.ndarray):
+            raise TypeError(f"vmap: argument {number} is an array. Make a tensor with sa.tensor")
+        for path, x in walk(argument):
+            shape = x._spec.shape
+            place = f"argument {number}" + (f" at {dotted(path)}" if path else "")
+            if not -len(shape) <= axis < len(shape):
+                raise ShapeError(
+                    f"vmap: {place} is {show_shape(shape)}, with no axis {axis} to map. "
+                    "For an argument that is not mapped, put None in in_axes"
+                )
+            met = shape[axis] if size is None else meet(size, shape[axis])
+            if met is None:
+                left, right = show_apart(size, shape[axis])
+                raise ShapeError(
+                    f"vmap: the mapped axis is {left} in {first}, but {right} in {place}. "
+                    "For an argument that is not mapped, put None in in_axes"
+                )
+            size, first = met, place if met is not size else first
+            axes.append(axis % len(shape))
+    if size is None:
+        raise ShapeError("vmap: no tensor is mapped. Pass one by position, with an axis in in_axes")
+    return axes, size

@@ -1,0 +1,86 @@
+"""`jit`: trace once for each signature, then replay."""
+
+from __future__ import annotations
+
+import functools
+import itertools
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass
+from typing import Any, TypeVar, cast
+
+from shapely_ad._core.log import logger
+from shapely_ad._core.recording import Recorder
+from shapely_ad._kernels import OutOfRange
+from shapely_ad._transforms.derivatives import need_function
+from shapely_ad._transforms.opaque import NeedsValues
+from shapely_ad._transforms.signatures import refuse_unhashable, signature
+from shapely_ad._transforms.tracing import Trace, record
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+MAX_SIGNATURES = 64
+_clock = itertools.count()
+
+
+@dataclass(slots=True)
+class _Entry:
+    trace: Trace | None  # None where the function has to run as it is.
+    last_used: int
+
+
+def jit(f: _Function) -> _Function:
+    """`f`, traced and simplified once for each signature, and replayed from then on.
+
+    A signature is the arguments' structure, dtypes, shapes, axis names and static leaves. `f` must
+    be pure: its side effects happen, and what it closes over is read, only while it is traced.
+    """
+    need_function("jit", f)
+    # Single dict operations are atomic, so there is no lock. At worst two threads both trace.
+    cache: dict[Hashable, _Entry] = {}
+
+    @functools.wraps(f, updated=())
+    def jitted(*args: Any, **kwargs: Any) -> Any:
+        key, arrays = signature(args, kwargs)
+        try:
+            entry = cache.get(key)
+        except TypeError:
+            refuse_unhashable("jit", args, kwargs)
+            raise
+        if entry is None:
+            entry = _Entry(_trace(f, args, kwargs), next(_clock))
+            # What another transform is tracing is valid for this call alone.
+            if entry.trace is None or not entry.trace.executable.holds_tracers:
+                cache[key] = entry
+                _evict(cache)
+        entry.last_used = next(_clock)
+        if entry.trace is None or not entry.trace.stands_in(arrays):
+            return f(*args, **kwargs)
+        try:
+            return entry.trace.run(arrays)
+        except OutOfRange as error:
+            problem = str(error)
+        # The function itself names the op and axis as they were written, with a useful traceback.
+        f(*args, **kwargs)
+        raise IndexError(f"jit: {problem}")
+
+    return cast("_Function", jitted)
+
+
+def _trace(f: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Trace | None:
+    name = getattr(f, "__name__", type(f).__name__)
+    recorder = Recorder("jit")
+    try:
+        trace = record(recorder, f, args, kwargs)
+    except NeedsValues as error:
+        if error._hidden_by is not recorder:
+            raise
+        logger.debug("jit: %s runs untraced, since %s", name, error)
+        return None
+    logger.debug("jit: traced %s into %d steps", name, len(trace.program.steps))
+    return trace
+
+
+def _evict(cache: dict[Hashable, _Entry]) -> None:
+    if len(cache) > MAX_SIGNATURES:
+        by_age = sorted(cache.copy().items(), key=lambda item: item[1].last_used)
+        for key, _ in by_age[:-MAX_SIGNATURES]:
+            cache.pop(key, None)

@@ -1,0 +1,43 @@
+"""Recording what a function does to the tensors in its arguments."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from shapely_ad._core.primitive import Value, innermost
+from shapely_ad._core.recording import Program, Recorder
+from shapely_ad._transforms.execution import Executable
+from shapely_ad._transforms.forward import with_data
+from shapely_ad._transforms.simplification import simplify
+from shapely_ad._transforms.trees import Builder, builder, leaves
+
+
+class Trace:
+    """A function for one signature: a program, and how to make the result from its outputs."""
+
+    def __init__(self, program: Program, build: Builder, hides_rules: bool) -> None:
+        self.program = program
+        self.build = build
+        self.hides_rules = hides_rules
+        self.executable = Executable(program)
+
+    def stands_in(self, arguments: Sequence[Value]) -> bool:
+        """Whether the program may replace the function, whose custom derivatives it lacks."""
+        if not self.hides_rules:
+            return True
+        return innermost(arguments) is None and not self.executable.holds_tracers
+
+    def run(self, arguments: Sequence[Value]) -> Any:
+        return self.build(iter(self.executable.run(arguments)))
+
+
+def record(
+    recorder: Recorder, f: Callable[..., object], args: tuple[Any, ...], kwargs: dict[str, Any]
+) -> Trace:
+    with recorder:
+        inputs = [recorder.new_input(x._data) for x in leaves((args, kwargs))]
+        args, kwargs = with_data((args, kwargs), inputs)
+        out = f(*args, **kwargs)
+    program = recorder.program([x._data for x in leaves(out)])
+    return Trace(simplify(program), builder(out), recorder.hides_rules)

@@ -1,0 +1,34 @@
+"""Limiting the size of a gradient."""
+
+from __future__ import annotations
+
+import math
+from typing import TypeVar
+
+from shapely_ad._shapes.dtypes import F64
+from shapely_ad._tensor.combining import minimum
+from shapely_ad._tensor.making import zeros
+from shapely_ad._tensor.tensor import Tensor
+from shapely_ad._transforms.forward import is_float
+from shapely_ad._transforms.trees import leaves, tree_map
+from shapely_ad.optim._settings import need_number
+
+_Tree = TypeVar("_Tree")
+
+
+def global_norm(tree: object) -> Tensor[F64]:
+    """The Euclidean norm of all the float tensors in a tree, taken as one vector."""
+    total = zeros((), F64)
+    for x in filter(is_float, leaves(tree)):
+        wide = x.astype(F64)  # The gradients that need clipping can overflow F32 when squared.
+        total = total + (wide * wide).sum()
+    return total.sqrt()
+
+
+def clip_by_global_norm(grads: _Tree, max_norm: float) -> _Tree:
+    """`grads`, scaled down by one factor if their `global_norm` is over `max_norm`."""
+    if max_norm == math.inf:
+        return grads
+    need_number("clip_by_global_norm", "max_norm", max_norm)
+    factor = minimum(max_norm / (global_norm(grads) + 1e-6), 1.0)
+    return tree_map(lambda x: x * factor.astype(x.dtype) if is_float(x) else x, grads)

@@ -1,0 +1,93 @@
+"""What all optimisers share: the state, and the walk over a model."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, Generic, TypeAlias, TypeVar
+
+from shapely_ad._shapes.dtypes import F64, I64
+from shapely_ad._shapes.errors import ShapeError
+from shapely_ad._shapes.wording import show_shape
+from shapely_ad._tensor.making import tensor, zeros, zeros_like
+from shapely_ad._tensor.storage import AnyTensor
+from shapely_ad._tensor.tensor import Tensor
+from shapely_ad._transforms.forward import is_float, with_data
+from shapely_ad._transforms.trees import leaves, matched, tree_map
+from shapely_ad.optim._schedules import Schedule
+from shapely_ad.optim._settings import need_number
+
+_Model = TypeVar("_Model")
+# From a parameter, its gradient and its moments to the new parameter and moments.
+Update: TypeAlias = Callable[..., Sequence[AnyTensor]]
+
+
+@dataclass(frozen=True)
+class State(Generic[_Model]):
+    """What an optimiser remembers: the number of steps taken, and trees shaped like the model.
+
+    `moments` is empty for plain `SGD`, holds the velocity with momentum, and for `Adam` and `AdamW`
+    the running means of the gradient and of its square.
+    """
+
+    step: Tensor[I64]
+    moments: tuple[_Model, ...]
+
+
+@dataclass(frozen=True)
+class Optimizer(ABC):
+    """The type of `SGD`, `Adam` and `AdamW`. `lr` is a number, a scalar tensor or a `Schedule`."""
+
+    lr: float | Tensor[Any] | Schedule
+
+    def __post_init__(self) -> None:
+        if not (callable(self.lr) or isinstance(self.lr, Tensor)):
+            need_number(type(self).__name__, "lr", self.lr)
+
+    def init(self, model: _Model) -> State[_Model]:
+        """The state before the first step."""
+        if not any(map(is_float, leaves(model))):
+            raise TypeError(
+                f"{type(self).__name__}.init takes a model or another tree with float tensors, "
+                f"but this {type(model).__name__} has none"
+            )
+        return State(zeros((), I64), (tree_map(zeros_like, model),) * self._moment_count())
+
+    def step(
+        self, model: _Model, grads: _Model, state: State[_Model]
+    ) -> tuple[_Model, State[_Model]]:
+        """The model and state after one update. Integer tensors and static leaves pass through."""
+        op = f"{type(self).__name__}.step"
+        if not isinstance(state, State) or len(state.moments) != self._moment_count():
+            raise TypeError(f"{op} takes (model, grads, state), with the state from its own init")
+        gradients = matched(model, grads, op, ("the model", "the gradient"))
+        moments = [matched(model, tree, op, ("the model", "the state")) for tree in state.moments]
+        rate, step, parameters = self._rate(state.step), state.step + 1, leaves(model)
+        dtypes = dict.fromkeys(x.dtype for x in parameters if is_float(x))
+        updates = {dtype: self._update(rate, step, dtype) for dtype in dtypes}
+        rows = [
+            updates[x.dtype](x, gradient, *old) if is_float(x) else (x, *old)
+            for x, gradient, *old in zip(parameters, gradients, *moments, strict=True)
+        ]
+        new_model, *new_moments = (
+            with_data(model, [row[column]._data for row in rows])
+            for column in range(1 + len(moments))
+        )
+        return new_model, State(step, tuple(new_moments))
+
+    def _rate(self, step: Tensor[I64]) -> AnyTensor:
+        rate = tensor(self.lr(step) if callable(self.lr) else self.lr, F64)
+        if rate.ndim:
+            raise ShapeError(
+                f"{type(self).__name__}: the learning rate must be a scalar, "
+                f"but is {show_shape(rate._spec.shape)}"
+            )
+        return rate
+
+    @abstractmethod
+    def _moment_count(self) -> int: ...
+
+    @abstractmethod
+    def _update(self, rate: AnyTensor, step: AnyTensor, dtype: Any) -> Update:
+        """The update for parameters of one dtype. `step` counts from 1, and `rate` is `F64`."""

@@ -1,0 +1,100 @@
+"""The optimisers' formulas, which are PyTorch's."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass
+from typing import Any, ClassVar
+
+from shapely_ad._shapes.dtypes import F64
+from shapely_ad._tensor.storage import AnyTensor
+from shapely_ad.optim._optimizer import Optimizer, Update
+from shapely_ad.optim._settings import need_number
+
+
+@dataclass(frozen=True)
+class SGD(Optimizer):
+    """Gradient descent, with optional momentum. `weight_decay` is added to the gradient."""
+
+    momentum: float = 0.0
+    _: KW_ONLY
+    nesterov: bool = False
+    weight_decay: float = 0.0
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        need_number("SGD", "momentum", self.momentum)
+        need_number("SGD", "weight_decay", self.weight_decay)
+        if self.nesterov and not self.momentum:
+            raise ValueError("SGD: nesterov=True needs a momentum above 0")
+
+    def _moment_count(self) -> int:
+        return 1 if self.momentum else 0
+
+    def _update(self, rate: AnyTensor, step: AnyTensor, dtype: Any) -> Update:
+        lr = rate.astype(dtype)
+
+        def update(x: AnyTensor, gradient: AnyTensor, *moments: AnyTensor) -> Sequence[AnyTensor]:
+            if self.weight_decay:
+                gradient = gradient + self.weight_decay * x
+            if not moments:
+                return (x - lr * gradient,)
+            velocity = self.momentum * moments[0] + gradient
+            direction = gradient + self.momentum * velocity if self.nesterov else velocity
+            return x - lr * direction, velocity
+
+        return update
+
+
+@dataclass(frozen=True)
+class Adam(Optimizer):
+    """Adam, with bias correction. `weight_decay` is added to the gradient."""
+
+    _: KW_ONLY
+    betas: tuple[float, float] = (0.9, 0.999)
+    eps: float = 1e-8
+    weight_decay: float = 0.0
+    _decoupled: ClassVar[bool] = False
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        name = type(self).__name__
+        if not isinstance(self.betas, tuple | list) or len(self.betas) != 2:
+            raise TypeError(f"{name}: betas must be a pair of numbers, but is {self.betas!r}")
+        for beta in self.betas:
+            need_number(name, "each of betas", beta, below=1)
+        need_number(name, "eps", self.eps)
+        need_number(name, "weight_decay", self.weight_decay)
+
+    def _moment_count(self) -> int:
+        return 2
+
+    def _update(self, rate: AnyTensor, step: AnyTensor, dtype: Any) -> Update:
+        first, second = self.betas
+        # In F32, 1 - 0.999 ** step would lose half its digits.
+        count = step.astype(F64)
+        step_size = (rate / (1 - first**count)).astype(dtype)
+        correction = (1 - second**count).sqrt().astype(dtype)
+        shrinkage = (1 - rate * self.weight_decay).astype(dtype)
+
+        def update(
+            x: AnyTensor, gradient: AnyTensor, mean: AnyTensor, square: AnyTensor
+        ) -> Sequence[AnyTensor]:
+            if self.weight_decay and self._decoupled:
+                x = x * shrinkage
+            elif self.weight_decay:
+                gradient = gradient + self.weight_decay * x
+            mean = first * mean + (1 - first) * gradient
+            square = second * square + (1 - second) * gradient * gradient
+            return x - step_size * mean / (square.sqrt() / correction + self.eps), mean, square
+
+        return update
+
+
+@dataclass(frozen=True)
+class AdamW(Adam):
+    """Adam whose weight decay shrinks the parameters directly, by `lr * weight_decay` a step."""
+
+    _: KW_ONLY
+    weight_decay: float = 0.01
+    _decoupled: ClassVar[bool] = True
