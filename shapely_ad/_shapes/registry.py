@@ -30,6 +30,12 @@ class Rule:
     function: Callable[..., object]
 
     @cached_property
+    def variadic(self) -> str | None:
+        """The parameter that is `*args` in the op, which the rule declares as a tuple."""
+        tuples = (p for p in self.parameters.values() if p.annotation == "tuple[object, ...]")
+        return next((parameter.name for parameter in tuples), None)
+
+    @cached_property
     def parameters(self) -> Mapping[str, inspect.Parameter]:
         return inspect.signature(self.function).parameters
 

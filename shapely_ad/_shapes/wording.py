@@ -48,7 +48,7 @@ def kind_of(value: object) -> str:
 
 def in_context(op: str, arguments: tuple[object, ...], problem: str) -> str:
     """A whole message: the op, its tensors' shapes, the problem and, if known, the named sizes."""
-    shapes = [spec.shape for spec in _tensors(arguments)]
+    shapes = [spec.shape for spec in tensors_among(arguments)]
     shown = list(map(show_shape, shapes))
     if len(shown) > 4:
         shown = list(dict.fromkeys(shown))
@@ -57,11 +57,11 @@ def in_context(op: str, arguments: tuple[object, ...], problem: str) -> str:
     return f"{message}. Here {', '.join(named)}" if named else message
 
 
-def _tensors(values: tuple[object, ...]) -> Iterator[Spec]:
+def tensors_among(values: tuple[object, ...]) -> Iterator[Spec]:
     for value in values:
         if isinstance(value, Spec):
             yield value
         elif isinstance(value, Many):
-            yield from _tensors((value.item,))
+            yield from tensors_among((value.item,))
         elif isinstance(value, tuple):
-            yield from _tensors(value)
+            yield from tensors_among(value)

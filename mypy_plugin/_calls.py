@@ -1,0 +1,241 @@
+"""Calls of users' own functions, methods and classes.
+
+mypy compares type arguments by their spelling, and cannot see that `H*K` is 12. So one hook
+hides the shapes in a signature from it, and a second matches them itself, with the argument
+types that mypy inferred in between. Each argument is inferred once, however deep calls nest.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from mypy.nodes import ARG_POS, CallExpr, Context, LambdaExpr, MypyFile
+from mypy.plugin import FunctionSigContext, MethodSigContext
+from mypy.types import (
+    CallableType,
+    Instance,
+    Overloaded,
+    Type,
+    TypeVarId,
+    TypeVarLikeType,
+    TypeVarType,
+    UnpackType,
+    get_proper_type,
+)
+
+from mypy_plugin._annotations import default_of
+from mypy_plugin._decode import as_spec, is_bounded_by, is_form, is_tensor, members
+from mypy_plugin._encode import Encoder
+from mypy_plugin._functions import signature_of
+from mypy_plugin._internals import (
+    Argument,
+    CallContext,
+    Site,
+    any_type,
+    bindings,
+    erase_typevars,
+    expand_type,
+    fresh_variable,
+    is_subtype,
+    is_subtype_covariantly,
+    make_simplified_union,
+    nested_types,
+)
+from mypy_plugin._names import DTYPE, INT, in_library
+from mypy_plugin._reporting import FAILED, judge
+from mypy_plugin._scope import carries_sizes, mentions_shapes, names_library, uses_library
+from mypy_plugin._transforms import apply_transformed
+from mypy_plugin._unify import Callback, Unifier, loosened
+from shapely_ad._shapes.errors import DTypeError, ShapeError
+from shapely_ad._shapes.wording import in_context
+
+
+@dataclass(frozen=True)
+class _Hidden:
+    """A signature as it was before its shapes were hidden."""
+
+    signature: CallableType
+    variables: Sequence[TypeVarLikeType]
+
+
+class Calls:
+    def __init__(self, encode: Encoder, modules: Callable[[str], MypyFile | None]) -> None:
+        self._encode = encode
+        self._modules = modules
+        self._hidden: dict[Context, _Hidden] = {}
+
+    def hide_shapes(self, ctx: FunctionSigContext | MethodSigContext) -> CallableType:
+        site, signature = Site(ctx.api, ctx.context), ctx.default_signature
+        if not self._is_ours(site, signature):
+            return signature
+        fresh = {v.id: fresh_variable(v) for v in _shape_variables(signature)}
+        others = [variable for variable in signature.variables if variable.id not in fresh]
+        renamed = expand_type(signature, fresh)
+        hidden = self._hidden[ctx.context] = _Hidden(
+            renamed.copy_modified(variables=others), list(fresh.values())
+        )
+        return renamed.copy_modified(
+            arg_types=[self._hide(typ, hidden.variables) for typ in renamed.arg_types],
+            ret_type=loosened(renamed.ret_type, hidden.variables, self._encode),
+            variables=others,
+        )
+
+    def match_shapes(self, ctx: CallContext) -> Type:
+        hidden = self._hidden.pop(ctx.context, None)
+        if hidden is None or len(ctx.arg_types) != len(hidden.signature.arg_types):
+            return self._encode.canonical(ctx.default_return_type)
+        site, signature = Site(ctx.api, ctx.context), hidden.signature
+        unifier = Unifier(site, self._encode, hidden.variables)
+        arguments = site.arguments(ctx, signature.arg_kinds)
+        name = (signature.name or "the function").removeprefix("__call__ of ").partition(" of ")[0]
+        given = [get_proper_type(a.type) for actuals in arguments for a in actuals]
+        specs = tuple(as_spec(typ) for typ in given if is_tensor(typ))
+
+        def rule() -> None:
+            try:
+                self._match(site, unifier, signature, arguments)
+            except (ShapeError, DTypeError, IndexError) as error:
+                raise type(error)(in_context(name, specs, str(error))) from None
+
+        if not mentions_shapes(signature):
+            # With no tensor at stake, sizes that disagree are just ints, as they are to mypy.
+            try:
+                rule()
+            except ShapeError:
+                return Unifier(site, self._encode, hidden.variables).substitute(signature.ret_type)
+        elif judge(site, rule, lambda problem: in_context(name, specs, problem)) is FAILED:
+            return ctx.default_return_type
+        result = unifier.substitute(self._with_other_variables(hidden, ctx.default_return_type))
+        return self._as_expected(result, site.expected_type)
+
+    def _is_ours(self, site: Site, signature: CallableType) -> bool:
+        if in_library(site.module.fullname) or signature.param_spec() or signature.unpack_kwargs:
+            return False
+        callee = (
+            site.known_type(site.context.callee) if isinstance(site.context, CallExpr) else None
+        )
+        if isinstance(callee, Overloaded):  # mypy must see the shapes to pick an overload.
+            return False
+        if mentions_shapes(signature):
+            return True
+        return carries_sizes(signature) and (
+            uses_library(site.module) or self._is_model_class(signature)
+        )
+
+    def _is_model_class(self, signature: CallableType) -> bool:
+        """Whether this builds a class from a module that uses the library."""
+        if not signature.is_type_obj():
+            return False
+        module = self._modules(signature.type_object().module_name)
+        return module is not None and names_library(module)
+
+    def _hide(self, typ: Type, variables: Sequence[TypeVarLikeType]) -> Type:
+        def hide(member: Type) -> Type:
+            if member in variables and is_bounded_by(member, INT):
+                assert isinstance(member, TypeVarType)
+                return member.upper_bound
+            if is_form(member):
+                return self._encode.instance(INT)
+            return loosened(member, variables, self._encode)
+
+        if isinstance(typ, UnpackType):
+            hidden = get_proper_type(loosened(typ.type, variables, self._encode))
+            return hidden.args[0] if isinstance(hidden, Instance) else UnpackType(hidden)
+        parts = members(typ)
+        hidden_parts = [hide(member) for member in parts]
+        return typ if hidden_parts == parts else make_simplified_union(hidden_parts)
+
+    def _match(
+        self, site: Site, unifier: Unifier, signature: CallableType, arguments: list[list[Argument]]
+    ) -> None:
+        parameters = zip(signature.arg_types, signature.arg_names, arguments, strict=True)
+        for number, (declared, name, actuals) in enumerate(parameters, 1):
+            label = f'"{name}"' if name else f"argument {number}"
+            if isinstance(declared, UnpackType) and unifier.concerns(declared):
+                unifier.match_items([declared], [self._item(a) for a in actuals], label)
+            for argument in actuals or self._default(signature, name):
+                unifier.match(declared, argument, label)
+        unifier.equations.solve()
+        others = {variable.id for variable in signature.variables}
+        while unifier.callbacks:
+            self._match_callback(site, unifier, unifier.callbacks.pop(0), others)
+            unifier.equations.solve()
+        unifier.equations.verify()
+        unifier.check_bounds()
+
+    def _item(self, argument: Argument) -> Type:
+        if not argument.kind.is_star() or isinstance(argument.type, UnpackType):
+            return argument.type
+        return UnpackType(self._encode.instance("builtins.tuple", argument.type))
+
+    def _default(self, signature: CallableType, name: str | None) -> list[Argument]:
+        if name is None or not signature.is_type_obj():
+            return []
+        default = default_of(signature.type_object(), name, self._encode)
+        return [] if default is None else [Argument(default)]
+
+    def _match_callback(
+        self, site: Site, unifier: Unifier, callback: Callback, others: set[TypeVarId]
+    ) -> None:
+        """Call the function with what the callee will pass it, and match what it returns."""
+        declared, function = callback.declared, callback.argument
+        own = signature_of(function.type)
+        if own is not None and (own.variables or isinstance(function.expression, LambdaExpr)):
+            own = None
+        if own is not None:
+            for formal, actual in zip(declared.arg_types, own.arg_types, strict=False):
+                if not unifier.is_settled(formal):
+                    unifier.match(formal, Argument(actual), callback.label)
+            unifier.equations.solve()
+        positional = all(kind == ARG_POS for kind in declared.arg_kinds)
+        if positional and all(map(unifier.is_settled, declared.arg_types)):
+            types = (erase_typevars(unifier.substitute(t), others) for t in declared.arg_types)
+            result = apply_transformed(site, self._encode, function, [Argument(t) for t in types])
+        else:
+            result = any_type() if own is None else own.ret_type
+        unifier.match(declared.ret_type, Argument(result), f"the result of {callback.label}")
+
+    def _with_other_variables(self, hidden: _Hidden, inferred: Type) -> Type:
+        """The return type, with what mypy inferred for the type variables that are not dims."""
+        declared = hidden.signature.ret_type
+        others = {variable.id for variable in hidden.signature.variables}
+        if not any(
+            isinstance(t, TypeVarLikeType) and t.id in others for t in nested_types(declared)
+        ):
+            return declared
+        template = loosened(declared, hidden.variables, self._encode)
+        found = {v.id: value for v, value in bindings(template, inferred) if v.id in others}
+        return erase_typevars(expand_type(declared, found), others)
+
+    def _as_expected(self, result: Type, expected: Type | None) -> Type:
+        """Keep `c: Config[int, int] = Config(3, 4)` right, as it is without the plugin."""
+        proper = get_proper_type(result)
+        if expected is not None and isinstance(proper, Instance) and not is_tensor(proper):
+            for wanted in members(expected):
+                same_class = isinstance(wanted, Instance) and wanted.type is proper.type
+                wider = same_class and is_subtype_covariantly(proper, wanted)
+                if wider and not mentions_shapes(wanted) and not is_subtype(proper, wanted):
+                    return wanted
+        return self._encode.spelled_as(result, expected)
+
+
+def _shape_variables(signature: CallableType) -> list[TypeVarLikeType]:
+    """The signature's variables that stand for dims or dtypes, and that an argument can set."""
+    parts = [part for typ in signature.arg_types for part in nested_types(typ)]
+    shapes = [part for part in (*parts, *nested_types(signature.ret_type)) if is_tensor(part)]
+    in_shapes = {
+        t.id for shape in shapes for t in nested_types(shape) if isinstance(t, TypeVarLikeType)
+    }
+    in_parameters = {part.id for part in parts if isinstance(part, TypeVarLikeType)}
+    return [
+        variable
+        for variable in signature.variables
+        if variable.id in in_parameters
+        and not (isinstance(variable, TypeVarType) and variable.values)
+        and (
+            variable.id in in_shapes
+            or is_bounded_by(variable, INT)
+            or is_bounded_by(variable, DTYPE)
+        )
+    ]

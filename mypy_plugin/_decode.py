@@ -1,0 +1,375 @@
+"""Reading mypy's types as the values that shape rules take."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable, Sequence
+from typing import TypeGuard
+
+from mypy.nodes import (
+    CallExpr,
+    Expression,
+    IndexExpr,
+    ListExpr,
+    MemberExpr,
+    NameExpr,
+    SliceExpr,
+    StarExpr,
+    TupleExpr,
+    TypeInfo,
+)
+from mypy.types import (
+    AnyType,
+    FunctionLike,
+    Instance,
+    LiteralType,
+    NoneType,
+    ProperType,
+    TupleType,
+    Type,
+    TypeType,
+    TypeVarLikeType,
+    TypeVarTupleType,
+    TypeVarType,
+    UninhabitedType,
+    UnionType,
+    UnpackType,
+    get_proper_type,
+)
+
+from mypy_plugin._internals import Site, map_instance_to_supertype
+from mypy_plugin._names import AXIS, DTYPE, DTYPES, FORMS, INDEX, INT, TENSOR
+from shapely_ad._shapes import dtypes
+from shapely_ad._shapes.arguments import is_dim
+from shapely_ad._shapes.dims import (
+    ANY,
+    ANY_AXES,
+    UNKNOWN,
+    UNKNOWN_AXES,
+    Dim,
+    Pack,
+    Poly,
+    Shape,
+    Symbol,
+    divide,
+    element_count,
+    symbol,
+)
+from shapely_ad._shapes.dtypes import AnyDType, DType, DTypeVar, Element, IndexInto
+from shapely_ad._shapes.rules import RULES
+from shapely_ad._shapes.values import (
+    UNDECIDED,
+    UNKNOWN_BOOL,
+    UNKNOWN_STR,
+    AxisName,
+    Expanded,
+    Foreign,
+    Layer,
+    Many,
+    Spec,
+    join,
+)
+
+_OPERATORS: dict[str, Callable[[Dim, Dim], Dim]] = {
+    f"{FORMS}.Add": operator.add,
+    f"{FORMS}.Sub": operator.sub,
+    f"{FORMS}.Mul": operator.mul,
+    f"{FORMS}.Div": lambda a, b: divide(a, b, exact=False),
+    f"{FORMS}.ExactDiv": lambda a, b: divide(a, b, exact=True),
+}
+_COUNT = f"{FORMS}.Count"
+
+# The first entry that a class inherits from says what its instances are.
+_PLAIN_VALUES: dict[str, object] = {
+    "builtins.bool": UNKNOWN_BOOL,
+    "numpy.bool": UNKNOWN_BOOL,
+    "builtins.float": 0.0,
+    "numpy.floating": 0.0,
+    "numpy.integer": UNKNOWN,
+    "builtins.str": UNKNOWN_STR,
+    "types.EllipsisType": ...,
+    "builtins.ellipsis": ...,
+    "builtins.slice": slice(UNDECIDED, UNDECIDED, UNDECIDED),
+}
+_SEQUENCES = ("builtins.list", "builtins.tuple")
+_ARRAY_DTYPES: dict[str, type[DType]] = {
+    "numpy.bool": dtypes.Bool,
+    "numpy.float64": dtypes.F64,
+    "numpy.floating[_16Bit]": dtypes.F32,
+    "numpy.floating[_32Bit]": dtypes.F32,
+    "numpy.floating[_64Bit]": dtypes.F64,
+    "numpy.signedinteger[_32Bit]": dtypes.I32,
+    "numpy.signedinteger[_64Bit]": dtypes.I64,
+}
+
+
+def is_tensor(typ: Type | None) -> TypeGuard[Instance]:
+    return isinstance(typ, Instance) and typ.type.fullname == TENSOR
+
+
+def is_form(typ: Type) -> TypeGuard[Instance]:
+    """Whether this is one of the classes that spell dim arithmetic."""
+    return isinstance(typ, Instance) and (
+        typ.type.fullname in _OPERATORS or typ.type.fullname == _COUNT
+    )
+
+
+def is_named_axis(info: TypeInfo) -> bool:
+    return info.fullname != AXIS and info.has_base(AXIS)
+
+
+def is_bounded_by(variable: Type, fullname: str) -> bool:
+    if not isinstance(variable, TypeVarType) or variable.values:
+        return False
+    bound = get_proper_type(variable.upper_bound)
+    return isinstance(bound, Instance) and bound.type.has_base(fullname)
+
+
+def members(typ: Type) -> list[ProperType]:
+    """The members of a union, or the type alone."""
+    proper = get_proper_type(typ)
+    if isinstance(proper, UnionType):
+        return [member for item in proper.relevant_items() for member in members(item)]
+    return [proper]
+
+
+def fixed_items(typ: Type) -> list[Type] | None:
+    """The items of a tuple whose length is known."""
+    whole = get_proper_type(typ)
+    if isinstance(whole, TupleType) and not any(isinstance(t, UnpackType) for t in whole.items):
+        return whole.items
+    return None
+
+
+def variable_symbol(variable: TypeVarLikeType) -> Symbol:
+    scope = f"{variable.id.namespace}:{variable.id.raw_id}"
+    return Symbol(variable.name, scope, is_bounded_by(variable, AXIS), variable)
+
+
+def as_dim(typ: Type) -> Dim:
+    """A type that stands where a dim does."""
+    proper = get_proper_type(typ)
+    match proper:
+        case AnyType() | UninhabitedType():
+            return ANY
+        case LiteralType(value=int(size)) | Instance(last_known_value=LiteralType(value=int(size))):
+            return int(size)
+        case TypeVarType():
+            return symbol(variable_symbol(proper))
+        case UnionType():
+            joined = join([as_dim(member) for member in members(proper)])
+            return joined if is_dim(joined) else UNKNOWN
+        case Instance(type=info) if info.fullname in _OPERATORS:
+            return _OPERATORS[info.fullname](*map(as_dim, proper.args))
+        case Instance(type=info) if info.fullname == _COUNT:
+            return element_count(as_shape(proper.args))
+        case Instance(type=info) if is_named_axis(info):
+            return _axis_dim(info)
+    return UNKNOWN
+
+
+def as_shape(types: Sequence[Type]) -> Shape:
+    shape: list[Dim] = []
+    for typ in types:
+        if not isinstance(typ, UnpackType):
+            shape.append(as_dim(typ))
+            continue
+        match get_proper_type(typ.type):
+            case TypeVarTupleType() as variable:
+                shape.append(Pack(symbol=variable_symbol(variable)))
+            case TupleType(items=items):
+                shape.extend(as_shape(items))
+            case Instance(args=[item]) if as_dim(item) != ANY:
+                shape.append(UNKNOWN_AXES)
+            case _:
+                shape.append(ANY_AXES)
+    return tuple(shape)
+
+
+def as_element(typ: Type) -> Element:
+    """A type that stands where a dtype does."""
+    proper = get_proper_type(typ)
+    match proper:
+        case Instance(type=info, args=[size]) if info.fullname == INDEX:
+            return IndexInto(as_dim(size))
+        case Instance(type=info) if info.module_name == DTYPES:
+            found: type[DType] = getattr(dtypes, info.name)
+            return found
+        case TypeVarType():
+            bound = dtypes.upper_bound(as_element(proper.upper_bound))
+            return DTypeVar(variable_symbol(proper), bound)
+        case UnionType():
+            return as_spec_of([Spec(as_element(member), ()) for member in members(proper)]).dtype
+        case Instance():
+            return DType
+    return AnyDType
+
+
+def as_spec_of(specs: Sequence[Spec]) -> Spec:
+    joined = join(specs)
+    assert isinstance(joined, Spec)
+    return joined
+
+
+def as_spec(tensor: Instance) -> Spec:
+    if not tensor.args:
+        return Spec(AnyDType, (ANY_AXES,))
+    return Spec(as_element(tensor.args[0]), as_shape(tensor.args[1:]))
+
+
+def as_value(typ: Type) -> object:
+    """An argument of this type. The members of a union are joined."""
+    proper = get_proper_type(typ)
+    match proper:
+        case AnyType() | UninhabitedType():
+            return ANY
+        case NoneType():
+            return None
+        case LiteralType() if not proper.fallback.type.is_enum:
+            return proper.value
+        case LiteralType():
+            return as_value(proper.fallback)
+        case Instance():
+            return _instance_value(proper)
+        case TupleType():
+            return tuple(item for part in proper.items for item in tuple_items(part))
+        case UnionType():
+            return join([as_value(member) for member in members(proper)] or [ANY])
+        case TypeVarType():
+            return as_dim(proper) if is_bounded_by(proper, INT) else as_value(proper.upper_bound)
+        case TypeType():
+            return _class_value(proper.item, exactly=False)
+        case FunctionLike() if proper.is_type_obj():
+            return _class_value(Instance(proper.type_object(), []), exactly=True)
+        case FunctionLike():
+            return Foreign("function")
+    return UNDECIDED
+
+
+def argument_value(site: Site, typ: Type, expression: Expression | None) -> object:
+    """As `as_value`, with what the type of a list or a slice forgets read from its source."""
+    if isinstance(expression, ListExpr | TupleExpr):
+        return tuple(item for node in expression.items for item in _written_items(site, node))
+    if isinstance(expression, SliceExpr):
+        parts = (expression.begin_index, expression.end_index, expression.stride)
+        return slice(*(None if node is None else as_value(site.type_of(node)) for node in parts))
+    value = as_value(typ)
+    if isinstance(value, Spec) and _adds_axis(expression):
+        return Expanded(value.dtype, value.shape)
+    return value
+
+
+def array_value(typ: Type) -> Spec | None:
+    """The tensor that a NumPy array or scalar would give."""
+    proper = get_proper_type(typ)
+    if not isinstance(proper, Instance):
+        return None
+    if proper.type.has_base("numpy.generic"):
+        return Spec(_array_dtype(proper), ())
+    match proper.type.fullname, [get_proper_type(argument) for argument in proper.args]:
+        case "numpy.ndarray", [_, Instance(args=[scalar])]:
+            return Spec(_array_dtype(get_proper_type(scalar)), (ANY_AXES,))
+    return None
+
+
+def layer_base(info: TypeInfo) -> TypeInfo | None:
+    """The class of `sa.nn` that this one is or extends, if it has shape rules."""
+    for base in info.mro:
+        if base.fullname.startswith("shapely_ad.nn.") and (
+            f"nn.{base.name}.__call__" in RULES or base.name == "BatchNormState"
+        ):
+            return base
+    return None
+
+
+def _axis_dim(info: TypeInfo) -> Poly:
+    return symbol(Symbol(info.name, info.fullname, True, Instance(info, [])))
+
+
+def _instance_value(instance: Instance) -> object:
+    info = instance.type
+    if instance.last_known_value is not None:
+        return as_value(instance.last_known_value)
+    if info.fullname == TENSOR:
+        return as_spec(instance)
+    for base in info.mro:
+        if base.fullname in _PLAIN_VALUES:
+            return _PLAIN_VALUES[base.fullname]
+        if base.fullname == INT:
+            return as_dim(instance)
+        if base.fullname in _SEQUENCES or info.fullname == "typing.Sequence":
+            return (Many(as_value(map_instance_to_supertype(instance, base).args[0])),)
+    if (layer := layer_base(info)) is not None:
+        return Layer(tuple(map(as_value, map_instance_to_supertype(instance, layer).args)))
+    if info.fallback_to_any:
+        return ANY
+    return UNDECIDED if info.fullname == "builtins.object" else Foreign(info.name)
+
+
+def _class_value(instance: ProperType, exactly: bool) -> object:
+    """A class given as an argument: by its name if `exactly`, else as a `type[...]`."""
+    if isinstance(instance, AnyType):
+        return ANY
+    if isinstance(instance, TypeVarType):
+        if is_bounded_by(instance, DTYPE):
+            return as_element(instance)
+        return (
+            AxisName(symbol(variable_symbol(instance)))
+            if is_bounded_by(instance, AXIS)
+            else UNDECIDED
+        )
+    if not isinstance(instance, Instance):
+        return UNDECIDED
+    info = instance.type
+    if is_named_axis(info):
+        return AxisName(_axis_dim(info))
+    if info.has_base(DTYPE):
+        element = as_element(instance)
+        is_abstract = element in (DType, dtypes.Float, dtypes.Integer)
+        return UNDECIDED if is_abstract and not exactly else element
+    if not exactly:
+        return UNDECIDED
+    return int if info.fullname == INT else Foreign(f"the class {info.name}")
+
+
+def tuple_items(typ: Type) -> tuple[object, ...]:
+    """The values that one entry of a tuple type stands for."""
+    if not isinstance(typ, UnpackType):
+        return (as_value(typ),)
+    unpacked = get_proper_type(typ.type)
+    if isinstance(unpacked, TypeVarTupleType):
+        return as_shape([typ])
+    items = as_value(unpacked)
+    return items if isinstance(items, tuple) else (Many(ANY),)
+
+
+def _spread(typ: Type) -> tuple[object, ...]:
+    """What `*iterable` adds to a sequence."""
+    value = as_value(typ)
+    if isinstance(value, tuple) and not isinstance(value, Spec):
+        return value
+    return (Many(ANY if value == ANY else UNDECIDED),)
+
+
+def _written_items(site: Site, node: Expression) -> tuple[object, ...]:
+    if isinstance(node, StarExpr):
+        return _spread(site.type_of(node.expr))
+    return (argument_value(site, site.type_of(node), node),)
+
+
+def _adds_axis(expression: Expression | None) -> bool:
+    match expression:
+        case CallExpr(callee=MemberExpr(name="unsqueeze")):
+            return True
+        case IndexExpr(index=key):
+            items = key.items if isinstance(key, TupleExpr) else [key]
+            return any(isinstance(item, NameExpr) and item.name == "None" for item in items)
+    return False
+
+
+def _array_dtype(scalar: ProperType) -> type[DType]:
+    if not isinstance(scalar, Instance):
+        return AnyDType
+    widths = [get_proper_type(argument) for argument in scalar.args]
+    suffix = "".join(f"[{width.type.name}]" for width in widths if isinstance(width, Instance))
+    return _ARRAY_DTYPES.get(scalar.type.fullname + suffix, AnyDType)

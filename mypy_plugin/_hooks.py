@@ -1,0 +1,206 @@
+"""Which hook gets which name.
+
+Only the first plugin to claim a name is asked about it, so this one claims no more than it needs.
+"""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Callable
+from functools import cached_property, partial
+from pathlib import Path
+from typing import Any
+
+from mypy.nodes import (
+    Decorator,
+    FuncDef,
+    MypyFile,
+    OverloadedFuncDef,
+    SymbolNode,
+    TypeInfo,
+    Var,
+)
+from mypy.options import Options
+from mypy.plugin import AttributeContext, Plugin, ReportConfigContext
+from mypy.types import CallableType, Type, TypeVarType, get_proper_type
+
+from mypy_plugin import _linearisation, _operations, _sizes, _transforms
+from mypy_plugin._annotations import Annotations, record_default, refuse_axis_subclass, takes_dims
+from mypy_plugin._calls import Calls
+from mypy_plugin._decode import is_bounded_by, is_form, is_named_axis
+from mypy_plugin._encode import Encoder
+from mypy_plugin._internals import nested_types
+from mypy_plugin._names import ARITHMETIC, INT, SEQUENTIAL, TENSOR, TRANSFORMED, in_library
+from mypy_plugin._recipes import RECIPES
+from mypy_plugin._scope import carries_sizes, mentions_shapes
+from mypy_plugin._sequential import call_layers
+from shapely_ad import _shapes
+from shapely_ad._shapes.rules import RULES
+
+Hook = Callable[[Any], Any]
+# The hook that rewrites a signature, and the one that types the call.
+HookPair = tuple[Hook | None, Hook | None]
+
+_NONE: HookPair = None, None
+_OPERATORS = {f"{ARITHMETIC}.{name}": name for name in ("Add", "Sub", "Mul", "Div", "Given")}
+_OP_PREFIXES = {"_tensor": "", "_batches": "", "random": "random.", "nn": "nn."}
+# Nothing in these packages has a shape in its signature, and most calls go to them.
+_SHAPELESS = frozenset(("builtins", "typing", "collections", "numpy", "os", "re", "pathlib"))
+
+
+class ShapePlugin(Plugin):
+    def __init__(self, options: Options) -> None:
+        super().__init__(options)
+        self._loaded: dict[str, MypyFile] = {}
+        self._encode = Encoder(self.lookup_fully_qualified)
+        self._annotations = Annotations(self._encode)
+        self._calls = Calls(self._encode, lambda name: self._loaded.get(name))
+        self._user_call: HookPair = self._calls.hide_shapes, self._calls.match_shapes
+        self._shaped: dict[str, tuple[Type, bool]] = {}
+
+    def set_modules(self, modules: dict[str, MypyFile]) -> None:
+        super().set_modules(modules)
+        self._loaded = modules
+
+    def report_config_data(self, ctx: ReportConfigContext) -> str:
+        return self._fingerprint
+
+    @cached_property
+    def _fingerprint(self) -> str:
+        """Keeps mypy's cache from outliving the rules: by itself it watches `__init__.py` only."""
+        digest = hashlib.sha256()
+        for package in (__file__, _shapes.__file__):
+            for source in sorted(Path(package).parent.rglob("*.py")):
+                digest.update(source.read_bytes())
+        return digest.hexdigest()
+
+    def get_type_analyze_hook(self, fullname: str) -> Hook | None:
+        if self._annotations.hands_back() or not self._may_have_shapes(fullname):
+            return None
+        if fullname in _OPERATORS:
+            return partial(self._annotations.operator, _OPERATORS[fullname])
+        if takes_dims(self._node(fullname)):
+            return partial(self._annotations.generic, fullname)
+        return None
+
+    def get_base_class_hook(self, fullname: str) -> Hook | None:
+        base = self._node(fullname) if self._may_have_shapes(fullname) else None
+        if isinstance(base, TypeInfo) and is_named_axis(base):
+            return partial(refuse_axis_subclass, base)
+        return None
+
+    def get_dynamic_class_hook(self, fullname: str) -> Hook | None:
+        return record_default if fullname == f"{ARITHMETIC}.default" else None
+
+    def get_function_signature_hook(self, fullname: str) -> Hook | None:
+        return self._function_hooks(fullname)[0]
+
+    def get_function_hook(self, fullname: str) -> Hook | None:
+        return self._function_hooks(fullname)[1]
+
+    def get_method_signature_hook(self, fullname: str) -> Hook | None:
+        return self._method_hooks(fullname)[0]
+
+    def get_method_hook(self, fullname: str) -> Hook | None:
+        return self._method_hooks(fullname)[1]
+
+    def get_attribute_hook(self, fullname: str) -> Hook | None:
+        if not self._may_have_shapes(fullname):
+            return None
+        if fullname.startswith("shapely_ad._tensor."):
+            op = f"Tensor.{fullname.rpartition('.')[2]}"
+            is_property = op in RULES and isinstance(self._node(fullname), Decorator)
+            return partial(_operations.attribute, self._encode, op) if is_property else None
+        declared = _type_of(self._node(fullname))
+        if declared is not None and any(map(is_form, nested_types(declared))):
+            return self._work_out_attribute
+        return None
+
+    def _work_out_attribute(self, ctx: AttributeContext) -> Type:
+        return self._encode.canonical(ctx.default_attr_type)
+
+    def _function_hooks(self, fullname: str) -> HookPair:
+        if not self._may_have_shapes(fullname):
+            return _NONE
+        if "." not in fullname:  # A local name, whose signature only the hook can see.
+            return self._user_call
+        node = self._node(fullname)
+        if in_library(fullname):
+            return self._library_function_hooks(fullname, node)
+        if isinstance(node, TypeInfo):
+            sized = any(is_bounded_by(variable, INT) for variable in node.defn.type_vars)
+            constructor = node.get("__init__" if node.tuple_type is None else "__new__")
+            shaped = constructor is not None and self._is_shaped(fullname, constructor.node)
+            return self._user_call if sized or shaped else _NONE
+        return self._user_call if self._is_shaped(fullname, node) else _NONE
+
+    def _library_function_hooks(self, fullname: str, node: SymbolNode | None) -> HookPair:
+        package, name = fullname.split(".")[1], fullname.rpartition(".")[2]
+        if isinstance(node, FuncDef | Decorator) and node.info:  # Such as Tensor.relu, unbound.
+            return self._method_hooks(f"{TENSOR}.{name}") if package == "_tensor" else _NONE
+        if package in _OP_PREFIXES:
+            op = _OP_PREFIXES[package] + name
+            return self._op_hooks(op)
+        if name in RECIPES:
+            return None, partial(_transforms.transform, self._encode, name)
+        if name in _linearisation.NAMES:
+            return None, partial(_linearisation.call_at_once, self._encode, name)
+        return _NONE
+
+    def _method_hooks(self, fullname: str) -> HookPair:
+        if "shapely_ad" not in self._loaded:
+            return _NONE
+        owner, _, name = fullname.rpartition(".")
+        if not owner:  # On a type variable, mypy names a method "__mul__ of int".
+            name = fullname.removesuffix(" of int")
+        if name in _sizes.METHODS and owner in ("", INT):
+            return None, partial(_sizes.size_arithmetic, self._encode)
+        if owner == TENSOR:
+            return self._op_hooks(f"Tensor.{name}")
+        if owner == TRANSFORMED and name == "__call__":
+            return _transforms.hide_signature, partial(_transforms.call_transformed, self._encode)
+        info = self._node(owner) if self._may_have_shapes(owner) else None
+        definer = info.get_containing_type_info(name) if isinstance(info, TypeInfo) else None
+        return _NONE if definer is None else self._inherited_hooks(definer, name)
+
+    def _inherited_hooks(self, definer: TypeInfo, name: str) -> HookPair:
+        if definer.fullname == INT and name in _sizes.METHODS:
+            return None, partial(_sizes.size_arithmetic, self._encode)
+        if definer.fullname == SEQUENTIAL and name == "__call__":
+            return None, partial(call_layers, self._encode)
+        if definer.fullname.startswith("shapely_ad.nn."):
+            return self._op_hooks(f"nn.{definer.name}.{name}")
+        node = definer.names[name].node
+        if isinstance(node, OverloadedFuncDef) and not node.is_property:
+            return None, self._calls.match_shapes if self._is_shaped(node.fullname, node) else None
+        # The signature of a field such as `__call__: F` is seen only once F is filled in.
+        is_open = isinstance(node, Var) and isinstance(get_proper_type(node.type), TypeVarType)
+        shaped = is_open or self._is_shaped(f"{definer.fullname}.{name}", node)
+        return self._user_call if shaped else _NONE
+
+    def _op_hooks(self, op: str) -> HookPair:
+        if op not in RULES:
+            return _NONE
+        return partial(_operations.relax, op), partial(_operations.call, self._encode, op)
+
+    def _may_have_shapes(self, fullname: str) -> bool:
+        return "shapely_ad" in self._loaded and fullname.partition(".")[0] not in _SHAPELESS
+
+    def _node(self, fullname: str) -> SymbolNode | None:
+        symbol = self.lookup_fully_qualified(fullname)
+        return None if symbol is None else symbol.node
+
+    def _is_shaped(self, fullname: str, node: SymbolNode | None) -> bool:
+        declared = _type_of(node)
+        if declared is None:
+            return False
+        known = self._shaped.get(fullname)
+        if known is None or known[0] is not declared:  # Under the daemon, signatures change.
+            proper = get_proper_type(declared)
+            sized = isinstance(proper, CallableType) and carries_sizes(proper)
+            known = self._shaped[fullname] = declared, sized or mentions_shapes(declared)
+        return known[1]
+
+
+def _type_of(node: SymbolNode | None) -> Type | None:
+    return node.type if isinstance(node, Var | FuncDef | Decorator | OverloadedFuncDef) else None

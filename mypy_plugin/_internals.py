@@ -1,0 +1,271 @@
+"""Every use of mypy beyond its plugin interface and its node and type classes.
+
+These are what a new mypy may change, so they are kept in one place.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any, cast
+
+from mypy.argmap import ArgTypeExpander
+from mypy.checker import TypeChecker
+from mypy.constant_fold import constant_fold_expr
+from mypy.constraints import SUPERTYPE_OF, infer_constraints
+from mypy.erasetype import erase_typevars, remove_instance_last_known_values
+from mypy.errorcodes import ErrorCode
+from mypy.expandtype import expand_type
+from mypy.maptype import map_instance_to_supertype
+from mypy.messages import format_type
+from mypy.nodes import (
+    ARG_POS,
+    ArgKind,
+    ComparisonExpr,
+    Context,
+    Expression,
+    ImportAll,
+    ImportFrom,
+    MypyFile,
+    OpExpr,
+    TempNode,
+    TypeInfo,
+)
+from mypy.plugin import (
+    AnalyzeTypeContext,
+    DynamicClassDefContext,
+    FunctionContext,
+    MethodContext,
+)
+from mypy.semanal_shared import has_placeholder
+from mypy.subtypes import find_member, is_subtype
+from mypy.type_visitor import TypeTranslator
+from mypy.typeops import make_simplified_union
+from mypy.types import (
+    AnyType,
+    CallableType,
+    Instance,
+    Overloaded,
+    ProperType,
+    TupleType,
+    Type,
+    TypeAliasType,
+    TypedDictType,
+    TypeOfAny,
+    TypeType,
+    TypeVarId,
+    TypeVarLikeType,
+    UnionType,
+    UnpackType,
+    get_proper_type,
+)
+from mypy.typevars import fill_typevars
+
+__all__ = [
+    "erase_typevars",
+    "expand_type",
+    "fill_typevars",
+    "has_placeholder",
+    "is_subtype",
+    "make_simplified_union",
+    "map_instance_to_supertype",
+    "remove_instance_last_known_values",
+]
+
+CallContext = FunctionContext | MethodContext
+
+
+def any_type() -> AnyType:
+    return AnyType(TypeOfAny.special_form)
+
+
+@dataclass(frozen=True)
+class Argument:
+    """One actual argument. `expression` is None for one that is not written out by itself."""
+
+    type: Type
+    expression: Expression | None = None
+    kind: ArgKind = ARG_POS
+    name: str | None = None
+
+
+class Site:
+    """The checker, at one expression."""
+
+    def __init__(self, api: object, context: Context) -> None:
+        self._checker = cast("TypeChecker", api)
+        self.context = context
+
+    @property
+    def module(self) -> MypyFile:
+        return self._checker.tree
+
+    @property
+    def expected_type(self) -> ProperType | None:
+        """What the surrounding code declares for this expression, as a `return` does."""
+        return get_proper_type(self._checker.type_context[-1])
+
+    def known_type(self, expression: Expression) -> ProperType | None:
+        """The type that mypy has already inferred, which costs no second inference."""
+        if isinstance(expression, TempNode):
+            return get_proper_type(expression.type)
+        return get_proper_type(self._checker.lookup_type_or_none(expression))
+
+    def type_of(self, expression: Expression) -> ProperType:
+        return self.known_type(expression) or self.infer(expression, None)
+
+    def infer(self, expression: Expression, expected: Type | None) -> ProperType:
+        return get_proper_type(self._checker.get_expression_type(expression, expected))
+
+    def show(self, typ: Type) -> str:
+        return format_type(typ, self._checker.options)
+
+    def report(self, message: str, code: ErrorCode, *, final: bool = True) -> None:
+        """Report an error. Unless it is `final`, an operator may still try its other operand."""
+        checker = self._checker
+        # mypy rejects an overload over any error in its arguments, even over a disabled one.
+        if not checker.msg.errors.is_error_code_enabled(code):
+            return
+        if checker.current_node_deferred or not checker.in_checked_function():
+            return
+        with self._outside_operator_trial(final):
+            checker.fail(message, self.context, code=code)
+
+    @contextmanager
+    def _outside_operator_trial(self, final: bool) -> Iterator[None]:
+        """Report past the two filters under which mypy tries `a.__add__(b)`.
+
+        Inside them, any error makes it try `b.__radd__(a)` and then give `Any`. A mere warning
+        would lose the shape, and a real error would be followed by another about the `Any`.
+        """
+        watchers = self._checker.msg.errors._watchers
+        trials = watchers[-2:] if final and self._is_operator() else []
+        del watchers[len(watchers) - len(trials) :]
+        try:
+            yield
+        finally:
+            watchers.extend(trials)
+
+    def _is_operator(self) -> bool:
+        return isinstance(self.context, OpExpr | ComparisonExpr)
+
+    def call(self, callee: Type, arguments: Sequence[Argument], name: str) -> Type:
+        """Check a call that is not in the source. A plain function goes to hooks as `name`."""
+        checker = self._checker.expr_checker
+        nodes: list[Expression] = [TempNode(a.type, context=self.context) for a in arguments]
+        kinds, names = [a.kind for a in arguments], [a.name for a in arguments]
+        where = TempNode(any_type(), context=self.context)
+        self._checker.type_context.append(None)
+        try:
+            callee = checker.transform_callee_type(name, callee, nodes, kinds, where, names)
+            return checker.check_call(callee, nodes, kinds, where, names, callable_name=name)[0]
+        finally:
+            self._checker.type_context.pop()
+
+    def arguments(self, ctx: CallContext, formals: Sequence[ArgKind]) -> list[list[Argument]]:
+        """The arguments of each parameter, with `*tuple` and `**typed_dict` taken apart."""
+        expander = ArgTypeExpander(self._checker.expr_checker.argument_infer_context())
+
+        def argument(place: int, typ: Type, node: Expression, kind: ArgKind) -> Argument:
+            if not kind.is_star():
+                return Argument(typ, node)
+            whole = get_proper_type(typ)
+            name, formal = ctx.callee_arg_names[place], formals[place]
+            item = expander.expand_actual_type(typ, kind, name, formal, allow_unpack=True)
+            open_ended = formal.is_star() and not isinstance(whole, TupleType | TypedDictType)
+            return Argument(item, kind=kind if open_ended else ARG_POS)
+
+        return [
+            [argument(place, *actual) for actual in zip(*actuals, strict=True)]
+            for place, actuals in enumerate(
+                zip(ctx.arg_types, ctx.args, ctx.arg_kinds, strict=True)
+            )
+        ]
+
+
+def imported_modules(module: MypyFile) -> Iterator[str]:
+    """What a module that is being checked imports, in any scope."""
+    for statement in module.imports:
+        if isinstance(statement, ImportFrom | ImportAll):
+            yield "" if statement.relative else statement.id
+        else:
+            yield from (name for name, _ in cast("Any", statement).ids)
+
+
+def module_being_analysed(ctx: AnalyzeTypeContext) -> MypyFile:
+    module: MypyFile = cast("Any", ctx.api).api.cur_mod_node
+    return module
+
+
+def enclosing_class(ctx: DynamicClassDefContext) -> TypeInfo | None:
+    analyser: Any = ctx.api
+    return analyser.type if analyser.is_class_scope() else None
+
+
+def constant_value(expression: Expression, ctx: DynamicClassDefContext) -> object:
+    imported = getattr(getattr(expression, "node", None), "final_value", None)
+    return constant_fold_expr(expression, ctx.api.cur_mod_id) if imported is None else imported
+
+
+def call_signature(instance: Instance) -> ProperType | None:
+    return get_proper_type(find_member("__call__", instance, instance, is_operator=True))
+
+
+def is_subtype_covariantly(left: Type, right: Type) -> bool:
+    return is_subtype(left, right, always_covariant=True)
+
+
+def fresh_variable(variable: TypeVarLikeType) -> TypeVarLikeType:
+    """A copy that no other code mentions, which tells a recursive call's variables apart."""
+    return variable.copy_modified(id=TypeVarId.new(meta_level=1))
+
+
+def bindings(template: Type, actual: Type) -> Iterator[tuple[TypeVarLikeType, Type]]:
+    """What mypy would take each type variable of `template` to be."""
+    for constraint in infer_constraints(template, actual, SUPERTYPE_OF):
+        yield constraint.origin_type_var, constraint.target
+
+
+class _Replacer(TypeTranslator):
+    def __init__(self, replace: Callable[[Instance], Type | None]) -> None:
+        super().__init__()
+        self._replace = replace
+
+    def visit_instance(self, t: Instance, /) -> Type:
+        return self._replace(t) or super().visit_instance(t)
+
+    def visit_type_alias_type(self, t: TypeAliasType, /) -> Type:
+        if t.is_recursive:
+            return t.copy_modified(args=self.translate_type_list(t.args))
+        return get_proper_type(t).accept(self)
+
+
+def replace_instances(typ: Type, replace: Callable[[Instance], Type | None]) -> Type:
+    """`typ` with each outermost instance replaced, where `replace` gives a type for it."""
+    return typ.accept(_Replacer(replace))
+
+
+def nested_types(typ: Type) -> Iterator[Type]:
+    """`typ` and every type that is spelled inside it."""
+    pending = [typ]
+    while pending:
+        current = pending.pop()
+        yield current
+        match current:
+            case Instance():
+                pending.extend(current.args)
+            case TypeAliasType():
+                pending.extend(current.args if current.is_recursive else [get_proper_type(current)])
+            case TupleType():
+                pending.extend((*current.items, *current.partial_fallback.args))
+            case UnionType() | Overloaded():
+                pending.extend(current.items)
+            case CallableType():
+                pending.extend((*current.arg_types, current.ret_type))
+            case TypedDictType():
+                pending.extend(current.items.values())
+            case TypeType():
+                pending.append(current.item)
+            case UnpackType():
+                pending.append(current.type)

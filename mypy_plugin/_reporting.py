@@ -1,0 +1,54 @@
+"""Error codes, and running a rule so that what it finds becomes mypy's errors."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Final
+
+from mypy.errorcodes import ARG_TYPE, CALL_ARG, ErrorCode
+
+from mypy_plugin._internals import Site
+from shapely_ad._shapes.errors import DTypeError, ShapeError, Undecidable
+from shapely_ad._shapes.findings import Code, explore
+
+__all__ = ["ARG_TYPE", "CALL_ARG"]
+
+SHAPE = ErrorCode("shape", "Check ranks, sizes and axes", "shapely_ad")
+DTYPE = ErrorCode("shape-dtype", "Check dtypes", "shapely_ad")
+INDEX = ErrorCode("shape-index", "Check that an index fits its axis", "shapely_ad")
+BROADCAST = ErrorCode("shape-broadcast", "Warn of a likely accidental broadcast", "shapely_ad")
+RESHAPE = ErrorCode("shape-reshape", "Warn of a reshape that mixes up axes", "shapely_ad")
+UNCHECKED = ErrorCode(
+    "shape-unchecked", "List what is left to run time", "shapely_ad", default_enabled=False
+)
+
+_FINDINGS = {code.code: code for code in (BROADCAST, RESHAPE, UNCHECKED)}
+_FAILURES = {ShapeError: SHAPE, DTypeError: DTYPE, IndexError: INDEX, TypeError: ARG_TYPE}
+
+FAILED: Final = object()
+"""The result of a rule that raised. Its error has been reported."""
+OPEN: Final = object()
+"""The result of a rule that the types did not tell enough."""
+
+
+def judge(
+    site: Site, rule: Callable[[], object], phrase: Callable[[str], str] = str, final: bool = True
+) -> object:
+    """Run a rule and report what it finds. `phrase` gives a finding its context."""
+    findings: dict[Code, str] = {}
+    try:
+        result = explore(rule, findings)
+    except Undecidable as reason:
+        result = OPEN
+        findings = {"shape-unchecked": f"left to run time: {reason}"}
+    except tuple(_FAILURES) as error:
+        code = next(code for kind, code in _FAILURES.items() if isinstance(error, kind))
+        site.report(str(error), code, final=final)
+        return FAILED
+    for name, problem in findings.items():
+        site.report(phrase(problem), _FINDINGS[name])
+    return result
+
+
+def leave_unchecked(site: Site, subject: str, claim: str) -> None:
+    site.report(f"{subject}: left to run time: {claim}", UNCHECKED)
