@@ -20,11 +20,33 @@ from shapely_ad._primitives.structure import (
     summed_to,
 )
 
+# BLAS adds float32 terms largely one by one, so a longer product is summed in blocks.
+_LONG_PRODUCT = 4096
+_LEAST_BLOCK = 64
+
 
 def _for_blas(x: Array) -> Array:
     """NumPy falls back to a slow loop unless each matrix is a run of rows or of columns."""
     steps = x.strides[-2:]
     return x if x.itemsize in steps and min(steps) > 0 else np.ascontiguousarray(x)
+
+
+@quietly
+def _matmul(a: Array, b: Array) -> Value:
+    a, b = _for_blas(a), _for_blas(b)
+    (rows, depth), columns = a.shape[-2:], b.shape[-1]
+    if depth <= _LONG_PRODUCT or a.dtype != np.float32:
+        return np.matmul(a, b)
+    # Blocks grow with the result, so that their products take less memory than the operands.
+    block = max(_LEAST_BLOCK, 16 * min(rows, columns))
+    count = depth // block
+    if count < 2:
+        return np.matmul(a, b)
+    end = count * block
+    left = a[..., :end].reshape(*a.shape[:-1], count, block).swapaxes(-3, -2)
+    right = b[..., :end, :].reshape(*b.shape[:-2], count, block, columns)
+    total = np.add.reduce(np.matmul(left, right), -3, np.float64)
+    return (total + np.matmul(a[..., end:], b[..., end:, :])).astype(a.dtype)
 
 
 def _infer(a: Value, b: Value) -> tuple[Sizes, NumpyDType]:
@@ -52,7 +74,7 @@ def _batch(batched: Sequence[bool], a: Value, b: Value) -> Value:
 
 matmul: Primitive = Primitive(
     "matmul",
-    quietly(lambda a, b: np.matmul(_for_blas(a), _for_blas(b))),
+    _matmul,
     infer=_infer,
     jvp=_jvp,
     transpose=_transpose,

@@ -100,6 +100,8 @@ def moments(x: Value, axes: Sizes) -> tuple[Value, Value, Value]:
     """`x` centred, its mean and its biased variance. Centring first is stable far from zero."""
     average = mean(x, axes)
     centred = e.subtract(x, kept(average, x, axes))
+    # The mean was rounded, by as much as the spread may be. What that leaves has no derivative.
+    centred = e.subtract(centred, kept(mean(e.stop_gradient(centred), axes), x, axes))
     return centred, average, mean(e.multiply(centred, centred), axes)
 
 

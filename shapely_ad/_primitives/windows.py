@@ -13,7 +13,8 @@ from shapely_ad._primitives import elementwise as e
 from shapely_ad._primitives.contraction import dot, swapped
 from shapely_ad._primitives.indexing import gather
 from shapely_ad._primitives.reductions import argmax, mean
-from shapely_ad._primitives.structure import linear, padded, quietly, reshaped
+from shapely_ad._primitives.structure import accumulator, linear, padded, quietly, reshaped
+from shapely_ad._shapes.errors import ShapeError
 
 Pair = tuple[int, int]
 Margins = Sequence[Pair]
@@ -34,11 +35,12 @@ def _windows(x: Array, window: Pair, stride: Pair) -> Array:
 @quietly
 def _overlap_add(x: Array, size: Pair, stride: Pair) -> Array:
     *leading, rows, columns, height, width, channels = x.shape
-    out = np.zeros((*leading, *size, channels), x.dtype)
+    overlaps = math.ceil(height / stride[0]) * math.ceil(width / stride[1])
+    out = np.zeros((*leading, *size, channels), accumulator(x, overlaps))
     for i, j in itertools.product(range(height), range(width)):
         cells = out[..., i :: stride[0], j :: stride[1], :]
         cells[..., :rows, :columns, :] += x[..., i, j, :]
-    return out
+    return out.astype(x.dtype, copy=False)
 
 
 windows: Primitive = linear(
@@ -79,6 +81,8 @@ def max_pool(x: Value, window: Pair, stride: Pair, margins: Margins) -> tuple[Va
     batch, height, width, channels = x.shape
     patches = _patches(e.stop_gradient(x), window, stride, margins, -math.inf)
     _, rows, columns, *_ = patches.shape
+    if rows * columns and not height * width:
+        raise ShapeError("max_pool: the image is empty, so a window would hold padding alone")
     cells = reshaped(patches, (batch, rows, columns, math.prod(window), channels))
     winner, across = argmax(cells, axis=3), np.int64(window[1])
     tops = np.arange(rows, dtype=np.int64)[:, None, None] * stride[0] - margins[0][0]
