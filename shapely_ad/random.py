@@ -7,14 +7,15 @@ for more.
 from __future__ import annotations
 
 import operator
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal, SupportsIndex, TypeAlias
 
 import numpy as np
 
 from shapely_ad._primitives import elementwise as e
 from shapely_ad._primitives import sampling
-from shapely_ad._primitives.reductions import argmax, argsort
+from shapely_ad._primitives.reductions import argsort
 from shapely_ad._primitives.special import gamma_quantile
+from shapely_ad._primitives.structure import moved
 from shapely_ad._shapes.dtypes import F32, F64, I64, Float, Index
 from shapely_ad._tensor.checking import check, corrects_keywords, position
 from shapely_ad._tensor.storage import NUMPY_DTYPES, AnyTensor, AxisLike, ShapeLike, TensorOf, sizes
@@ -38,6 +39,8 @@ Key: TypeAlias = Tensor[I64, Literal[2]]
 
 def key(seed: int) -> Key:
     """The key for a seed, which is any int that fits 64 bits."""
+    if not isinstance(seed, SupportsIndex):
+        raise TypeError(f"key: the seed must be an int, not {type(seed).__name__}")
     value = operator.index(seed)
     if not -(2**63) <= value < 2**64:
         raise OverflowError(f"key: the seed {value} does not fit 64 bits")
@@ -65,6 +68,8 @@ def normal(key: Key, shape: ShapeLike, dtype: type[Float] = F32) -> AnyTensor:
 def randint(key: Key, shape: ShapeLike, low: int, high: int) -> TensorOf[I64]:
     """Integers from `low` up to but not including `high`. `sa.indices` makes an `Index` of them."""
     spec = check("random.randint", key, shape, low, high)
+    if not -(2**63) <= int(low) < int(high) <= 2**63:
+        raise OverflowError(f"randint: the range from {low} to {high} does not fit I64")
     span = int(high) - int(low)
     if span > 2**48:  # Beyond this, a remainder of 64 bits would be noticeably uneven.
         raise OverflowError(f"randint: the range may span at most 2**48 values, not {span}")
@@ -85,7 +90,8 @@ def categorical(key: Key, logits: AnyTensor, axis: AxisLike = -1) -> TensorOf[In
     spec = check("random.categorical", key, logits, axis)
     scores = e.converted(e.stop_gradient(logits._data), NUMPY_DTYPES[F64])
     gumbel = e.negate(e.log(e.negate(e.log(sampling.uniform(key._data, scores.shape)))))
-    return wrap(argmax(e.add(scores, gumbel), axis=position(logits._spec, axis)), spec)
+    classes_last = moved(e.add(scores, gumbel), position(logits._spec, axis), scores.ndim - 1)
+    return wrap(sampling.winner(classes_last), spec)
 
 
 def gamma(key: Key, alpha: AnyTensor) -> AnyTensor:

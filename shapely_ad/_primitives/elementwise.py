@@ -116,6 +116,15 @@ def _nonzero_divisor(operation: np.ufunc) -> Callable[[Array, Array], Value]:
     return evaluate
 
 
+def _power(a: Array, b: Array) -> Value:
+    if b.dtype.kind == "i" and (b < 0).any():
+        raise ValueError(
+            f"power (**): an integer to the power {b.min()} is a fraction. "
+            "Convert the base with astype(F32)"
+        )
+    return np.power(a, b)
+
+
 def _extremum(name: str, operation: np.ufunc) -> Primitive:
     return elementwise(
         name,
@@ -149,7 +158,7 @@ divide: Primitive = elementwise(
 )
 power: Primitive = elementwise(
     "power",
-    np.power,
+    _power,
     lambda t, out, a, b: scale(t, scale(b, power(a, subtract(b, number(b, 1))))),
     lambda t, out, a, b: scale(t, scale(out, log(a))),
 )

@@ -48,6 +48,23 @@ unit_interval: Primitive = Primitive(
 )
 
 
+def _winner(scores: Array) -> Value:
+    best = scores.max(-1)
+    if not (best > -math.inf).all():
+        found = "a logit is NaN" if np.isnan(best).any() else "every logit of a draw is -inf"
+        raise ValueError(f"categorical: {found}, so there are no probabilities to draw by")
+    return scores.argmax(-1).astype(np.int64, copy=False)
+
+
+winner: Primitive = Primitive(
+    "winner",
+    _winner,
+    infer=lambda scores: (scores.shape[:-1], np.dtype(np.int64)),
+    batch=lambda batched, scores: winner(scores),
+)
+"""The `argmax` of the last axis, which refuses where that would give an arbitrary class."""
+
+
 def uniform(key: Value, shape: Sizes, dtype: str = "float64") -> Value:
     return unit_interval(bits(key, shape=shape, stream=DRAWS), dtype=dtype)
 

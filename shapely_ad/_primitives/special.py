@@ -62,7 +62,7 @@ def _quantile_slope(alpha: Value, x: Value) -> Value:
     made of primitives, so it has derivatives of its own.
     """
     one = e.number(x, 1)
-    a, point = (reshape(value, shape=(*x.shape, 1)) for value in (alpha, x))
+    a, point = (reshape(value, shape=(*value.shape, 1)) for value in (alpha, x))
     upward = e.less(e.maximum(a, one), point)
     decay = e.absolute(e.subtract(a, point))
     direction = e.where(upward, one, -one)
@@ -75,8 +75,9 @@ def _quantile_slope(alpha: Value, x: Value) -> Value:
 
 
 def _gamma_quantile(alpha: Array, probability: Array) -> Value:
-    if not (alpha > 0).all():
-        raise ValueError(f"gamma needs a positive alpha, but one is {alpha.min()}")
+    for value in (alpha.min(initial=1), alpha.max(initial=1)):
+        if not 0 < value < math.inf:
+            raise ValueError(f"gamma: alpha must be positive and finite, but one is {value}")
     quantile = _from_scipy("gammaincinv")(alpha, probability)
     return np.maximum(quantile, np.finfo(np.float64).tiny)
 
@@ -87,4 +88,4 @@ gamma_quantile = e.elementwise(
     lambda t, out, alpha, probability: e.scale(t, _quantile_slope(alpha, out)),
     None,
 )
-"""In float64, for operands of one shape. The probability comes from a key, and has no tangent."""
+"""In float64. The probability comes from a key, and has no tangent."""

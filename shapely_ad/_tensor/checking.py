@@ -98,6 +98,20 @@ def positions(spec: Spec, axes: object) -> tuple[int, ...]:
     return tuple(sorted(find_axes(spec.shape, describe(axes))))
 
 
+def check_flag(op: str, name: str, value: object) -> bool:
+    """For a flag that no shape rule sees. A string such as "none" would count as true."""
+    if not isinstance(value, bool | np.bool_):
+        raise TypeError(f"{op}: {name} is True or False, not {value!r}")
+    return bool(value)
+
+
+def check_number(op: str, name: str, value: object) -> float:
+    """For a setting that no shape rule sees."""
+    if not isinstance(value, int | float | np.integer | np.floating):
+        raise TypeError(f"{op}: {name} must be a Python number, not {type(value).__name__}")
+    return float(value)
+
+
 class Bounds:
     """Restates a kernel's complaint about an index in terms of the op and the user's axes."""
 
@@ -128,10 +142,11 @@ class Bounds:
 def corrects_keywords(function: _Function) -> _Function:
     """Answer `dim=` and its kin with our spelling."""
     accepted = inspect.signature(function).parameters
+    op = function.__qualname__.removesuffix(".__init__").rpartition(".")[2]
 
     @functools.wraps(function)
     def corrected(*args: object, **kwargs: object) -> object:
-        if kwargs and (advice := keyword_advice(function.__name__, kwargs, accepted)):
+        if kwargs and (advice := keyword_advice(op, kwargs, accepted)):
             raise TypeError(advice)
         return function(*args, **kwargs)
 

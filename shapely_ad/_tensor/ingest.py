@@ -42,7 +42,11 @@ def owned_copy(data: object, leaves: set[type], dtype: NumpyDType | None) -> Arr
         RULES["tensor"](describe(data))  # It says where lists are ragged.
         raise ShapeError(f"tensor: the data is ragged, or is not an array ({error})") from None
     within_rank_limit(array.shape)
-    _refuse_non_numbers(array, leaves)
+    wants_floats = float in leaves if dtype is None else dtype.kind == "f"
+    if wants_floats and leaves <= {float, int, bool}:
+        array = array.astype(np.float64, copy=False)  # NumPy keeps ints beyond 64 bits as objects.
+    else:
+        _refuse_non_numbers(array, leaves)
     if dtype is None:
         from_python = not isinstance(data, np.generic) and all(
             issubclass(kind, float | int | np.generic) for kind in leaves

@@ -9,6 +9,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from shapely_ad._core.primitive import Array, Sizes
 from shapely_ad._primitives import elementwise as e
 from shapely_ad._primitives import structure
 from shapely_ad._primitives.contraction import swapped
@@ -34,6 +35,12 @@ from shapely_ad._tensor.subscripts import subscript
 def _loose(arguments: tuple[Any, ...]) -> Sequence[Any]:
     """The arguments of `f(2, 3)`, also when it is written `f([2, 3])`."""
     return unwrapped(tuple(tuple(a) if isinstance(a, list) else a for a in arguments))
+
+
+def _lower(shape: Sizes, diagonal: int) -> Array:
+    """Where the last two axes are on or below a diagonal, which may lie far outside them."""
+    rows, columns = shape[-2:]
+    return np.tri(rows, columns, max(-rows, min(diagonal, columns)), np.bool_)
 
 
 @corrects_method_keywords
@@ -132,14 +139,12 @@ class Layout(Storage[D_co]):
     def tril(self, diagonal: int = 0) -> Self:
         """Zero what lies above a diagonal of the last two axes. Diagonal 1 is above the main."""
         spec, x = check("Tensor.tril", self, diagonal), self._data
-        lower = np.tri(x.shape[-2], x.shape[-1], int(diagonal), np.bool_)
-        return self._like(e.where(lower, x, e.number(x, 0)), spec)
+        return self._like(e.where(_lower(x.shape, int(diagonal)), x, e.number(x, 0)), spec)
 
     def triu(self, diagonal: int = 0) -> Self:
         """Zero what lies below a diagonal of the last two axes. Diagonal 1 is above the main."""
         spec, x = check("Tensor.triu", self, diagonal), self._data
-        below = np.tri(x.shape[-2], x.shape[-1], int(diagonal) - 1, np.bool_)
-        return self._like(e.where(below, e.number(x, 0), x), spec)
+        return self._like(e.where(_lower(x.shape, int(diagonal) - 1), e.number(x, 0), x), spec)
 
     def _pieces(
         self, specs: Sequence[Spec], along: int, lengths: Sequence[int]

@@ -10,7 +10,7 @@ from shapely_ad._primitives.indexing import in_range
 from shapely_ad._primitives.structure import constant
 from shapely_ad._shapes.dtypes import F32, I64, DType, Index
 from shapely_ad._shapes.values import Spec
-from shapely_ad._tensor.checking import Bounds, check
+from shapely_ad._tensor.checking import Bounds, check, corrects_keywords
 from shapely_ad._tensor.combining import stack
 from shapely_ad._tensor.ingest import leaf_types, owned_copy
 from shapely_ad._tensor.storage import (
@@ -46,10 +46,13 @@ def tensor(data: object, dtype: type[DType] | None = None) -> AnyTensor:
 
 def from_dlpack(source: object) -> AnyTensor:
     """A copy of another library's CPU array, such as a PyTorch tensor."""
+    if not hasattr(source, "__dlpack__"):
+        raise TypeError(f"from_dlpack: {type(source).__name__} has no __dlpack__. Use sa.tensor")
     producer: Any = source
     return tensor(np.from_dlpack(producer))
 
 
+@corrects_keywords
 def indices(data: object, into: int, padding_index: int | None = None) -> TensorOf[Index[Any]]:
     """Positions along an axis of size `into`, as an `Index` tensor. The range is checked here.
 

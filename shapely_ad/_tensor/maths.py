@@ -11,7 +11,13 @@ from shapely_ad._primitives import reductions, special
 from shapely_ad._primitives.indexing import gather
 from shapely_ad._primitives.structure import cut_along, flattened, reduce_sum, reshaped
 from shapely_ad._shapes.dtypes import I64, Bool, Index
-from shapely_ad._tensor.checking import check, corrects_method_keywords, position, positions
+from shapely_ad._tensor.checking import (
+    check,
+    check_flag,
+    corrects_method_keywords,
+    position,
+    positions,
+)
 from shapely_ad._tensor.operators import Operators
 from shapely_ad._tensor.storage import (
     NUMPY_DTYPES,
@@ -108,13 +114,14 @@ class Maths(Operators[D_co]):
     def gelu(self, approximate: bool = False) -> Self:
         """`x` times the normal distribution function: by erf or, if `approximate`, by tanh."""
         spec = check("Tensor.gelu", self)
-        if not isinstance(approximate, bool):  # PyTorch's "none" would count as true.
-            raise TypeError(f"gelu: approximate is True or False, not {approximate!r}")
+        approximate = check_flag("gelu", "approximate", approximate)
         return self._like(special.gelu(self._data, approximate), spec)
 
     def clip(self, min: Scalar | None = None, max: Scalar | None = None) -> Self:
         """Limit the values to a range. The derivative is 1 inside it and on its ends."""
         spec, x = check("Tensor.clip", self, min, max), self._data
+        if min != min or max != max:
+            raise ValueError("clip: a bound is NaN. For no bound, pass None")
         if min is not None and max is not None and min > max:
             raise ValueError(f"clip: min is {min}, which is above max, {max}. Swap them")
         if min is not None:
@@ -195,6 +202,7 @@ class Maths(Operators[D_co]):
     def argsort(self, axis: AxisLike, descending: bool = False) -> TensorOf[Index[Any]]:
         """The positions that sort an axis. Ties keep their order, and NaN counts as greatest."""
         spec = check("Tensor.argsort", self, axis)
+        descending = check_flag("argsort", "descending", descending)
         order = reductions.argsort(self._data, axis=position(spec, axis), descending=descending)
         return self._of(order, spec)
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Generic, Self, TypeAlias, TypeVar, cast
 import numpy as np
 
 from shapely_ad._core.primitive import NumpyDType, Sizes, Value
-from shapely_ad._shapes.dtypes import F32, F64, I32, I64, Bool, DType, Element
+from shapely_ad._shapes.dtypes import F32, F64, I32, I64, Bool, DType, Element, show_dtype
 from shapely_ad._shapes.values import Spec
 
 if TYPE_CHECKING:
@@ -64,4 +64,11 @@ def data_of(operand: object, spec: Spec) -> Value:
     if isinstance(operand, Storage):
         return operand._data
     value = operand.item() if isinstance(operand, np.generic) else operand
-    return NUMPY_DTYPES[spec.dtype].type(value)
+    dtype = NUMPY_DTYPES[spec.dtype]
+    if isinstance(value, int | float) and -(2**31) <= value < 2**31:
+        return dtype.type(value)
+    try:
+        with np.errstate(over="ignore"):  # A float rounds to infinity, as it does in astype.
+            return dtype.type(value)
+    except OverflowError:
+        raise OverflowError(f"the value {value} does not fit {show_dtype(spec.dtype)}") from None

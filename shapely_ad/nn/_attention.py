@@ -9,7 +9,7 @@ from shapely_ad import random
 from shapely_ad._shapes.arithmetic import Given
 from shapely_ad._shapes.dtypes import F32, Bool
 from shapely_ad._shapes.values import Layer
-from shapely_ad._tensor.checking import check
+from shapely_ad._tensor.checking import check, check_flag
 from shapely_ad._tensor.combining import where
 from shapely_ad._tensor.making import ones
 from shapely_ad._tensor.storage import AnyTensor, TensorOf
@@ -38,7 +38,7 @@ class MultiHeadAttention(Module, Generic[Width]):
         projections = (Linear(width, width, key=part) for part in random.split(key, 4))
         self.query, self.key, self.value, self.output = projections
         self.heads = heads
-        self.causal = causal
+        self.causal = check_flag("MultiHeadAttention", "causal", causal)
 
     def __call__(
         self, x: AnyTensor, memory: AnyTensor | None = None, *, mask: AnyTensor | None = None

@@ -7,7 +7,7 @@ from typing import Any, Generic, TypeVar, TypeVarTuple, cast
 
 from shapely_ad import random
 from shapely_ad._shapes.values import Layer
-from shapely_ad._tensor.checking import check
+from shapely_ad._tensor.checking import check, check_number
 from shapely_ad._tensor.combining import where
 from shapely_ad._tensor.storage import AnyTensor
 from shapely_ad._transforms.module import Module
@@ -23,6 +23,7 @@ class Dropout(Module):
     """
 
     def __init__(self, rate: float) -> None:
+        rate = check_number("Dropout", "the rate", rate)
         if not 0 <= rate < 1:
             raise ValueError(f"Dropout: the rate must be at least 0 and below 1, but is {rate}")
         self.rate = rate

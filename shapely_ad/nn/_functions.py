@@ -11,7 +11,7 @@ from shapely_ad._primitives.indexing import gather
 from shapely_ad._primitives.structure import reshaped
 from shapely_ad._shapes.dtypes import Index
 from shapely_ad._shapes.rules.windows import as_pair, margins
-from shapely_ad._tensor.checking import Bounds, check, describe
+from shapely_ad._tensor.checking import Bounds, check, check_number, describe
 from shapely_ad._tensor.storage import AnyTensor, D, TensorOf
 from shapely_ad._tensor.tensor import Tensor, wrap
 
@@ -68,6 +68,7 @@ def batch_norm(
 ) -> tuple[TensorOf[D], TensorOf[D], TensorOf[D]]:
     """Normalise over all axes but the last. Gives `(y, mean, variance)`, the variance biased."""
     y, mean, variance = check("nn.batch_norm", x, scale, shift)
+    eps = check_eps("batch_norm", eps)
     values = _normalised(x, scale, shift, eps, tuple(range(x.ndim - 1)))
     return wrap(values[0], y), wrap(values[1], mean), wrap(values[2], variance)
 
@@ -76,7 +77,7 @@ def layer_norm(
     x: TensorOf[D], scale: AnyTensor, shift: AnyTensor, eps: float = 1e-5
 ) -> TensorOf[D]:
     """Normalise over the last axis, then scale and shift."""
-    spec = check("nn.layer_norm", x, scale, shift)
+    spec, eps = check("nn.layer_norm", x, scale, shift), check_eps("layer_norm", eps)
     return wrap(_normalised(x, scale, shift, eps, (x.ndim - 1,))[0], spec)
 
 
@@ -96,6 +97,13 @@ def mse_loss(a: TensorOf[D], b: AnyTensor) -> Tensor[D]:
     return wrap(reductions.mean(e.multiply(error, error), tuple(range(a.ndim))), spec)
 
 
+def check_eps(op: str, eps: object) -> float:
+    value = check_number(op, "eps", eps)
+    if not value >= 0:
+        raise ValueError(f"{op}: eps must not be negative, but is {eps}")
+    return value
+
+
 def _geometry(
     x: AnyTensor, window: object, stride: object, padding: object
 ) -> tuple[windows.Pair, windows.Pair, windows.Margins]:
@@ -113,8 +121,6 @@ def _plain(pair: Any) -> windows.Pair:
 def _normalised(
     x: AnyTensor, scale: AnyTensor, shift: AnyTensor, eps: float, axes: Sizes
 ) -> tuple[Value, Value, Value]:
-    if not eps >= 0:
-        raise ValueError(f"eps must not be negative, but is {eps}")
     centred, mean, variance = reductions.moments(x._data, axes)
     deviation = e.sqrt(e.add(variance, e.number(variance, eps)))
     standard = e.divide(centred, reductions.kept(deviation, centred, axes))

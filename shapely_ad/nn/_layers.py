@@ -11,7 +11,7 @@ from shapely_ad import random
 from shapely_ad._shapes.arithmetic import Given
 from shapely_ad._shapes.dtypes import F32
 from shapely_ad._shapes.values import Layer
-from shapely_ad._tensor.checking import check
+from shapely_ad._tensor.checking import check, corrects_keywords
 from shapely_ad._tensor.making import zeros
 from shapely_ad._tensor.storage import AnyTensor, TensorOf
 from shapely_ad._tensor.tensor import Tensor
@@ -56,6 +56,7 @@ class Embedding(Module, Generic[Count, Width]):
 
     weight: Tensor[F32, Count, Width]
 
+    @corrects_keywords
     def __init__(
         self,
         count: Given[Count],

@@ -7,14 +7,15 @@ from typing import Generic
 
 from shapely_ad._shapes.arithmetic import Given
 from shapely_ad._shapes.dtypes import F32
+from shapely_ad._shapes.errors import ShapeError
 from shapely_ad._shapes.values import Layer
-from shapely_ad._tensor.checking import check
+from shapely_ad._tensor.checking import check, check_flag, check_number
 from shapely_ad._tensor.making import ones, ones_like, zeros, zeros_like
 from shapely_ad._tensor.storage import AnyTensor, TensorOf
 from shapely_ad._tensor.tensor import Tensor
 from shapely_ad._transforms.derivatives import stop_gradient
 from shapely_ad._transforms.module import Module
-from shapely_ad.nn._functions import batch_norm, layer_norm
+from shapely_ad.nn._functions import batch_norm, check_eps, layer_norm
 from shapely_ad.nn._layers import Width
 
 
@@ -28,7 +29,7 @@ class LayerNorm(Module, Generic[Width]):
         check("nn.LayerNorm", width)
         self.weight = ones((width,))
         self.bias = zeros((width,))
-        self.eps = eps
+        self.eps = check_eps("LayerNorm", eps)
 
     def __call__(self, x: AnyTensor) -> TensorOf[F32]:
         check("nn.LayerNorm.__call__", Layer(self.weight.shape), x, self.weight.dtype)
@@ -56,12 +57,13 @@ class BatchNorm(Module, Generic[Width]):
 
     def __init__(self, width: Given[Width], momentum: float = 0.1, eps: float = 1e-5) -> None:
         check("nn.BatchNorm", width)
+        momentum = check_number("BatchNorm", "momentum", momentum)
         if not 0 <= momentum <= 1:
             raise ValueError(f"BatchNorm: momentum must be from 0 to 1, but is {momentum}")
         self.weight = ones((width,))
         self.bias = zeros((width,))
         self.momentum = momentum
-        self.eps = eps
+        self.eps = check_eps("BatchNorm", eps)
 
     def init_state(self) -> BatchNormState[Width]:
         """Statistics that leave the input as it is: a mean of 0 and a variance of 1."""
@@ -76,7 +78,9 @@ class BatchNorm(Module, Generic[Width]):
         check("nn.BatchNorm.__call__", layer, x, statistics, self.weight.dtype)
         mean: AnyTensor = state.mean
         variance: AnyTensor = state.variance
-        if training:
+        if check_flag("BatchNorm", "training", training):
+            if 0 in x.shape[:-1]:  # Its NaN would stay in the state for good.
+                raise ShapeError("BatchNorm: an empty batch has no statistics to train on. Skip it")
             y, *seen = batch_norm(x, self.weight, self.bias, self.eps)
             mean = stop_gradient(mean + self.momentum * (seen[0] - mean))
             variance = stop_gradient(variance + self.momentum * (seen[1] - variance))
