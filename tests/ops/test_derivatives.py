@@ -1,0 +1,24 @@
+"""Every float sample's derivatives, to second order, forward and reverse."""
+
+import itertools
+
+import numpy as np
+
+import shapely_ad as sa
+
+from .differences import check_derivatives
+from .support import each_sample, float_names, results, takes_tensors
+
+
+@each_sample(lambda op, sample: takes_tensors(op, sample) and float_names(sample))
+def test_against_differences(sample):
+    floats = float_names(sample)
+    # A rule takes another path when some operands are constants.
+    for names in {tuple(floats), *itertools.combinations(floats, 1)}:
+
+        def f(xs, names=names):
+            out = results(sample, **dict(zip(names, xs, strict=True)))
+            return [y if issubclass(y.dtype, sa.Float) else y.astype(sa.F64) for y in out]
+
+        xs = [sa.tensor(sample.inputs[name]) for name in names]
+        check_derivatives(f, xs, np.random.default_rng(0))

@@ -1,0 +1,79 @@
+"""Reading tensors from Python and from other libraries."""
+
+import copy
+import pickle
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+import shapely_ad as sa
+
+from .support import assert_matches
+
+
+class Batch(sa.Axis): ...
+
+
+TENSORS = [
+    sa.tensor([[1.0, 2.0], [3.0, 4.0]]).T.flip(0),
+    sa.tensor([1.0, 2.0], sa.F64).sum(),
+    sa.ones((2, 3), sa.I32),
+    sa.tensor([True, False]),
+    sa.zeros((0, 2)),
+]
+
+
+@pytest.mark.parametrize("x", TENSORS, ids=range(len(TENSORS)))
+@pytest.mark.parametrize(
+    "through",
+    [np.asarray, np.array, np.from_dlpack, sa.from_dlpack, copy.deepcopy]
+    + [lambda x, p=protocol: pickle.loads(pickle.dumps(x, p)) for protocol in (2, 5)],
+)
+def test_round_trips(x, through):
+    assert_matches(sa.tensor(through(x)), x.numpy(), tolerance=0)
+
+
+@pytest.mark.parametrize("export", [sa.Tensor.numpy, np.asarray])
+def test_shared_memory_is_read_only(export):
+    with pytest.raises(ValueError, match="read-only"):
+        export(sa.tensor([1.0]))[0] = 2
+
+
+@pytest.mark.parametrize("export", [np.array, np.from_dlpack])
+def test_a_copy_shares_no_memory(export):
+    x = sa.tensor([1.0])
+    assert not np.shares_memory(export(x), x.numpy())
+
+
+def test_python_numbers():
+    x = sa.tensor([[2.5]])
+    assert (x.item(), float(x), int(x), bool(x), f"{x:.2f}") == (2.5, 2.5, 2, True, "2.50")
+    assert "abc"[sa.tensor(1)] == "b"
+    assert [type(sa.tensor(value).item()) for value in (1.0, 1, True)] == [float, int, bool]
+
+
+def test_repr_shows_the_type_and_stays_short():
+    assert repr(sa.ones(Batch(2), sa.I32)) == "Tensor[I32, Batch(2)]([1, 1])"
+    assert repr(sa.tensor(1.5)) == "Tensor[F32](1.5)"
+    assert len(repr(sa.zeros((2000, 2000)))) < 400
+
+
+@pytest.mark.parametrize("export", [np.asarray, float, sa.Tensor.tolist, pickle.dumps])
+def test_export_does_not_drop_a_derivative_in_silence(export):
+    with pytest.raises(sa.TracerError, match="stop_gradient"):
+        sa.grad(export)(sa.tensor(1.0))
+
+
+def test_a_tensor_that_escaped_from_grad_is_refused():
+    kept = []
+    sa.grad(lambda x: kept.append(x) or x)(sa.tensor(1.0))
+    for use in (sa.Tensor.exp, sa.Tensor.item, lambda x: x[None], lambda x: 1 + x):
+        with pytest.raises(sa.TracerError, match="escaped"):
+            use(kept[0])
+
+
+def test_importing_loads_nothing_heavy():
+    code = "import sys, shapely_ad; print(*{'numba', 'scipy', 'mypy'} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).split() == []
