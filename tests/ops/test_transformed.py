@@ -1,4 +1,4 @@
-"""Every sample under `vmap` against a loop, and under `jit` and `trace` against running it directly."""
+"""Every sample under `vmap` against a loop, and under `jit` and `trace` against a plain call."""
 
 import itertools
 
