@@ -2,7 +2,9 @@
 
 from shapely_ad import nn, optim, random
 from shapely_ad._batches import batches
+from shapely_ad._checkpoints import from_dict, load, save, to_dict
 from shapely_ad._core.primitive import TracerError
+from shapely_ad._graphs.graph import Graph, trace
 from shapely_ad._kernels import get_num_threads, set_num_threads
 from shapely_ad._shapes.arithmetic import Add, Div, Mul, Sub, default
 from shapely_ad._shapes.axis import Axis
@@ -49,6 +51,7 @@ __all__ = [
     "DTypeError",
     "Div",
     "Float",
+    "Graph",
     "Index",
     "Integer",
     "Mul",
@@ -64,6 +67,7 @@ __all__ = [
     "default",
     "einsum",
     "eye",
+    "from_dict",
     "from_dlpack",
     "full",
     "get_num_threads",
@@ -75,6 +79,7 @@ __all__ = [
     "jit",
     "jvp",
     "linearize",
+    "load",
     "maximum",
     "meld",
     "minimum",
@@ -85,10 +90,13 @@ __all__ = [
     "outer",
     "random",
     "replace",
+    "save",
     "set_num_threads",
     "stack",
     "stop_gradient",
     "tensor",
+    "to_dict",
+    "trace",
     "tree_map",
     "value_and_grad",
     "vjp",

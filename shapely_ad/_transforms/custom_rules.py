@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from shapely_ad._core.primitive import Tracer, Value, innermost
-from shapely_ad._core.recording import Recorded, Recorder
+from shapely_ad._core.recording import Recorder
 from shapely_ad._primitives.structure import or_zeros
 from shapely_ad._tensor.storage import AnyTensor
 from shapely_ad._transforms.batching import Batched, Batcher, map_over
@@ -39,12 +39,12 @@ def apply_rule(rule: CustomRule, args: tuple[Any, ...]) -> Any:
     if isinstance(top, Batcher) and any(isinstance(x, Dual) for x in beneath):
         return _batch(rule, args, top)
     for value in beneath:
-        if isinstance(value, Recorded) and isinstance(value.owner, Recorder):
+        if isinstance(value, Tracer) and isinstance(value.owner, Recorder):
             value.owner.hides_rules = True
     return rule.call(*args)
 
 
-def _unbatched(values: Sequence[Value]) -> Iterator[Tracer]:
+def _unbatched(values: Sequence[Value]) -> Iterator[Value]:
     for value in values:
         while isinstance(value, Batched):
             value = value.stack

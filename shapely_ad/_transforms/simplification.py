@@ -8,6 +8,7 @@ import numpy as np
 
 from shapely_ad._core.primitive import Tracer, Value
 from shapely_ad._core.recording import Program, Slot, Step
+from shapely_ad._kernels.layout import without_repeats
 from shapely_ad._primitives import elementwise as e
 from shapely_ad._primitives import indexing, special, structure
 
@@ -41,12 +42,6 @@ def simplify(program: Program) -> Program:
     Constants need no folding here: an op on them alone ran as it was traced, and left no step.
     """
     return _without_dead_code(_with_sharing(program))
-
-
-def without_repeats(array: Value) -> Value:
-    """The smallest view of a constant that broadcasts back to it."""
-    cuts = (slice(None) if stride else slice(1) for stride in array.strides)
-    return np.asarray(array)[(*cuts, ...)]
 
 
 def _with_sharing(program: Program) -> Program:
@@ -83,7 +78,7 @@ def _with_sharing(program: Program) -> Program:
 def _identity(constant: Value) -> Hashable:
     if isinstance(constant, Tracer):
         return id(constant)
-    cells = without_repeats(constant)
+    cells = without_repeats(np.asarray(constant))
     if cells.size > _SMALL:
         return id(constant)
     return constant.dtype, constant.shape, cells.shape, cells.tobytes()
@@ -105,7 +100,7 @@ def _unchanged_operand(step: Step) -> Slot | Value | None:
 def _is_one(value: Slot | Value) -> bool:
     if isinstance(value, Slot | Tracer):
         return False
-    cells = without_repeats(value)
+    cells = without_repeats(np.asarray(value))
     return bool(cells.size == 1 and cells.item() == 1)
 
 

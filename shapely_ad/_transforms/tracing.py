@@ -28,6 +28,10 @@ class Trace:
             return True
         return innermost(arguments) is None and not self.executable.holds_tracers
 
+    def result(self) -> Any:
+        """The result's tree, whose tensors hold the program's slots and constants."""
+        return self.build(iter(self.program.outputs))
+
     def run(self, arguments: Sequence[Value]) -> Any:
         return self.build(iter(self.executable.run(arguments)))
 

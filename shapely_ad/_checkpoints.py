@@ -1,0 +1,123 @@
+"""Trees as tensors by dotted path, and those in safetensors files."""
+
+from __future__ import annotations
+
+import json
+import os
+from collections.abc import Mapping
+from typing import TypeVar, overload
+
+from shapely_ad._core.primitive import concrete
+from shapely_ad._files import container
+from shapely_ad._files.axis_names import labelled, labels_of
+from shapely_ad._files.container import FilePath
+from shapely_ad._shapes.dtypes import show_dtype
+from shapely_ad._shapes.errors import DTypeError, ShapeError
+from shapely_ad._shapes.matching import same_shape
+from shapely_ad._tensor.storage import AnyTensor
+from shapely_ad._tensor.tensor import Tensor, named
+from shapely_ad._transforms.forward import with_data
+from shapely_ad._transforms.trees import dotted, walk
+
+_Tree = TypeVar("_Tree")
+_KIND, _VERSION = "checkpoint", 1
+_AXES = "shapely_ad.axes"
+_MAX_REPORTED = 10
+
+
+def to_dict(tree: object) -> dict[str, AnyTensor]:
+    """The tensors of a tree by dotted path, such as `blocks.0.up.weight`."""
+    tensors: dict[str, AnyTensor] = {}
+    for path, x in walk(tree):
+        if dotted(path) in tensors:
+            raise ValueError(
+                f"two tensors of the tree have the path {dotted(path)}, so it is ambiguous. "
+                "Rename a key that has a dot in it, or that reads the same as another"
+            )
+        tensors[dotted(path)] = x
+    return tensors
+
+
+def from_dict(tensors: Mapping[str, AnyTensor], *, like: _Tree) -> _Tree:
+    """The tree `like`, with the tensors given for its dotted paths in place of its own.
+
+    Each must have the dtype and shape of the one that it replaces, and takes its axis names.
+    """
+    if not isinstance(tensors, Mapping):
+        raise TypeError(f"from_dict takes a dict of tensors, not {type(tensors).__name__}")
+    for path, x in tensors.items():
+        if not isinstance(x, Tensor):
+            raise TypeError(
+                f"from_dict: {path} is {type(x).__name__}, not a tensor. Make one with sa.tensor"
+            )
+    return _filled("from_dict", tensors, like)
+
+
+def save(path: FilePath, tree: object) -> None:
+    """Write a tree's tensors, with their axis names, to a safetensors file.
+
+    The file is replaced in one step, so a crash leaves the old one whole. Static leaves are not
+    saved: `load` takes them from `like`.
+    """
+    if not isinstance(path, str | os.PathLike):
+        raise TypeError(f"save takes the path first, not {type(path).__name__}: save(path, tree)")
+    tensors = to_dict(tree)
+    if not tensors:
+        raise ValueError(f"save: this {type(tree).__name__} holds no tensors")
+    arrays = {key: concrete(x._data, "save") for key, x in tensors.items()}
+    axes = {key: labels for key, x in tensors.items() if any(labels := labels_of(x._spec.shape))}
+    container.write(path, _KIND, _VERSION, arrays, {_AXES: json.dumps(axes)})
+
+
+@overload
+def load(path: FilePath, *, like: None = None) -> dict[str, AnyTensor]: ...
+@overload
+def load(path: FilePath, *, like: _Tree) -> _Tree: ...
+def load(path: FilePath, *, like: object = None) -> object:
+    """Read a safetensors file into a tree like `like`, or else into a dict by dotted path.
+
+    float16 and bfloat16 widen to `F32`, and integers other than int32 to `I64`.
+    """
+    arrays, text = container.read(path, _KIND, _VERSION)
+    wanted, tensors = to_dict(like), {}
+    try:
+        axes = json.loads(text.get(_AXES, "{}"))
+        if not isinstance(axes, dict):
+            raise ValueError("they are not listed by path")
+        for key, array in arrays.items():
+            preferred = wanted[key]._spec.shape if key in wanted else ()
+            labels = axes.get(key, [None] * array.ndim)
+            tensors[key] = named(array, labelled(array.shape, labels, preferred))
+    except (ValueError, RecursionError) as error:
+        raise ValueError(f"{os.fspath(path)} has damaged axis names: {error}") from None
+    return tensors if like is None else _filled(f"load of {os.fspath(path)}", tensors, like)
+
+
+def _filled(op: str, tensors: Mapping[str, AnyTensor], like: _Tree) -> _Tree:
+    """All the faults are reported at once, since renaming weights takes several at a time."""
+    wanted = to_dict(like)
+    missing = [f"{key} is missing" for key in wanted if key not in tensors]
+    extra = [f"{key} is extra: the tree has no such tensor" for key in tensors if key not in wanted]
+    misshapen, mistyped = [], []
+    for key, old in wanted.items():
+        new = tensors.get(key, old)
+        try:
+            fix = "They must have the same shape"
+            same_shape(new._spec.shape, old._spec.shape, "it", "the tree", fix)
+        except ShapeError as error:
+            misshapen.append(f"{key} is {new._title()}, not {old._title()}: {error}")
+        if new.dtype is not old.dtype:
+            mistyped.append(
+                f"{key} is {show_dtype(new.dtype)}, but the tree has {show_dtype(old.dtype)}. "
+                "Convert one with astype"
+            )
+    if faults := [line for group in (missing, extra, misshapen, mistyped) for line in _few(group)]:
+        kind = ShapeError if missing or extra or misshapen else DTypeError
+        raise kind("\n  ".join([f"{op}: the tensors do not fit the tree.", *faults]))
+    result: _Tree = with_data(like, [tensors[key]._data for key in wanted])
+    return result
+
+
+def _few(faults: list[str]) -> list[str]:
+    rest = len(faults) - _MAX_REPORTED
+    return [*faults[:_MAX_REPORTED], f"and {rest} more like these"] if rest > 0 else faults

@@ -1,0 +1,1 @@
+"""Traced functions as objects: running, printing and storing them."""

@@ -1,0 +1,63 @@
+"""From a graph to its file."""
+
+from __future__ import annotations
+
+import json
+from typing import Any
+
+from shapely_ad._core.primitive import concrete
+from shapely_ad._files import container
+from shapely_ad._files.axis_names import labels_of
+from shapely_ad._graphs import file_format
+from shapely_ad._graphs.interface import Interface, storable
+from shapely_ad._graphs.reading import decode
+from shapely_ad._kernels.layout import without_repeats
+from shapely_ad._tensor.tensor import Tensor
+from shapely_ad._transforms.tracing import Trace
+from shapely_ad._transforms.trees import children
+
+
+def write_graph(path: container.FilePath, interface: Interface, trace: Trace) -> None:
+    program, constants = trace.program, trace.program.constants()
+    values = [*program.inputs, *constants, *(step.result for step in program.steps)]
+    numbers = {id(x): number for number, x in enumerate(values)}
+    arrays = {str(n): without_repeats(concrete(x, "Graph.save")) for n, x in enumerate(constants)}
+    description = json.dumps(
+        {
+            "name": interface.name,
+            "inputs": [[x.dtype.name, x.shape] for x in program.inputs],
+            "constants": [x.shape for x in constants],
+            "steps": [
+                [primitive.name, [numbers[id(x)] for x in operands], params]
+                for _, primitive, operands, params in program.steps
+            ],
+            "arguments": _encoded(interface.arguments, numbers),
+            "result": _encoded(trace.result(), numbers),
+            "custom_derivatives": trace.hides_rules,
+        },
+        separators=(",", ":"),
+        default=storable,
+    )
+    try:
+        decode(description, arrays)
+    except ValueError as error:
+        raise ValueError(f"graph {interface.name} could not be loaded if saved: {error}") from None
+    text = {
+        file_format.DESCRIPTION: description,
+        file_format.CHECKSUM: file_format.checksum(description, arrays),
+    }
+    container.write(path, file_format.KIND, file_format.VERSION, arrays, text)
+
+
+def _encoded(tree: object, numbers: dict[int, int]) -> list[Any]:
+    if isinstance(tree, Tensor):
+        return ["tensor", [numbers[id(tree._data)], labels_of(tree._spec.shape)]]
+    items = children(tree)
+    if items is None:
+        return ["static", storable(tree)]
+    if isinstance(tree, list | tuple) and not hasattr(tree, "_fields"):
+        return ["list" if isinstance(tree, list) else "tuple", [_encoded(x, numbers) for x in tree]]
+    for key in items:
+        if key is not None and storable(key) is None:
+            raise ValueError(f"Graph.save: a dict's keys must be strings or numbers, not {key!r}")
+    return ["dict", [[storable(key), _encoded(x, numbers)] for key, x in items.items()]]
