@@ -10,7 +10,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from mypy.nodes import ARG_POS, CallExpr, Context, LambdaExpr, MypyFile
+from mypy.nodes import ARG_POS, CallExpr, Context, LambdaExpr, MypyFile, SuperExpr
 from mypy.plugin import FunctionSigContext, MethodSigContext
 from mypy.types import (
     CallableType,
@@ -27,7 +27,8 @@ from mypy.types import (
 from mypy_plugin._annotations import default_of
 from mypy_plugin._decode import as_spec, is_bounded_by, is_form, is_tensor, members
 from mypy_plugin._encode import Encoder
-from mypy_plugin._functions import signature_of
+from mypy_plugin._expected import as_expected
+from mypy_plugin._functions import apply, signature_of
 from mypy_plugin._internals import (
     Argument,
     CallContext,
@@ -36,16 +37,15 @@ from mypy_plugin._internals import (
     bindings,
     erase_typevars,
     expand_type,
+    fill_typevars,
     fresh_variable,
-    is_subtype,
-    is_subtype_covariantly,
     make_simplified_union,
+    map_instance_to_supertype,
     nested_types,
 )
 from mypy_plugin._names import DTYPE, INT, in_library
 from mypy_plugin._reporting import FAILED, judge
 from mypy_plugin._scope import carries_sizes, mentions_shapes, names_library, uses_library
-from mypy_plugin._transforms import apply_transformed
 from mypy_plugin._unify import Callback, Unifier, loosened
 from shapely_ad._shapes.errors import DTypeError, ShapeError
 from shapely_ad._shapes.wording import in_context
@@ -83,9 +83,10 @@ class Calls:
 
     def match_shapes(self, ctx: CallContext) -> Type:
         hidden = self._hidden.pop(ctx.context, None)
-        if hidden is None or len(ctx.arg_types) != len(hidden.signature.arg_types):
-            return self._encode.canonical(ctx.default_return_type)
-        site, signature = Site(ctx.api, ctx.context), hidden.signature
+        site = Site(ctx.api, ctx.context)
+        if hidden is None:
+            return self._through_super(site) or self._encode.canonical(ctx.default_return_type)
+        signature = hidden.signature
         unifier = Unifier(site, self._encode, hidden.variables)
         arguments = site.arguments(ctx, signature.arg_kinds)
         name = (signature.name or "the function").removeprefix("__call__ of ").partition(" of ")[0]
@@ -107,7 +108,31 @@ class Calls:
         elif judge(site, rule, lambda problem: in_context(name, specs, problem)) is FAILED:
             return ctx.default_return_type
         result = unifier.substitute(self._with_other_variables(hidden, ctx.default_return_type))
-        return self._as_expected(result, site.expected_type)
+        return as_expected(site, result)
+
+    def _through_super(self, site: Site) -> Type | None:
+        """Check `super().method(x)` afresh, as mypy gave no chance to hide its shapes."""
+        call = site.context
+        if not isinstance(call, CallExpr) or not isinstance(call.callee, SuperExpr):
+            return None
+        info, name = call.callee.info, call.callee.name
+        signature = site.infer(call.callee, None)
+        if (
+            info is None
+            or not isinstance(signature, CallableType)
+            or not self._is_ours(site, signature)
+        ):
+            return None
+        site.retract_argument_errors(signature)
+        callee: Type = signature
+        base = next((base for base in info.mro[1:] if name in base.names), None)
+        if base is not None and name == "__call__" and in_library(base.fullname):
+            own = fill_typevars(info)
+            assert isinstance(own, Instance)
+            callee = map_instance_to_supertype(own, base)
+        written = zip(call.args, call.arg_kinds, call.arg_names, strict=True)
+        arguments = [Argument(site.type_of(node), None, kind, key) for node, kind, key in written]
+        return as_expected(site, apply(site, self._encode, Argument(callee), arguments))
 
     def _is_ours(self, site: Site, signature: CallableType) -> bool:
         if in_library(site.module.fullname) or signature.param_spec() or signature.unpack_kwargs:
@@ -191,7 +216,7 @@ class Calls:
         positional = all(kind == ARG_POS for kind in declared.arg_kinds)
         if positional and all(map(unifier.is_settled, declared.arg_types)):
             types = (erase_typevars(unifier.substitute(t), others) for t in declared.arg_types)
-            result = apply_transformed(site, self._encode, function, [Argument(t) for t in types])
+            result = apply(site, self._encode, function, [Argument(t) for t in types])
         else:
             result = any_type() if own is None else own.ret_type
         unifier.match(declared.ret_type, Argument(result), f"the result of {callback.label}")
@@ -207,17 +232,6 @@ class Calls:
         template = loosened(declared, hidden.variables, self._encode)
         found = {v.id: value for v, value in bindings(template, inferred) if v.id in others}
         return erase_typevars(expand_type(declared, found), others)
-
-    def _as_expected(self, result: Type, expected: Type | None) -> Type:
-        """Keep `c: Config[int, int] = Config(3, 4)` right, as it is without the plugin."""
-        proper = get_proper_type(result)
-        if expected is not None and isinstance(proper, Instance) and not is_tensor(proper):
-            for wanted in members(expected):
-                same_class = isinstance(wanted, Instance) and wanted.type is proper.type
-                wider = same_class and is_subtype_covariantly(proper, wanted)
-                if wider and not mentions_shapes(wanted) and not is_subtype(proper, wanted):
-                    return wanted
-        return self._encode.spelled_as(result, expected)
 
 
 def _shape_variables(signature: CallableType) -> list[TypeVarLikeType]:

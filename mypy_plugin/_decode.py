@@ -329,7 +329,8 @@ def _class_value(instance: ProperType, exactly: bool) -> object:
         return UNDECIDED if is_abstract and not exactly else element
     if not exactly:
         return UNDECIDED
-    return int if info.fullname == INT else Foreign(f"the class {info.name}")
+    # As a claim in realize, the class int stands for any size.
+    return UNKNOWN if info.fullname == INT else Foreign(f"the class {info.name}")
 
 
 def tuple_items(typ: Type) -> tuple[object, ...]:

@@ -17,8 +17,8 @@ from mypy.types import (
     get_proper_type,
 )
 
-from mypy_plugin._decode import as_dim, as_spec, is_form, is_tensor, members
-from mypy_plugin._internals import any_type, is_subtype, nested_types, replace_instances
+from mypy_plugin._decode import as_dim, is_form
+from mypy_plugin._internals import any_type, nested_types, replace_instances
 from mypy_plugin._names import DTYPES, FORMS, INDEX, INT, TENSOR
 from shapely_ad._shapes.arguments import is_dim, is_sequence
 from shapely_ad._shapes.dims import (
@@ -33,7 +33,6 @@ from shapely_ad._shapes.dims import (
     Term,
 )
 from shapely_ad._shapes.dtypes import AnyDType, DTypeVar, Element, IndexInto
-from shapely_ad._shapes.proofs import equal
 from shapely_ad._shapes.values import UNKNOWN_STR, Layer, Many, Spec
 
 Lookup = Callable[[str], SymbolTableNode | None]
@@ -109,23 +108,6 @@ class Encoder:
         if not any(map(is_form, nested_types(typ))):
             return typ
         return replace_instances(typ, lambda t: self.dim(as_dim(t)) if is_form(t) else None)
-
-    def spelled_as(self, result: Type, expected: Type | None) -> Type:
-        """`result`, in the words of a declared type to which it is provably equal.
-
-        Floor divisions have no one canonical form: `N - N // 2` is also `(N + 1) // 2`.
-        """
-        tensor = get_proper_type(result)
-        if expected is None or not is_tensor(tensor):
-            return result
-        for wanted in members(expected):
-            if not is_tensor(wanted) or len(wanted.args) != len(tensor.args):
-                continue
-            if any(map(is_form, tensor.args + wanted.args)) and not is_subtype(tensor, wanted):
-                pairs = zip(as_spec(tensor).shape, as_spec(wanted).shape, strict=True)
-                if all(a == b or equal(a, b) for a, b in pairs):
-                    return tensor.copy_modified(args=[tensor.args[0], *wanted.args[1:]])
-        return result
 
     def _pack(self, pack: Pack) -> UnpackType:
         if pack.symbol is not None:

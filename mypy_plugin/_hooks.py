@@ -24,7 +24,7 @@ from mypy.options import Options
 from mypy.plugin import AttributeContext, Plugin, ReportConfigContext
 from mypy.types import CallableType, Type, TypeVarType, get_proper_type
 
-from mypy_plugin import _linearisation, _operations, _sizes, _transforms
+from mypy_plugin import _linearisation, _operations, _sequential, _sizes, _transforms
 from mypy_plugin._annotations import Annotations, record_default, refuse_axis_subclass, takes_dims
 from mypy_plugin._calls import Calls
 from mypy_plugin._decode import is_bounded_by, is_form, is_named_axis
@@ -33,7 +33,6 @@ from mypy_plugin._internals import nested_types
 from mypy_plugin._names import ARITHMETIC, INT, SEQUENTIAL, TENSOR, TRANSFORMED, in_library
 from mypy_plugin._recipes import RECIPES
 from mypy_plugin._scope import carries_sizes, mentions_shapes
-from mypy_plugin._sequential import call_layers
 from shapely_ad import _shapes
 from shapely_ad._shapes.rules import RULES
 
@@ -138,6 +137,8 @@ class ShapePlugin(Plugin):
         package, name = fullname.split(".")[1], fullname.rpartition(".")[2]
         if isinstance(node, FuncDef | Decorator) and node.info:  # Such as Tensor.relu, unbound.
             return self._method_hooks(f"{TENSOR}.{name}") if package == "_tensor" else _NONE
+        if fullname == SEQUENTIAL:
+            return None, _sequential.keep_lambdas
         if package in _OP_PREFIXES:
             op = _OP_PREFIXES[package] + name
             return self._op_hooks(op)
@@ -158,7 +159,9 @@ class ShapePlugin(Plugin):
         if owner == TENSOR:
             return self._op_hooks(f"Tensor.{name}")
         if owner == TRANSFORMED and name == "__call__":
-            return _transforms.hide_signature, partial(_transforms.call_transformed, self._encode)
+            return partial(_transforms.hide_signature, self._encode), partial(
+                _transforms.call_transformed, self._encode
+            )
         info = self._node(owner) if self._may_have_shapes(owner) else None
         definer = info.get_containing_type_info(name) if isinstance(info, TypeInfo) else None
         return _NONE if definer is None else self._inherited_hooks(definer, name)
@@ -167,7 +170,7 @@ class ShapePlugin(Plugin):
         if definer.fullname == INT and name in _sizes.METHODS:
             return None, partial(_sizes.size_arithmetic, self._encode)
         if definer.fullname == SEQUENTIAL and name == "__call__":
-            return None, partial(call_layers, self._encode)
+            return None, partial(_sequential.call_layers, self._encode)
         if definer.fullname.startswith("shapely_ad.nn."):
             return self._op_hooks(f"nn.{definer.name}.{name}")
         node = definer.names[name].node
@@ -181,7 +184,9 @@ class ShapePlugin(Plugin):
     def _op_hooks(self, op: str) -> HookPair:
         if op not in RULES:
             return _NONE
-        return partial(_operations.relax, op), partial(_operations.call, self._encode, op)
+        return partial(_operations.relax, self._encode, op), partial(
+            _operations.call, self._encode, op
+        )
 
     def _may_have_shapes(self, fullname: str) -> bool:
         return "shapely_ad" in self._loaded and fullname.partition(".")[0] not in _SHAPELESS

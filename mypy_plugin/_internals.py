@@ -15,18 +15,20 @@ from mypy.checker import TypeChecker
 from mypy.constant_fold import constant_fold_expr
 from mypy.constraints import SUPERTYPE_OF, infer_constraints
 from mypy.erasetype import erase_typevars, remove_instance_last_known_values
-from mypy.errorcodes import ErrorCode
+from mypy.errorcodes import ARG_TYPE, MISC, RETURN_VALUE, ErrorCode
 from mypy.expandtype import expand_type
 from mypy.maptype import map_instance_to_supertype
-from mypy.messages import format_type
+from mypy.messages import callable_name, format_type
 from mypy.nodes import (
     ARG_POS,
+    LDEF,
     ArgKind,
     ComparisonExpr,
     Context,
     Expression,
     ImportAll,
     ImportFrom,
+    LambdaExpr,
     MypyFile,
     OpExpr,
     TempNode,
@@ -40,6 +42,7 @@ from mypy.plugin import (
 )
 from mypy.semanal_shared import has_placeholder
 from mypy.subtypes import find_member, is_subtype
+from mypy.traverser import all_name_and_member_expressions
 from mypy.type_visitor import TypeTranslator
 from mypy.typeops import make_simplified_union
 from mypy.types import (
@@ -106,6 +109,20 @@ class Site:
         """What the surrounding code declares for this expression, as a `return` does."""
         return get_proper_type(self._checker.type_context[-1])
 
+    @property
+    def is_returned(self) -> bool:
+        """Whether the expected type is that of a `return` in a `def`."""
+        checker = self._checker
+        if not checker.return_types or checker.expr_checker.in_lambda_expr:
+            return False
+        return checker.type_context[-1] is get_proper_type(checker.return_types[-1])
+
+    @property
+    def function(self) -> str:
+        """The full name of the outermost function around here, or else of the module."""
+        outermost = self._checker.scope.top_level_function()
+        return self.module.fullname if outermost is None else outermost.fullname
+
     def known_type(self, expression: Expression) -> ProperType | None:
         """The type that mypy has already inferred, which costs no second inference."""
         if isinstance(expression, TempNode):
@@ -117,6 +134,11 @@ class Site:
 
     def infer(self, expression: Expression, expected: Type | None) -> ProperType:
         return get_proper_type(self._checker.get_expression_type(expression, expected))
+
+    def infer_quietly(self, expression: Expression) -> ProperType:
+        """The type of an expression that has been checked, as if nothing were expected of it."""
+        with self._checker.msg.filter_errors(filter_revealed_type=True):
+            return self.infer(expression, None)
 
     def show(self, typ: Type) -> str:
         return format_type(typ, self._checker.options)
@@ -131,6 +153,23 @@ class Site:
             return
         with self._outside_operator_trial(final):
             checker.fail(message, self.context, code=code)
+
+    def explain_return(self, hint: str) -> None:
+        """Add a note to the error that mypy is about to give for this returned value."""
+        after = Context(self.context.line, self.context.column + 1)  # Messages sort by column.
+        with self._outside_operator_trial(True):
+            self._checker.note(hint, after, code=RETURN_VALUE)
+
+    def retract_argument_errors(self, callee: CallableType) -> None:
+        """Take back what mypy has just said of the argument types in this call."""
+        errors = self._checker.msg.errors
+        saving = (w._filtered for w in reversed(errors._watchers) if w._filtered is not None)
+        reported = next(saving, errors.error_info_map.get(errors.file, []))
+        name = callable_name(callee) or ""
+        while reported and reported[-1].line >= self.context.line:
+            if name not in reported[-1].message or reported[-1].code not in (ARG_TYPE, MISC):
+                break
+            reported.pop()
 
     @contextmanager
     def _outside_operator_trial(self, final: bool) -> Iterator[None]:
@@ -191,6 +230,12 @@ def imported_modules(module: MypyFile) -> Iterator[str]:
             yield "" if statement.relative else statement.id
         else:
             yield from (name for name, _ in cast("Any", statement).ids)
+
+
+def captures_locals(function: LambdaExpr) -> bool:
+    own = {argument.variable for argument in function.arguments}
+    names, _ = all_name_and_member_expressions(function.expr())
+    return any(name.kind == LDEF and name.node not in own for name in names)
 
 
 def module_being_analysed(ctx: AnalyzeTypeContext) -> MypyFile:

@@ -8,11 +8,10 @@ from mypy.types import Instance, Type, get_proper_type
 
 from mypy_plugin._decode import fixed_items
 from mypy_plugin._encode import Encoder
-from mypy_plugin._functions import function_type
+from mypy_plugin._functions import apply, function_type
 from mypy_plugin._internals import Argument, Site, remove_instance_last_known_values
 from mypy_plugin._names import TRANSFORMED, in_library
 from mypy_plugin._reporting import leave_unchecked
-from mypy_plugin._transforms import apply_transformed
 
 NAMES = frozenset(("jvp", "vjp", "linearize", "trace"))
 
@@ -26,7 +25,7 @@ def call_at_once(encode: Encoder, name: str, ctx: FunctionContext) -> Type:
         leave_unchecked(site, name, "the number of arguments is not known")
         return declared
     function = Argument(ctx.arg_types[0][0], ctx.args[0][0])
-    out = apply_transformed(site, encode, function, [Argument(typ) for typ in primals])
+    out = apply(site, encode, function, [Argument(typ) for typ in primals])
     primals = [remove_instance_last_known_values(typ) for typ in primals]
 
     def checked(name: str, parameters: list[Type], result: Type) -> Instance:
@@ -36,7 +35,7 @@ def call_at_once(encode: Encoder, name: str, ctx: FunctionContext) -> Type:
     if name == "jvp":
         if (tangents := _tuple_items(ctx.arg_types[2])) is not None:
             pushforward = Argument(checked("jvp's tangents", primals, out))
-            apply_transformed(site, encode, pushforward, [Argument(typ) for typ in tangents])
+            apply(site, encode, pushforward, [Argument(typ) for typ in tangents])
         return encode.tuple([out, out])
     if name == "vjp":
         return encode.tuple([out, checked("pullback", [out], encode.tuple(primals))])

@@ -16,7 +16,6 @@ from mypy.nodes import (
     IndexExpr,
     MemberExpr,
     OpExpr,
-    SuperExpr,
     UnaryExpr,
 )
 from mypy.plugin import AttributeContext, FunctionSigContext, MethodContext, MethodSigContext
@@ -40,13 +39,13 @@ from mypy_plugin._decode import (
     tuple_items,
 )
 from mypy_plugin._encode import Encoder
+from mypy_plugin._expected import as_expected
 from mypy_plugin._internals import (
     Argument,
     CallContext,
     Site,
     any_type,
     erase_typevars,
-    fill_typevars,
     make_simplified_union,
     replace_instances,
 )
@@ -65,7 +64,7 @@ from shapely_ad._shapes.wording import in_context, tensors_among
 _MISSING = object()
 
 
-def relax(op: str, ctx: FunctionSigContext | MethodSigContext) -> CallableType:
+def relax(encode: Encoder, op: str, ctx: FunctionSigContext | MethodSigContext) -> CallableType:
     """Leave the arguments that the rule takes to the rule, so that one mistake is one error."""
     site, signature, rule = Site(ctx.api, ctx.context), ctx.default_signature, RULES[op]
     if in_library(site.module.fullname):
@@ -73,12 +72,14 @@ def relax(op: str, ctx: FunctionSigContext | MethodSigContext) -> CallableType:
     keywords = ctx.context.arg_names if isinstance(ctx.context, CallExpr) else []
     if advice := keyword_advice(rule.label, keywords, signature.arg_names):
         site.report(advice, CALL_ARG)
-        return accepting_anything(signature)
+        return accepting_anything(encode, signature)
+    # Where Any is expected, mypy takes a list comprehension for a list of Any.
+    anything = encode.instance("builtins.object")
     generic = {variable.id for variable in signature.variables}
     names = _parameter_names(op, signature.arg_names)
     return signature.copy_modified(
         arg_types=[
-            any_type() if name in rule.parameters else erase_typevars(declared, generic)
+            anything if name in rule.parameters else erase_typevars(declared, generic)
             for name, declared in zip(names, signature.arg_types, strict=True)
         ],
         ret_type=erase_typevars(signature.ret_type, generic),
@@ -86,9 +87,9 @@ def relax(op: str, ctx: FunctionSigContext | MethodSigContext) -> CallableType:
     )
 
 
-def accepting_anything(signature: CallableType) -> CallableType:
+def accepting_anything(encode: Encoder, signature: CallableType) -> CallableType:
     return signature.copy_modified(
-        arg_types=[any_type(), any_type()],
+        arg_types=[encode.instance("builtins.object")] * 2,
         arg_kinds=[ARG_STAR, ARG_STAR2],
         arg_names=[None, None],
         ret_type=erase_typevars(signature.ret_type, {v.id for v in signature.variables}),
@@ -137,7 +138,7 @@ def _apply(
         return declared
     if isinstance(template, Instance) and template.type.fullname == "typing.Iterator":
         return template.copy_modified(args=[encode.value(result)])
-    return encode.spelled_as(encode.value(result, declared), site.expected_type)
+    return as_expected(site, encode.value(result, declared))
 
 
 def _judge_call(site: Site, rule: Rule, values: tuple[object, ...]) -> object:
@@ -171,8 +172,6 @@ def _receiver(site: Site, member: ProperType | None) -> Argument:
     """What a method is called on. Of a union mypy gives one `member` at a time: find the whole."""
     nodes: list[Expression] = []
     match site.context:
-        case CallExpr(callee=SuperExpr(info=info)) if info is not None:
-            return Argument(fill_typevars(info))
         case CallExpr(callee=MemberExpr(expr=owner) as callee):
             nodes = [owner, callee]
         case (

@@ -32,7 +32,12 @@ OPEN: Final = object()
 
 
 def judge(
-    site: Site, rule: Callable[[], object], phrase: Callable[[str], str] = str, final: bool = True
+    site: Site,
+    rule: Callable[[], object],
+    phrase: Callable[[str], str] = str,
+    *,
+    final: bool = True,
+    errors_only: bool = False,
 ) -> object:
     """Run a rule and report what it finds. `phrase` gives a finding its context."""
     findings: dict[Code, str] = {}
@@ -45,7 +50,7 @@ def judge(
         code = next(code for kind, code in _FAILURES.items() if isinstance(error, kind))
         site.report(str(error), code, final=final)
         return FAILED
-    for name, problem in findings.items():
+    for name, problem in () if errors_only else findings.items():
         site.report(phrase(problem), _FINDINGS[name])
     return result
 

@@ -2,16 +2,29 @@
 
 from __future__ import annotations
 
-from mypy.plugin import MethodContext
+from mypy.nodes import ARG_POS
+from mypy.plugin import FunctionContext, MethodContext
 from mypy.types import AnyType, Instance, Type, UnpackType, get_proper_type
 
 from mypy_plugin._decode import as_value
 from mypy_plugin._encode import Encoder
-from mypy_plugin._functions import apply, signature_of
+from mypy_plugin._expected import as_expected
+from mypy_plugin._functions import apply, remembering_lambda, signature_of
 from mypy_plugin._internals import Argument, Site, any_type, map_instance_to_supertype
 from mypy_plugin._names import SEQUENTIAL, in_library
 from mypy_plugin._reporting import leave_unchecked
 from shapely_ad._shapes.values import Spec, join
+
+
+def keep_lambdas(ctx: FunctionContext) -> Type:
+    """`nn.Sequential(...)`, whose lambdas get their parameter's type only once it is called."""
+    site, built = Site(ctx.api, ctx.context), get_proper_type(ctx.default_return_type)
+    written = [node for nodes in ctx.args for node in nodes]  # mypy gives each its own parameter.
+    positional = all(kind == ARG_POS for kinds in ctx.arg_kinds for kind in kinds)
+    if not isinstance(built, Instance) or not positional or len(built.args) != len(written):
+        return built
+    pairs = zip(built.args, written, strict=True)
+    return built.copy_modified(args=[remembering_lambda(site, *pair) for pair in pairs])
 
 
 def call_layers(encode: Encoder, ctx: MethodContext) -> Type:
@@ -32,7 +45,7 @@ def call_layers(encode: Encoder, ctx: MethodContext) -> Type:
         if isinstance(get_proper_type(x), AnyType):
             leave_unchecked(site, "Sequential", f"the result of layer {number} has no known type")
             x = ctx.default_return_type
-    return x
+    return as_expected(site, x)
 
 
 def _repeat(site: Site, encode: Encoder, layers: Type, x: Type) -> Type:

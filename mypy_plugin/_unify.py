@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from mypy.nodes import ListExpr, StarExpr
+from mypy.nodes import DictExpr, Expression, ListExpr, RefExpr, StarExpr
 from mypy.types import (
     AnyType,
     CallableType,
@@ -252,21 +252,20 @@ class Unifier:
     def _match_instance(
         self, formal: Instance, actual: ProperType, argument: Argument, label: str
     ) -> None:
-        is_container = len(formal.args) == 1 and formal.type.module_name in ("builtins", "typing")
+        is_container = bool(formal.args) and formal.type.module_name in ("builtins", "typing")
         node = argument.expression
         if is_container and isinstance(actual, TupleType):
             items = [Argument(item) for item in actual.items if not isinstance(item, UnpackType)]
-        elif (
-            is_container
-            and isinstance(node, ListExpr)
-            and not any(isinstance(i, StarExpr) for i in node.items)
-        ):
-            items = [Argument(self._site.type_of(item), item) for item in node.items]
+        elif is_container and (written := _written_items(node)) is not None:
+            items = [Argument(self._site.type_of(item), item) for item in written]
         else:
+            if is_container and node is not None and not isinstance(node, RefExpr):
+                # mypy gave a fresh container the loosened type that it expected of it.
+                actual = self._site.infer_quietly(node)
             self._match_arguments(formal, actual, label)
             return
         for item in items:
-            self.match(formal.args[0], item, label)
+            self.match(formal.args[-1], item, label)
 
     def _match_arguments(self, formal: Instance, actual: ProperType, label: str) -> None:
         instance = actual.partial_fallback if isinstance(actual, TupleType) else actual
@@ -347,6 +346,15 @@ class Unifier:
         elif UNKNOWN_AXES in found:
             unchecked(f"{label} must have the axes {pack}")
         return self._packs[pack.symbol]
+
+
+def _written_items(node: Expression | None) -> list[Expression] | None:
+    """The items of a list display or the values of a dict display, whose types mypy joins."""
+    if isinstance(node, ListExpr) and not any(isinstance(i, StarExpr) for i in node.items):
+        return node.items
+    if isinstance(node, DictExpr) and all(key is not None for key, _ in node.items):
+        return [value for _, value in node.items]
+    return None
 
 
 def _wrong_rank(declared: Shape, actual: Shape, label: str) -> ShapeError:

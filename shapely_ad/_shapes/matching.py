@@ -196,4 +196,4 @@ def _broadcast_fix(a: Shape, b: Shape, x: Dim, y: Dim) -> str:
             f"Axes line up from the right: add the missing one with unsqueeze({missing}), "
             "or reduce with keepdims=True"
         )
-    return "Sizes must be equal, or one of them 1"
+    return "Make the two sizes equal, or make one of them 1"

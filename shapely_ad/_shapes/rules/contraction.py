@@ -31,7 +31,7 @@ def matmul(x: Spec, other: Spec) -> Spec:
     elif len(a) > 1 and show(a[-2]) == show(rows):
         fix = "Transpose the left with .mT"
     else:
-        fix = "The product sums over these two, so they must be the same size"
+        fix = "The product sums over these two: make them the same size"
     same_dim(inner, rows, "axis -1 of the left", f"axis {row_axis} of the right", fix)
     if len(b) <= 2:
         return Spec(dtype, a[:-1] + b[1:])

@@ -25,7 +25,7 @@ def check_index(index: Element, size: Dim, where: str, what: str = "the index") 
     if meet(index.size, size) is None:
         raise IndexError(
             f"{what} holds positions along {show(index.size)}, but {where} is {show(size)}. "
-            f"If that is meant, convert it with sa.indices(..., into=<the size {show(size)}>)"
+            "Check the tensor and the axis or, if this is meant, convert it with sa.indices"
         )
 
 

@@ -126,7 +126,7 @@ def _claimed_dim(actual: Dim, claim: object, place: int) -> Dim:
     if isinstance(claim, AxisName):
         return claim.dim
     if isinstance(claim, type) and (claim is int or is_axis_name(claim)):
-        renamed: Dim = claim(actual) if isinstance(actual, int) else UNKNOWN
+        renamed: Dim = claim(actual)
         return renamed
     size = as_size(claim)
     if isinstance(actual, int) and isinstance(size, int) and actual != size:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+from collections import Counter
 
 from shapely_ad._shapes.arguments import (
     as_shape,
@@ -110,7 +111,9 @@ def _fill_in(source: Shape, target: Shape) -> Shape:
 def _same_count(source: Shape, target: Shape) -> Shape:
     have, want = element_count(source), element_count(target)
     verdict = equal(have, want)
-    if not holds(verdict, lambda: f"{have} must equal {want}"):
+    if not holds(
+        verdict, lambda: f"{_changed(source, target)} must equal {_changed(target, source)}"
+    ):
         raise ShapeError(
             f"the tensor has {show(have)} elements, but {show_shape(target)} has {show(want)}. "
             "Make the sizes multiply to the same count, or write -1 for one of them"
@@ -118,6 +121,11 @@ def _same_count(source: Shape, target: Shape) -> Shape:
     if verdict is None and _proves_exact(source, target):
         return tuple(dim if dim in source else assume_exact(dim) for dim in target)
     return target
+
+
+def _changed(shape: Shape, other: Shape) -> Dim:
+    """The product of the dims of `shape` that `other` does not share."""
+    return element_count(tuple((Counter(shape) - Counter(other)).elements()))
 
 
 def _proves_exact(source: Shape, target: Shape) -> bool:

@@ -1,0 +1,50 @@
+"""Running real mypy on source files, and reading what it says."""
+
+import os
+import re
+import subprocess
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+CASES = Path(__file__).parent / "cases"
+CONFIG = "[mypy]\nplugins = mypy_plugin\nallow_redefinition = True\nstrict = True\n"
+
+_LINE = re.compile(r"^(.+?\.py):(\d+): (error|note): (.*?)(?:  \[([\w-]+)\])?$", re.M)
+
+
+@dataclass(frozen=True)
+class Message:
+    file: str
+    line: int
+    severity: str
+    text: str
+    code: str
+
+
+def run_mypy(folder, *arguments, config=CONFIG, module="mypy"):
+    """mypy's messages for a run in `folder`, which must not crash."""
+    (folder / "mypy.ini").write_text(config)
+    command = [sys.executable, "-m", module, *arguments]
+    environment = {key: value for key, value in os.environ.items() if key != "MYPYPATH"}
+    result = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
+    assert result.returncode in (0, 1) and not result.stderr, result.stdout + result.stderr
+    return [Message(f, int(n), *rest) for f, n, *rest in _LINE.findall(result.stdout)]
+
+
+def errors(messages):
+    return [message for message in messages if message.severity == "error"]
+
+
+def disagreements(path, messages):
+    """Where the errors differ from the file's comments, each `# E: code words of the message`."""
+    found = [message for message in errors(messages) if Path(message.file).name == path.name]
+    problems = []
+    for number, line in enumerate(path.read_text().splitlines(), 1):
+        here = [message for message in found if message.line == number]
+        code, _, words = line.partition("# E: ")[2].partition(" ")
+        agrees = len(here) == 1 and here[0].code == code and words in here[0].text
+        if (here or code) and not agrees:
+            said = "".join(f"\n    [{m.code}] {m.text}" for m in here) or "\n    no error"
+            problems.append(f"{path.name}:{number}: {line.strip()}{said}")
+    return problems
