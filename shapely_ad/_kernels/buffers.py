@@ -5,6 +5,7 @@ back from finalizers, which can interrupt any code. Single dict operations are a
 """
 
 import math
+import sys
 import weakref
 from typing import Any
 
@@ -33,6 +34,32 @@ def empty(shape: Shape, dtype: np.dtype[Any]) -> Array:
     lease = _Lease(block, shape, dtype)
     weakref.finalize(lease, _return_block, block).atexit = False
     return np.asarray(lease)
+
+
+def is_exclusive(holder: list[Any], position: int) -> bool:
+    """Whether `holder[position]` is a plain, writable array whose memory nothing else can reach.
+
+    Whatever can see an array's memory, be it a tensor, a view or an export, holds a reference to
+    the array or to one of its bases. So it is enough to count references.
+    """
+    if _references(holder, position) != _SOLE_REFERENCE:
+        return False
+    chain = [holder[position]]
+    if type(chain[0]) is not np.ndarray or not chain[0].flags.carray:
+        return False
+    while type(chain[-1]) is np.ndarray and chain[-1].base is not None:
+        chain.append(chain[-1].base)
+        if _references(chain, -1) != _SOLE_REFERENCE + 1:
+            return False
+    return type(chain[-1]) is _Lease or (type(chain[-1]) is np.ndarray and chain[-1].flags.owndata)
+
+
+def _references(holder: list[Any], position: int) -> int:
+    return sys.getrefcount(holder[position])
+
+
+# Measured, since versions of Python differ in the references that a call itself takes.
+_SOLE_REFERENCE = _references([object()], 0)
 
 
 class _Lease:

@@ -3,6 +3,9 @@
 Each cell starts from the table's value and takes its terms in the order of the index, on one
 thread. Sums of float32 are kept in float64 and rounded once. So the result has the same bits
 whichever strategy runs, at any thread count.
+
+With `in_place`, the table itself is updated and returned. It must be contiguous, aligned and
+writable, and a bad index may leave it half done.
 """
 
 import numpy as np
@@ -36,29 +39,47 @@ def index_add(
     axis: int,
     batch_dims: int = 0,
     padding_index: int | None = None,
+    in_place: bool = False,
 ) -> Array:
     """Add `source`, shaped like the result of `index_select`, into a copy of `x`."""
     geometry, _ = selection_geometry(x.shape, index.shape, axis, batch_dims)
-    return _update(add, x, index, source, axis, geometry, padding_code(padding_index))
+    return _update(add, x, index, source, axis, geometry, padding_code(padding_index), in_place)
 
 
-def index_max(x: Operand, index: Operand, source: Operand, axis: int, batch_dims: int = 0) -> Array:
+def index_max(
+    x: Operand,
+    index: Operand,
+    source: Operand,
+    axis: int,
+    batch_dims: int = 0,
+    in_place: bool = False,
+) -> Array:
     """As `index_add`, keeping the maximum. NaN propagates."""
     geometry, _ = selection_geometry(x.shape, index.shape, axis, batch_dims)
-    return _update(maximum, x, index, source, axis, geometry, padding_code(None))
+    return _update(maximum, x, index, source, axis, geometry, padding_code(None), in_place)
 
 
-def index_put(x: Operand, index: Operand, source: Operand, axis: int, batch_dims: int = 0) -> Array:
+def index_put(
+    x: Operand,
+    index: Operand,
+    source: Operand,
+    axis: int,
+    batch_dims: int = 0,
+    in_place: bool = False,
+) -> Array:
     """As `index_add`, overwriting. Entries of -1 are skipped."""
     geometry, _ = selection_geometry(x.shape, index.shape, axis, batch_dims)
     table, rows = as_bits(np.asarray(x)), as_bits(np.asarray(source))
-    return _update(overwrite, table, index, rows, axis, geometry, padding_code(-1)).view(x.dtype)
+    out = _update(overwrite, table, index, rows, axis, geometry, padding_code(-1), in_place)
+    return out.view(x.dtype)
 
 
-def scatter_add(x: Operand, index: Operand, source: Operand, axis: int) -> Array:
+def scatter_add(
+    x: Operand, index: Operand, source: Operand, axis: int, in_place: bool = False
+) -> Array:
     """Add `source`, shaped like the result of `gather`, into a copy of `x`."""
     geometry, _ = gather_geometry(x.shape, index.shape, axis)
-    return _update(add, x, index, source, axis, geometry, padding_code(None))
+    return _update(add, x, index, source, axis, geometry, padding_code(None), in_place)
 
 
 def _update(
@@ -69,15 +90,16 @@ def _update(
     axis: int,
     g: Geometry,
     padding: int,
+    in_place: bool,
 ) -> Array:
     x, index, source = np.asarray(x), np.asarray(index), np.asarray(source)
     if x.size == 0 or source.size == 0:
         check_axis(index, axis, g.size, padding)
-        return contiguous_copy(x)
+        return x if in_place else contiguous_copy(x)
 
     by_slab = _suits_slabs(g, source.size)
     touched_only = not by_slab and is_sparse(g.picks, g.size)
-    out, initial = _start_from(x, prefill=touched_only)
+    out, initial = (x, x.ravel()) if in_place else _start_from(x, prefill=touched_only)
     accumulator = _FLOAT64 if combine is add and x.dtype == _FLOAT32 else x.dtype
     update = update_by_slab if by_slab else update_by_row
     if not update(

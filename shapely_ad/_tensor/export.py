@@ -71,6 +71,10 @@ class Export(Storage[D_co]):
         return f"Tensor[{', '.join([show_dtype(self._spec.dtype), *map(repr, self._spec.shape)])}]"
 
     def __repr__(self) -> str:
+        try:
+            object.__getattribute__(self, "_data")
+        except AttributeError:
+            return f"{self._title()}(<donated>)"
         if isinstance(self._data, Tracer):
             return f"{self._title()}(<traced by {self._data.owner.transform}>)"
         values = np.array2string(np.asarray(self._data), separator=", ", prefix="    ")

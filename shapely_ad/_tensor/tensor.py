@@ -83,6 +83,11 @@ class Tensor(Maths[D_co], Layout[D_co], Indexing[D_co], Export[D_co], Generic[D_
             raise TypeError("Tensor is a type for annotations. Make one with sa.tensor(data)")
 
         def __getattr__(self, name):
+            if name == "_data":  # Donation empties the slot, so live tensors pay for no check.
+                raise RuntimeError(
+                    f"this {self._title()} was donated to a jitted function, so its values are "
+                    "gone. Use what that call returned, or leave the argument out of donate="
+                )
             advice = f": {ATTRIBUTES[name]}" if name in ATTRIBUTES else ""
             raise AttributeError(f"Tensor has no attribute {name!r}{advice}", name=name, obj=self)
 

@@ -3,54 +3,43 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from functools import partial
-from typing import NamedTuple
+from functools import cached_property
 
 from shapely_ad._core.log import is_logging
 from shapely_ad._core.primitive import Tracer, Value, innermost
-from shapely_ad._core.recording import Program, Slot
-
-
-class _Instruction(NamedTuple):
-    function: Callable[..., Value]
-    sources: list[int]
-    target: int
-    last_uses: list[int]
+from shapely_ad._core.recording import Program
+from shapely_ad._fusion.checks import checks_first
+from shapely_ad._fusion.machine import Machine, direct, dispatched
 
 
 class Executable:
-    """A program laid out on registers, each of which is cleared after its last use.
+    """A program, laid out for each way of running it when that is first needed.
 
     A run keeps no state here, so several threads may run it at once.
     """
 
     def __init__(self, program: Program) -> None:
-        self._constants = program.constants()
-        self._blanks = [None] * len(program.steps)
-        self.holds_tracers = any(isinstance(x, Tracer) for x in self._constants)
-        values = [*program.inputs, *self._constants, *(step.result for step in program.steps)]
-        register = {id(x): number for number, x in enumerate(values)}
-        self._outputs = [register[id(x)] for x in program.outputs]
-
-        # Dispatch serves transforms and the log. Bare arrays can go straight to the kernels.
-        self._dispatched: list[_Instruction] = []
-        self._direct: list[_Instruction] = []
-        needed = set(self._outputs)
-        for result, primitive, operands, params in reversed(program.steps):
-            slots = {register[id(x)] for x in (result, *operands) if isinstance(x, Slot)}
-            places = [register[id(x)] for x in operands], register[id(result)], [*slots - needed]
-            needed |= slots
-            self._dispatched.append(_Instruction(partial(primitive, **params), *places))
-            self._direct.append(_Instruction(partial(primitive.evaluate, **params), *places))
-        self._dispatched.reverse()
-        self._direct.reverse()
+        self._program = program
+        self.holds_tracers = any(isinstance(x, Tracer) for x in program.constants())
 
     def run(self, arguments: Sequence[Value]) -> list[Value]:
+        # Dispatch serves transforms and the log. Bare arrays can go straight to the kernels.
         dispatch = innermost(arguments) is not None or self.holds_tracers or is_logging()
-        registers = [*arguments, *self._constants, *self._blanks]
-        read = registers.__getitem__
-        for function, sources, target, last_uses in self._dispatched if dispatch else self._direct:
-            registers[target] = function(*map(read, sources))
-            for number in last_uses:
-                registers[number] = None
-        return list(map(read, self._outputs))
+        return (self._dispatched if dispatch else self._direct).run(arguments)
+
+    def run_donated(self, arguments: Sequence[Value], commit: Callable[[], None]) -> list[Value]:
+        """Run on bare arrays, and call `commit` once no value can make a step raise."""
+        return self.run(arguments) if is_logging() else self._donating.run(arguments, commit)
+
+    @cached_property
+    def _dispatched(self) -> Machine:
+        return Machine(self._program, list(map(dispatched, self._program.steps)))
+
+    @cached_property
+    def _direct(self) -> Machine:
+        return Machine(self._program, list(map(direct, self._program.steps)))
+
+    @cached_property
+    def _donating(self) -> Machine:
+        early, late = checks_first(self._program.steps)
+        return Machine(self._program, list(map(direct, early)), list(map(direct, late)))

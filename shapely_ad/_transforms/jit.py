@@ -9,12 +9,16 @@ from dataclasses import dataclass
 from typing import Any, TypeVar, cast
 
 from shapely_ad._core.log import logger
+from shapely_ad._core.primitive import innermost
 from shapely_ad._core.recording import Recorder
 from shapely_ad._kernels import OutOfRange
 from shapely_ad._transforms.derivatives import need_function
+from shapely_ad._transforms.donation import Donation, donated_positions, need_positions
+from shapely_ad._transforms.forward import with_data
 from shapely_ad._transforms.opaque import NeedsValues
 from shapely_ad._transforms.signatures import refuse_unhashable, signature
 from shapely_ad._transforms.tracing import Trace, record
+from shapely_ad._transforms.trees import leaves
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 MAX_SIGNATURES = 64
@@ -27,18 +31,24 @@ class _Entry:
     last_used: int
 
 
-def jit(f: _Function) -> _Function:
+def jit(f: _Function, *, donate: int | tuple[int, ...] = ()) -> _Function:
     """`f`, traced and simplified once for each signature, and replayed from then on.
 
     A signature is the arguments' structure, dtypes, shapes, axis names and static leaves. `f` must
     be pure: its side effects happen, and what it closes over is read, only while it is traced.
+
+    `donate` gives the positions of arguments whose tensors the caller gives up, so that results may
+    be written into their memory. Using one after the call raises; if the call itself rejects its
+    arguments, they are kept. Inside another transform nothing is donated.
     """
     need_function("jit", f)
+    positions = donated_positions(donate)
     # Single dict operations are atomic, so there is no lock. At worst two threads both trace.
     cache: dict[Hashable, _Entry] = {}
 
     @functools.wraps(f, updated=())
     def jitted(*args: Any, **kwargs: Any) -> Any:
+        need_positions(positions, args)
         key, arrays = signature(args, kwargs)
         try:
             entry = cache.get(key)
@@ -52,10 +62,17 @@ def jit(f: _Function) -> _Function:
                 cache[key] = entry
                 _evict(cache)
         entry.last_used = next(_clock)
-        if entry.trace is None or not entry.trace.stands_in(arrays):
+        trace = entry.trace
+        donated = [args[at] for at in positions] if positions and not innermost(arrays) else None
+        if trace is None and donated:
+            return _run_untraced(f, args, kwargs, donated)
+        if trace is None or not trace.stands_in(arrays):
             return f(*args, **kwargs)
         try:
-            return entry.trace.run(arrays)
+            if not donated or trace.executable.holds_tracers:
+                return trace.run(arrays)
+            with Donation(donated, arrays) as donation:
+                return trace.build(iter(trace.executable.run_donated(arrays, donation.commit)))
         except OutOfRange as error:
             problem = str(error)
         # The function itself names the op and axis as they were written, with a useful traceback.
@@ -77,6 +94,16 @@ def _trace(f: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any])
         return None
     logger.debug("jit: traced %s into %d steps", name, len(trace.program.steps))
     return trace
+
+
+def _run_untraced(
+    f: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any], donated: object
+) -> Any:
+    """Nothing is overwritten here, but the caller is held to the same terms."""
+    out = f(*args, **kwargs)
+    out = with_data(out, [x._data for x in leaves(out)])
+    with Donation(donated, []):
+        return out
 
 
 def _evict(cache: dict[Hashable, _Entry]) -> None:

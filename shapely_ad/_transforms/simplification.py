@@ -8,32 +8,13 @@ import numpy as np
 
 from shapely_ad._core.primitive import Tracer, Value
 from shapely_ad._core.recording import Program, Slot, Step
+from shapely_ad._fusion.checks import check_made_by
 from shapely_ad._kernels.layout import without_repeats
 from shapely_ad._primitives import elementwise as e
-from shapely_ad._primitives import indexing, special, structure
+from shapely_ad._primitives import structure
 
 # Constants of up to this many distinct cells are compared by value.
 _SMALL = 64
-_LOOKUPS = frozenset(
-    (
-        indexing.gather,
-        indexing.scatter_add,
-        indexing.index_select,
-        indexing.index_add,
-        indexing.index_max,
-    )
-)
-_OTHER_CHECKS = frozenset(
-    (
-        indexing.index_put,
-        indexing.in_range,
-        indexing.last_writes,
-        indexing.flat_positions,
-        e.floor_divide,
-        e.remainder,
-        special.gamma_quantile,
-    )
-)
 
 
 def simplify(program: Program) -> Program:
@@ -110,18 +91,9 @@ def _without_dead_code(program: Program) -> Program:
     checked: set[Hashable] = set()
     kept = []
     for step in reversed(program.steps):
-        check = _check_made_by(step)
+        check = check_made_by(step)
         if id(step.result) in live or (check is not None and check not in checked):
             kept.append(step)
             live.update(map(id, step.operands))
             checked.add(check)
     return Program(program.inputs, kept[::-1], program.outputs)
-
-
-def _check_made_by(step: Step) -> Hashable:
-    """What the step checks about its operands' values, if anything."""
-    result, primitive, operands, params = step
-    if primitive in _LOOKUPS:
-        return id(operands[1]), operands[0].shape[params["axis"]], params.get("padding_index")
-    narrows = primitive is e.convert and result.dtype.kind == "i"
-    return result if narrows or primitive in _OTHER_CHECKS else None

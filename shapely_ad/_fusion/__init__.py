@@ -1,0 +1,1 @@
+"""The compiler behind `jit`: from a program of primitives to one of fewer, larger kernels."""

@@ -1,0 +1,70 @@
+"""Which steps can raise, and how to get them over with before a donated buffer is written."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Sequence
+
+import numpy as np
+
+from shapely_ad._core.recording import Slot, Step
+from shapely_ad._primitives import indexing
+
+_LOOKUPS = frozenset(
+    ("gather", "scatter_add", "index_select", "index_add", "index_max", "index_put")
+)
+# A primitive that is not listed is taken to check its operands, which is the safe guess.
+_NEVER_RAISE = frozenset(
+    """
+    abs add and argmax argsort atan broadcast concat cos cumsum cut divide embed equal exp is_finite
+    less less_equal lgamma log matmul max maximum min minimum multiply negate normal_cdf not
+    not_equal or overlap_add permute polygamma random_bits relu reshape scale sigmoid sign sin sqrt
+    stop_gradient subtract sum tan tanh unit_interval where windows
+    """.split()  # noqa: SIM905
+)
+
+
+def check_made_by(step: Step) -> Hashable:
+    """What the step checks about its operands' values, if anything. Equal checks agree."""
+    result, primitive, operands, params = step
+    name, gives_ints = primitive.name, result.dtype.kind == "i"
+    if name in _LOOKUPS:
+        return id(operands[1]), *_valid_range(step)
+    if name == "in_range":
+        return id(operands[0]), params["size"], params["padding_index"]
+    if name == "convert":
+        return result if gives_ints and not np.can_cast(operands[0].dtype, result.dtype) else None
+    if name == "power":
+        return result if gives_ints else None
+    return None if name in _NEVER_RAISE else result
+
+
+def range_check(lookup: Step) -> Step:
+    """A step that raises for the same indices as `lookup`, and does nothing else."""
+    index, (size, padding) = lookup.operands[1], _valid_range(lookup)
+    result = Slot(index.shape, np.dtype(np.int64))
+    return Step(result, indexing.in_range, [index], {"size": size, "padding_index": padding})
+
+
+def _valid_range(lookup: Step) -> tuple[int, int | None]:
+    _, primitive, operands, params = lookup
+    padding = -1 if primitive is indexing.index_put else params.get("padding_index")
+    return operands[0].shape[params["axis"]], padding
+
+
+def checks_first(steps: Sequence[Step]) -> tuple[list[Step], list[Step]]:
+    """Split the steps in two, such that the second part cannot raise if the first has not."""
+    needed: set[int] = set()
+    checked: set[Hashable] = {None}
+    early, late = [], []
+    for step in reversed(steps):
+        check, is_lookup = check_made_by(step), step.primitive.name in _LOOKUPS
+        if id(step.result) in needed or not (check is None or is_lookup):
+            early.append(step)
+            needed.update(map(id, step.operands))
+        else:
+            late.append(step)
+            if check not in checked:
+                early.append(range_check(step))
+                needed.add(id(step.operands[1]))
+        checked.add(check)
+    return early[::-1], late[::-1]

@@ -1,0 +1,102 @@
+"""A register machine that frees each array at its last use, or hands it on to be overwritten."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import NamedTuple
+
+from shapely_ad._core.primitive import Value
+from shapely_ad._core.recording import Program, Slot, Step
+from shapely_ad._kernels.buffers import is_exclusive
+
+# These write into their first operand if given `in_place=True`.
+_UPDATES = frozenset(("index_add", "index_max", "index_put", "scatter_add"))
+
+
+class Call(NamedTuple):
+    """A function from operands to results. It returns a list unless it has exactly one result.
+
+    If `reusable` lists positions of operands, the function takes one more argument in front: those
+    of them whose arrays nothing else can see any more, and which it may overwrite.
+    """
+
+    function: Callable[..., Value]
+    operands: Sequence[Slot | Value]
+    results: Sequence[Slot]
+    reusable: Sequence[int] = ()
+
+
+def dispatched(step: Step) -> Call:
+    """The step as transforms and the log see it."""
+    return Call(partial(step.primitive, **step.params), step.operands, [step.result])
+
+
+def direct(step: Step) -> Call:
+    """The step on bare arrays."""
+    evaluate = partial(step.primitive.evaluate, **step.params)
+    if step.primitive.name not in _UPDATES:
+        return Call(evaluate, step.operands, [step.result])
+
+    def update(spare: Sequence[int], *operands: Value) -> Value:
+        return evaluate(*operands, in_place=bool(spare))
+
+    return Call(update, step.operands, [step.result], reusable=(0,))
+
+
+class _Instruction(NamedTuple):
+    function: Callable[..., Value]
+    sources: list[int]
+    target: int | slice
+    last_uses: list[int]
+    # The position and register of each reusable operand that dies here.
+    dying: list[tuple[int, int]] | None
+
+
+class Machine:
+    """Calls that compute a program's outputs from its inputs, in an early and a late part."""
+
+    def __init__(self, program: Program, early: Sequence[Call], late: Sequence[Call] = ()) -> None:
+        calls = [*early, *late]
+        used = itertools.chain(*(call.operands for call in calls), program.outputs)
+        constants = list({id(x): x for x in used if not isinstance(x, Slot)}.values())
+        results = [slot for call in calls for slot in call.results]
+        register = {id(x): n for n, x in enumerate([*program.inputs, *constants, *results])}
+        self._initial = [*constants, *[None] * len(results)]
+        self._outputs = [register[id(x)] for x in program.outputs]
+
+        instructions = []
+        needed = set(self._outputs)
+        for function, operands, made, reusable in reversed(calls):
+            sources, first = [register[id(x)] for x in operands], register[id(made[0])]
+            dead = {register[id(x)] for x in (*made, *operands) if isinstance(x, Slot)} - needed
+            needed |= dead
+            target = first if len(made) == 1 else slice(first, first + len(made))
+            sole = [(at, sources[at]) for at in reusable if sources.count(sources[at]) == 1]
+            dying = [pair for pair in sole if pair[1] in dead] if reusable else None
+            instructions.append(_Instruction(function, sources, target, [*dead], dying))
+        instructions.reverse()
+        self._early, self._late = instructions[: len(early)], instructions[len(early) :]
+
+    def run(
+        self, arguments: Sequence[Value], between: Callable[[], None] | None = None
+    ) -> list[Value]:
+        registers = [*arguments, *self._initial]
+        _execute(self._early, registers)
+        if between is not None:
+            between()
+        _execute(self._late, registers)
+        return [registers[number] for number in self._outputs]
+
+
+def _execute(instructions: Sequence[_Instruction], registers: list[Value]) -> None:
+    read = registers.__getitem__
+    for function, sources, target, last_uses, dying in instructions:
+        if dying is None:
+            registers[target] = function(*map(read, sources))
+        else:
+            spare = [at for at, number in dying if is_exclusive(registers, number)]
+            registers[target] = function(spare, *map(read, sources))
+        for number in last_uses:
+            registers[number] = None
