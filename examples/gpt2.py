@@ -1,0 +1,262 @@
+"""GPT-2, generic in its sizes: run published weights, or train a small one.
+
+python examples/gpt2.py --prompt "The capital of France is" --tokens 20
+python examples/gpt2.py --prompt "The for statement" --tokens 40 --train 300
+"""
+
+import argparse
+import json
+import math
+from dataclasses import dataclass
+from pathlib import Path
+from pydoc_data.topics import topics
+from typing import Final, Generic, TypeVar
+
+from huggingface_hub import hf_hub_download
+from tokenizers import Tokenizer
+from tqdm import trange
+
+import shapely_ad as sa
+from shapely_ad import F32, Add, Index, Mul, Tensor, nn
+
+B = TypeVar("B", bound=int)  # sequences in a batch
+T = TypeVar("T", bound=int)  # tokens in a sequence
+V = TypeVar("V", bound=int)  # tokens in the vocabulary
+C = TypeVar("C", bound=int)  # the longest sequence: the context
+H = TypeVar("H", bound=int)  # attention heads
+K = TypeVar("K", bound=int)  # the width of one head
+
+
+@dataclass(frozen=True)
+class Config(Generic[V, C, H, K]):
+    vocab: V
+    context: C
+    heads: H
+    head_width: K
+    depth: int
+
+
+class Attention(nn.Module, Generic[H, K]):
+    def __init__(self, heads: H, head_width: K, key: sa.random.Key) -> None:
+        keys, width = sa.random.split(key), heads * head_width
+        self.heads, self.head_width = heads, head_width
+        self.qkv = nn.Linear(width, 3 * width, key=keys[0])
+        self.output = nn.Linear(width, width, key=keys[1])
+
+    def by_head(self, x: Tensor[F32, B, T, Mul[H, K]]) -> Tensor[F32, B, H, T, K]:
+        batch, time, _ = x.shape
+        return x.reshape(batch, time, self.heads, self.head_width).transpose(1, 2)
+
+    def __call__(self, x: Tensor[F32, B, T, Mul[H, K]]) -> Tensor[F32, B, T, Mul[H, K]]:
+        queries, keys, values = self.qkv(x).chunk(3, axis=-1)
+        scores = self.by_head(queries) @ self.by_head(keys).mT / math.sqrt(self.head_width)
+        position = sa.arange(x.shape[1])
+        weights = sa.where(position[:, None] >= position, scores, -math.inf).softmax(-1)
+        mixed = weights @ self.by_head(values)
+        return self.output(mixed.transpose(1, 2).flatten(2))
+
+
+class Block(nn.Module, Generic[H, K]):
+    def __init__(self, heads: H, head_width: K, key: sa.random.Key) -> None:
+        keys, width = sa.random.split(key, 3), heads * head_width
+        self.attention_norm = nn.LayerNorm(width)
+        self.attention = Attention(heads, head_width, keys[0])
+        self.mlp_norm = nn.LayerNorm(width)
+        self.up = nn.Linear(width, 4 * width, key=keys[1])
+        self.down = nn.Linear(4 * width, width, key=keys[2])
+
+    def __call__(self, x: Tensor[F32, B, T, Mul[H, K]]) -> Tensor[F32, B, T, Mul[H, K]]:
+        x = x + self.attention(self.attention_norm(x))
+        return x + self.down(self.up(self.mlp_norm(x)).gelu(approximate=True))
+
+
+class GPT2(nn.Module, Generic[V, C, H, K]):
+    def __init__(self, config: Config[V, C, H, K], key: sa.random.Key) -> None:
+        keys, width = sa.random.split(key, 3), config.heads * config.head_width
+        self.config = config
+        self.tokens = 0.02 * sa.random.normal(keys[0], (config.vocab, width))
+        self.positions = 0.02 * sa.random.normal(keys[1], (config.context, width))
+        self.blocks = [
+            Block(config.heads, config.head_width, block_key)
+            for block_key in sa.random.split(keys[2], config.depth)
+        ]
+        self.norm = nn.LayerNorm(width)
+
+    def features(self, ids: Tensor[Index[V], B, T]) -> Tensor[F32, B, T, Mul[H, K]]:
+        x = self.tokens.index_select(ids) + self.positions[: ids.shape[1]]
+        for block in self.blocks:
+            x = block(x)
+        return self.norm(x)
+
+    def __call__(self, ids: Tensor[Index[V], B, T]) -> Tensor[F32, B, T, V]:
+        """At each position, the logits of the next token."""
+        return self.features(ids) @ self.tokens.T
+
+
+def generate(model: GPT2[V, C, H, K], prompt: list[int], count: int) -> list[int]:
+    """The prompt, followed by `count` tokens, each the likeliest after those before it."""
+    ids = sa.indices(prompt, into=model.config.vocab)
+    for _ in trange(count, desc="generating", leave=False):
+        last = model.features(ids[None])[:, -1]
+        ids = sa.concat((ids, (last @ model.tokens.T).argmax(-1)))
+    return [int(token) for token in ids.tolist()]
+
+
+def loss(model: GPT2[V, C, H, K], ids: Tensor[Index[V], B, Add[C, 1]]) -> Tensor[F32]:
+    return nn.cross_entropy(model(ids[:, :-1]), ids[:, 1:])
+
+
+def train(config: Config[V, C, H, K], text: list[int], steps: int) -> GPT2[V, C, H, K]:
+    ids = sa.indices(text, into=config.vocab)
+    model_key, data_key = sa.random.split(sa.random.key(0))
+    model = GPT2(config, model_key)
+    optimizer = sa.optim.AdamW(sa.optim.cosine_decay(5e-3, steps, warmup=steps // 10))
+    state = optimizer.init(model)
+    keys = sa.random.split(data_key, steps)
+    for step in (progress := trange(steps, desc="training")):
+        starts = sa.random.randint(keys[step], (16,), 0, len(ids) - config.context)
+        windows = ids.index_select(starts[:, None] + sa.arange(config.context + 1))
+        value, grads = sa.value_and_grad(loss)(model, windows)
+        model, state = optimizer.step(model, sa.optim.clip_by_global_norm(grads, 1.0), state)
+        progress.set_postfix(loss=f"{value.item():.2f}", refresh=False)
+    return model
+
+
+class Vocab(sa.Axis): ...
+
+
+class Context(sa.Axis): ...
+
+
+class Heads(sa.Axis): ...
+
+
+class HeadWidth(sa.Axis): ...
+
+
+SMALL: Final = Config(vocab=256, context=64, heads=4, head_width=16, depth=2)
+FOREIGN_NAMES: Final = {
+    "transformer.": "",
+    "wte.weight": "tokens",
+    "wpe.weight": "positions",
+    "h.": "blocks.",
+    "ln_1": "attention_norm",
+    "attn.c_attn": "attention.qkv",
+    "attn.c_proj": "attention.output",
+    "ln_2": "mlp_norm",
+    "mlp.c_fc": "up",
+    "mlp.c_proj": "down",
+    "ln_f": "norm",
+}
+# What this class assumes, where a config.json could ask for something else.
+ASSUMED: Final = {
+    "model_type": "gpt2",
+    "activation_function": "gelu_new",
+    "layer_norm_epsilon": 1e-5,
+    "scale_attn_weights": True,
+    "scale_attn_by_inverse_layer_idx": False,
+    "tie_word_embeddings": True,
+}
+# Some files also hold the causal masks, and a second copy of the token table.
+REDUNDANT: Final = (".attn.bias", ".attn.masked_bias", "lm_head.weight")
+
+
+def fetch(source: str, name: str) -> Path:
+    """One of a model's files, from a folder or else from the Hugging Face hub."""
+    if Path(source).is_dir():
+        if not (path := Path(source, name)).is_file():
+            raise FileNotFoundError(f"the folder {source} has no {name}")
+        return path
+    try:
+        return Path(hf_hub_download(source, name))
+    except Exception as error:  # The hub's client passes on its HTTP library's errors.
+        raise OSError(f"{source} is not a folder, and the hub gave no {name}: {error}") from error
+
+
+def read_config(path: Path) -> Config[Vocab, Context, Heads, HeadWidth]:
+    try:
+        settings = json.loads(path.read_bytes())
+        names = "vocab_size", "n_positions", "n_head", "n_embd", "n_layer"
+        vocab, context, heads, width, depth = (int(settings[name]) for name in names)
+        head_width = width // heads
+    except (ValueError, TypeError, KeyError, ZeroDivisionError) as error:
+        raise ValueError(f"{path} does not describe a GPT-2: {error!r}") from error
+    for name, value in ASSUMED.items():
+        if settings.get(name, value) != value:
+            raise ValueError(f"{path} sets {name} to {settings[name]!r}. Only {value!r} works here")
+    return Config(Vocab(vocab), Context(context), Heads(heads), HeadWidth(head_width), depth)
+
+
+def read_tokenizer(path: Path) -> Tokenizer:
+    try:
+        return Tokenizer.from_file(str(path))
+    except Exception as error:  # It raises nothing more specific.
+        raise ValueError(f"{path} is not a tokenizer: {error}") from error
+
+
+def read_weights(path: Path, config: Config[V, C, H, K]) -> GPT2[V, C, H, K]:
+    def our_name(name: str) -> str:
+        for theirs, ours in FOREIGN_NAMES.items():
+            name = name.replace(theirs, ours)
+        return name
+
+    weights = {
+        our_name(name): x for name, x in sa.load(path).items() if not name.endswith(REDUNDANT)
+    }
+    try:
+        return sa.from_dict(weights, like=GPT2(config, sa.random.key(0)))
+    except (sa.ShapeError, sa.DTypeError) as error:
+        raise ValueError(f"{path} is not the GPT-2 of its config.json. {error}") from error
+
+
+def check_room(prompt: list[int], count: int, context: int) -> None:
+    if len(prompt) + count > context:
+        raise ValueError(
+            f"the prompt's {len(prompt)} tokens and {count} more do not fit the model's context of "
+            f"{int(context)}. Shorten the prompt, or lower --tokens"
+        )
+
+
+def continue_pretrained(source: str, prompt: str, count: int) -> str:
+    config = read_config(fetch(source, "config.json"))
+    tokenizer = read_tokenizer(fetch(source, "tokenizer.json"))
+    ids = tokenizer.encode(prompt).ids
+    check_room(ids, count, config.context)
+    model = read_weights(fetch(source, "model.safetensors"), config)
+    return str(tokenizer.decode(generate(model, ids, count), skip_special_tokens=False))
+
+
+def continue_after_training(steps: int, prompt: str, count: int) -> str:
+    """Train on Python's help topics, with bytes for tokens."""
+    ids = list(prompt.encode())
+    check_room(ids, count, SMALL.context)
+    words = " ".join(topics.values()).split()
+    model = train(SMALL, list(" ".join(words).encode()), steps)
+    return bytes(generate(model, ids, count)).decode(errors="replace")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description="Print GPT-2's greedy continuation of a prompt.")
+    parser.add_argument("--prompt", required=True, metavar="TEXT")
+    parser.add_argument("--tokens", type=int, default=20, metavar="N", help="how many to add")
+    source = parser.add_mutually_exclusive_group()
+    source.add_argument("--model", default="distilbert/distilgpt2", help="a hub name or a folder")
+    source.add_argument("--train", type=int, metavar="STEPS", help="train a small model instead")
+    args = parser.parse_args()
+    if not args.prompt:
+        parser.error("the prompt is empty")
+    if args.tokens < 0:
+        parser.error("--tokens must not be negative")
+    if args.train is not None and args.train < 1:
+        parser.error("--train takes at least 1 step")
+    try:
+        if args.train:
+            print(continue_after_training(args.train, args.prompt, args.tokens))
+        else:
+            print(continue_pretrained(args.model, args.prompt, args.tokens))
+    except (OSError, ValueError) as error:
+        parser.exit(1, f"{parser.prog}: error: {error}\n")
+
+
+if __name__ == "__main__":
+    main()
