@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import json
 import os
 from collections.abc import Mapping
 from typing import TypeVar, overload
 
 from shapely_ad._core.primitive import concrete
 from shapely_ad._files import container
-from shapely_ad._files.axis_names import labelled, labels_of
+from shapely_ad._files.axis_names import MAX_NAMES, Names, labels_of
 from shapely_ad._files.container import FilePath
 from shapely_ad._shapes.dtypes import show_dtype
 from shapely_ad._shapes.errors import DTypeError, ShapeError
@@ -21,8 +20,8 @@ from shapely_ad._transforms.trees import dotted, walk
 
 _Tree = TypeVar("_Tree")
 _KIND, _VERSION = "checkpoint", 1
-_AXES = "shapely_ad.axes"
 _MAX_REPORTED = 10
+_ROOT = "the tensor at the root"
 
 
 def to_dict(tree: object) -> dict[str, AnyTensor]:
@@ -66,7 +65,9 @@ def save(path: FilePath, tree: object) -> None:
         raise ValueError(f"save: this {type(tree).__name__} holds no tensors")
     arrays = {key: concrete(x._data, "save") for key, x in tensors.items()}
     axes = {key: labels for key, x in tensors.items() if any(labels := labels_of(x._spec.shape))}
-    container.write(path, _KIND, _VERSION, arrays, {_AXES: json.dumps(axes)})
+    if len({label for labels in axes.values() for label in labels if label}) > MAX_NAMES:
+        raise ValueError(f"save: the tree is over the limit of {MAX_NAMES:,} axis names")
+    container.write(path, arrays, container.describe(_KIND, _VERSION, {"axes": axes}))
 
 
 @overload
@@ -78,37 +79,36 @@ def load(path: FilePath, *, like: object = None) -> object:
 
     float16 and bfloat16 widen to `F32`, and integers other than int32 to `I64`.
     """
-    arrays, text = container.read(path, _KIND, _VERSION)
-    wanted, tensors = to_dict(like), {}
-    try:
-        axes = json.loads(text.get(_AXES, "{}"))
-        if not isinstance(axes, dict):
-            raise ValueError("they are not listed by path")
-        for key, array in arrays.items():
-            preferred = wanted[key]._spec.shape if key in wanted else ()
-            labels = axes.get(key, [None] * array.ndim)
-            tensors[key] = named(array, labelled(array.shape, labels, preferred))
-    except (ValueError, RecursionError) as error:
-        raise ValueError(f"{os.fspath(path)} has damaged axis names: {error}") from None
+    arrays, _, fields = container.read(path, _KIND, _VERSION)
+    wanted, names, axes, tensors = to_dict(like), Names(), fields.get("axes", {}), {}
+    if not isinstance(axes, dict):
+        raise ValueError(f"{os.fspath(path)} is damaged: its axis names are not listed by path")
+    for key, array in arrays.items():
+        preferred = wanted[key]._spec.shape if key in wanted else ()
+        try:
+            shape = names.labelled(array.shape, axes.get(key, [None] * array.ndim), preferred)
+        except ValueError as error:
+            raise ValueError(f"{os.fspath(path)}, at {key}: {error}") from None
+        tensors[key] = named(array, shape)
     return tensors if like is None else _filled(f"load of {os.fspath(path)}", tensors, like)
 
 
 def _filled(op: str, tensors: Mapping[str, AnyTensor], like: _Tree) -> _Tree:
     """All the faults are reported at once, since renaming weights takes several at a time."""
     wanted = to_dict(like)
-    missing = [f"{key} is missing" for key in wanted if key not in tensors]
-    extra = [f"{key} is extra: the tree has no such tensor" for key in tensors if key not in wanted]
+    missing = [f"{key or _ROOT} is missing" for key in wanted if key not in tensors]
+    extra = [f"{k or _ROOT} is extra: the tree has none there" for k in tensors if k not in wanted]
     misshapen, mistyped = [], []
     for key, old in wanted.items():
-        new = tensors.get(key, old)
+        new, place = tensors.get(key, old), key or _ROOT
         try:
             fix = "They must have the same shape"
             same_shape(new._spec.shape, old._spec.shape, "it", "the tree", fix)
         except ShapeError as error:
-            misshapen.append(f"{key} is {new._title()}, not {old._title()}: {error}")
+            misshapen.append(f"{place} is {new._title()}, not {old._title()}: {error}")
         if new.dtype is not old.dtype:
             mistyped.append(
-                f"{key} is {show_dtype(new.dtype)}, but the tree has {show_dtype(old.dtype)}. "
+                f"{place} is {show_dtype(new.dtype)}, but the tree has {show_dtype(old.dtype)}. "
                 "Convert one with astype"
             )
     if faults := [line for group in (missing, extra, misshapen, mistyped) for line in _few(group)]:

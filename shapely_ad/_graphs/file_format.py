@@ -10,18 +10,18 @@ import numpy as np
 from shapely_ad._core.primitive import Array
 
 KIND, VERSION = "graph", 1
-DESCRIPTION, CHECKSUM = "shapely_ad.graph", "shapely_ad.sha256"
+CHECKSUM = "sha256"
 
-MAX_DESCRIPTION_BYTES = 1 << 25
 MAX_STEPS = 250_000
 MAX_NESTING = 64
 MAX_ELEMENTS = 1 << 40
 
 
-def checksum(description: str, constants: Mapping[str, Array]) -> str:
+def checksum(description: str, constants: Mapping[str, Array]) -> Array:
     """Catches damage that leaves a valid graph, such as a flipped bit in a weight."""
     digest = hashlib.sha256(description.encode())
     for name in sorted(constants):
         array = constants[name]
+        digest.update(f"\n{name} {array.dtype.name} {','.join(map(str, array.shape))}\n".encode())
         digest.update(np.ascontiguousarray(array, array.dtype.newbyteorder("<")).ravel().data)
-    return digest.hexdigest()
+    return np.frombuffer(digest.digest(), np.uint8)

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from enum import Enum
 from typing import Any
 
 import numpy as np
 
-from shapely_ad._shapes.axis import Axis
+from shapely_ad._shapes.axis import Axis, provenance
 from shapely_ad._shapes.errors import DTypeError, ShapeError
 from shapely_ad._shapes.wording import show
 from shapely_ad._tensor.storage import AnyTensor
@@ -18,14 +19,27 @@ from shapely_ad._transforms.trees import dotted, walk_all
 _ABSENT = object()
 
 
-def storable(leaf: object) -> bool | int | float | str | None:
-    """A static leaf as a file holds it. A function or another object becomes None."""
+@dataclass(frozen=True, repr=False)
+class Unsaved:
+    """Stands for a static leaf, such as a function, of which a file holds only the name."""
+
+    name: str
+
+    def __repr__(self) -> str:
+        return f"<unsaved {self.name}>"
+
+
+def storable(leaf: object) -> bool | int | float | str | Unsaved | None:
+    """A static leaf as a file holds it."""
     value = leaf.item() if isinstance(leaf, np.generic) else leaf
-    if isinstance(value, bool | str):
+    if value is None or isinstance(value, bool | Unsaved):
         return value
-    if isinstance(value, int):
-        return int(value)
-    return float(value) if isinstance(value, float) else None
+    if isinstance(value, str):
+        return str.__str__(value)
+    if isinstance(value, int | float):
+        return int(value) if isinstance(value, int) else float(value)
+    name = value.name if isinstance(value, Enum) else getattr(value, "__name__", None)
+    return Unsaved(name if isinstance(name, str) else type(value).__name__)
 
 
 @dataclass(frozen=True)
@@ -46,7 +60,7 @@ class Interface:
         for path, expected in walk_all(self.arguments):
             found, place = given.pop(path, _ABSENT), f"graph {self.name}: {dotted(path)}"
             if isinstance(expected, Tensor):
-                tensors.append(_checked(place, expected, found))
+                tensors.append(self._checked(place, expected, found))
             elif not self._is_same_static(expected, found):
                 raise ValueError(
                     f"{place} is not a tensor, so the graph holds only for the value that it was "
@@ -65,20 +79,25 @@ class Interface:
             static_key(expected) == static_key(storable(found) if self.from_file else found)
         )
 
-
-def _checked(place: str, expected: AnyTensor, found: object) -> AnyTensor:
-    if found is _ABSENT:
-        raise ShapeError(f"{place} is missing. It must be a {expected._title()}")
-    if not isinstance(found, Tensor):
-        raise TypeError(f"{place} must be a {expected._title()}, not {type(found).__name__}")
-    # Names are compared as text, since a file may have been loaded before the class was defined.
-    fits = found._data.shape == expected._data.shape and not any(
-        isinstance(a, Axis) and isinstance(b, Axis) and show(a) != show(b)
-        for a, b in zip(found._spec.shape, expected._spec.shape, strict=True)
-    )
-    if not fits or found.dtype is not expected.dtype:
-        raise (DTypeError if fits else ShapeError)(
-            f"{place} is {found._title()}, but was traced as {expected._title()}. "
-            "Trace the function again, or use sa.jit, which does so as needed"
+    def _checked(self, place: str, expected: AnyTensor, found: object) -> AnyTensor:
+        if found is _ABSENT:
+            raise ShapeError(f"{place} is missing. It must be a {expected._title()}")
+        if not isinstance(found, Tensor):
+            raise TypeError(f"{place} must be a {expected._title()}, not {type(found).__name__}")
+        fits = found._data.shape == expected._data.shape and all(
+            map(self._name_fits, expected._spec.shape, found._spec.shape)
         )
-    return found
+        if not fits or found.dtype is not expected.dtype:
+            raise (DTypeError if fits else ShapeError)(
+                f"{place} is {found._title()}, but was traced as {expected._title()}. "
+                "Trace the function again, or use sa.jit, which does so as needed"
+            )
+        return found
+
+    def _name_fits(self, expected: Any, found: Any) -> bool:
+        if not self.from_file:
+            # The checker expects a new name in the result, which has only those that were traced.
+            return provenance(found) in (None, provenance(expected))
+        # By text, since the file may have been loaded before the class was defined.
+        are_named = isinstance(expected, Axis) and isinstance(found, Axis)
+        return not are_named or show(expected) == show(found)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import os
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -12,9 +11,9 @@ import numpy as np
 from shapely_ad._core.primitive import Array, Value
 from shapely_ad._core.recording import Program, Slot, Step
 from shapely_ad._files import container
-from shapely_ad._files.axis_names import labelled
+from shapely_ad._files.axis_names import Names
 from shapely_ad._graphs import file_format
-from shapely_ad._graphs.interface import Interface
+from shapely_ad._graphs.interface import Interface, Unsaved
 from shapely_ad._graphs.validation import DTYPE_NAMES, checked_shape, checked_step
 from shapely_ad._tensor.tensor import named
 from shapely_ad._transforms.tracing import Trace
@@ -22,26 +21,21 @@ from shapely_ad._transforms.trees import builder, leaves
 
 
 def read_graph(path: container.FilePath) -> tuple[Interface, Trace]:
-    arrays, text = container.read(path, file_format.KIND, file_format.VERSION)
+    arrays, description, fields = container.read(path, file_format.KIND, file_format.VERSION)
     try:
-        if file_format.DESCRIPTION not in text:
+        if not fields:
             raise ValueError("it holds tensors, but no graph. sa.load reads those")
-        description = text[file_format.DESCRIPTION]
-        if text.get(file_format.CHECKSUM) != file_format.checksum(description, arrays):
+        stored = arrays.pop(file_format.CHECKSUM, ())
+        if not np.array_equal(stored, file_format.checksum(description, arrays)):
             raise ValueError("its checksum does not match, so it was damaged or edited")
-        return decode(description, arrays)
+        return decode(fields, arrays)
     except ValueError as error:
         raise ValueError(f"{os.fspath(path)} is not a valid graph file: {error}") from None
 
 
-def decode(description: str, arrays: Mapping[str, Array]) -> tuple[Interface, Trace]:
-    if len(description) > file_format.MAX_DESCRIPTION_BYTES:
-        raise ValueError(f"it is over the limit of {file_format.MAX_DESCRIPTION_BYTES:,} bytes")
-    try:
-        document = json.loads(description)
-    except RecursionError:
-        raise _too_deep() from None
-    match document:
+def decode(fields: Mapping[str, object], arrays: Mapping[str, Array]) -> tuple[Interface, Trace]:
+    names = Names()
+    match fields:
         case {
             "name": str(name),
             "inputs": list(declared),
@@ -54,8 +48,8 @@ def decode(description: str, arrays: Mapping[str, Array]) -> tuple[Interface, Tr
             inputs = list(map(_input, declared))
             values = [*inputs, *(_constant(arrays, n, shape) for n, shape in enumerate(shapes))]
             steps = _steps(entries, values)
-            arguments = _tree(encoded_arguments, values, 0)
-            result = _tree(encoded_result, values, 0)
+            arguments = _tree(encoded_arguments, values, names, 0)
+            result = _tree(encoded_result, values, names, 0)
         case _:
             raise ValueError("a field of its description is missing or has the wrong type")
     if [id(x._data) for x in leaves(arguments)] != list(map(id, inputs)):
@@ -107,26 +101,24 @@ def _value(number: object, values: Sequence[Value]) -> Value:
     return values[number]
 
 
-def _tree(node: object, values: Sequence[Value], depth: int) -> Any:
+def _tree(node: object, values: Sequence[Value], names: Names, depth: int) -> Any:
     if depth > file_format.MAX_NESTING:
-        raise _too_deep()
+        raise ValueError(f"it is nested deeper than the limit of {file_format.MAX_NESTING} levels")
     match node:
         case ["tensor", [number, labels]]:
             value = _value(number, values)
-            return named(value, labelled(value.shape, labels))
+            return named(value, names.labelled(value.shape, labels))
         case ["static", None | int() | float() | str() as leaf]:
             return leaf
+        case ["unsaved", str(name)]:
+            return Unsaved(name)
         case ["list" | "tuple" as kind, list(items)]:
-            parts = [_tree(item, values, depth + 1) for item in items]
+            parts = [_tree(item, values, names, depth + 1) for item in items]
             return parts if kind == "list" else tuple(parts)
         case ["dict", list(pairs)] if all(map(_is_item, pairs)):
-            return {key: _tree(item, values, depth + 1) for key, item in pairs}
+            return {key: _tree(item, values, names, depth + 1) for key, item in pairs}
     raise ValueError("its arguments or result are not a tree")
 
 
 def _is_item(pair: object) -> bool:
     return isinstance(pair, list) and len(pair) == 2 and not isinstance(pair[0], list | dict)
-
-
-def _too_deep() -> ValueError:
-    return ValueError(f"it is nested deeper than the limit of {file_format.MAX_NESTING} levels")

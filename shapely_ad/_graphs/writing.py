@@ -9,7 +9,7 @@ from shapely_ad._core.primitive import concrete
 from shapely_ad._files import container
 from shapely_ad._files.axis_names import labels_of
 from shapely_ad._graphs import file_format
-from shapely_ad._graphs.interface import Interface, storable
+from shapely_ad._graphs.interface import Interface, Unsaved, storable
 from shapely_ad._graphs.reading import decode
 from shapely_ad._kernels.layout import without_repeats
 from shapely_ad._tensor.tensor import Tensor
@@ -22,7 +22,9 @@ def write_graph(path: container.FilePath, interface: Interface, trace: Trace) ->
     values = [*program.inputs, *constants, *(step.result for step in program.steps)]
     numbers = {id(x): number for number, x in enumerate(values)}
     arrays = {str(n): without_repeats(concrete(x, "Graph.save")) for n, x in enumerate(constants)}
-    description = json.dumps(
+    description = container.describe(
+        file_format.KIND,
+        file_format.VERSION,
         {
             "name": interface.name,
             "inputs": [[x.dtype.name, x.shape] for x in program.inputs],
@@ -35,18 +37,13 @@ def write_graph(path: container.FilePath, interface: Interface, trace: Trace) ->
             "result": _encoded(trace.result(), numbers),
             "custom_derivatives": trace.hides_rules,
         },
-        separators=(",", ":"),
-        default=storable,
     )
     try:
-        decode(description, arrays)
+        decode(json.loads(description), arrays)
     except ValueError as error:
         raise ValueError(f"graph {interface.name} could not be loaded if saved: {error}") from None
-    text = {
-        file_format.DESCRIPTION: description,
-        file_format.CHECKSUM: file_format.checksum(description, arrays),
-    }
-    container.write(path, file_format.KIND, file_format.VERSION, arrays, text)
+    checksum = file_format.checksum(description, arrays)
+    container.write(path, arrays | {file_format.CHECKSUM: checksum}, description)
 
 
 def _encoded(tree: object, numbers: dict[int, int]) -> list[Any]:
@@ -54,10 +51,11 @@ def _encoded(tree: object, numbers: dict[int, int]) -> list[Any]:
         return ["tensor", [numbers[id(tree._data)], labels_of(tree._spec.shape)]]
     items = children(tree)
     if items is None:
-        return ["static", storable(tree)]
+        leaf = storable(tree)
+        return ["unsaved", leaf.name] if isinstance(leaf, Unsaved) else ["static", leaf]
     if isinstance(tree, list | tuple) and not hasattr(tree, "_fields"):
         return ["list" if isinstance(tree, list) else "tuple", [_encoded(x, numbers) for x in tree]]
     for key in items:
-        if key is not None and storable(key) is None:
+        if isinstance(storable(key), Unsaved):
             raise ValueError(f"Graph.save: a dict's keys must be strings or numbers, not {key!r}")
     return ["dict", [[storable(key), _encoded(x, numbers)] for key, x in items.items()]]
