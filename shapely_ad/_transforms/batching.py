@@ -10,14 +10,15 @@ import numpy as np
 
 from shapely_ad._core.primitive import Interpreter, Params, Primitive, Tracer, Value
 from shapely_ad._primitives.structure import broadcast, moved
-from shapely_ad._shapes.arguments import within_rank_limit
+from shapely_ad._shapes.arguments import find_axis, is_axis_name, within_rank_limit
+from shapely_ad._shapes.dims import Shape
 from shapely_ad._shapes.errors import ShapeError
 from shapely_ad._shapes.matching import meet
 from shapely_ad._shapes.wording import counted, show_apart, show_shape
-from shapely_ad._tensor.storage import AnyTensor
-from shapely_ad._tensor.tensor import named
+from shapely_ad._tensor.storage import AnyTensor, AxisLike
+from shapely_ad._tensor.tensor import Tensor, named
 from shapely_ad._transforms.derivatives import need_function
-from shapely_ad._transforms.trees import dotted, leaves, walk, with_leaves
+from shapely_ad._transforms.trees import dotted, leaves, walk_all, with_leaves
 
 
 class Batched(Tracer):
@@ -72,18 +73,19 @@ def map_over(f: Callable[..., object], args: Any, axes: Sequence[int | None], si
 
 
 def vmap(
-    f: Callable[..., Any], in_axes: int | tuple[int | None, ...] | None = 0
+    f: Callable[..., Any], in_axes: AxisLike | tuple[AxisLike | None, ...] | None = 0
 ) -> Callable[..., Any]:
     """A function that applies `f` at each position along an axis, with no loop.
 
-    `in_axes` is the axis to map, or None for none: one for all positional arguments, or a tuple
-    with one for each. It holds for every tensor in an argument's tree. Keyword arguments are not
-    mapped. Every tensor of the result gains a leading axis, which keeps the mapped axis's name.
+    `in_axes` is the axis to map, by position or name, or None for none: one for all positional
+    arguments, or a tuple with one for each. It holds for every tensor in an argument's tree.
+    Keyword arguments are not mapped. Every tensor of the result gains a leading axis, which keeps
+    the mapped axis's name.
     """
     need_function("vmap", f)
     for axis in in_axes if isinstance(in_axes, tuple) else (in_axes,):
-        if axis is not None and type(axis) is not int:
-            raise TypeError(f"vmap: in_axes is an int, None, or a tuple of those, but has {axis!r}")
+        if not (axis is None or type(axis) is int or is_axis_name(axis)):
+            raise TypeError(f"vmap: in_axes is an axis, None or a tuple of those, but has {axis!r}")
 
     @functools.wraps(f, updated=())
     def mapped(*args: Any, **kwargs: Any) -> Any:
@@ -94,7 +96,7 @@ def vmap(
 
 
 def _mapped_axes(
-    args: tuple[Any, ...], in_axes: tuple[int | None, ...]
+    args: tuple[Any, ...], in_axes: tuple[AxisLike | None, ...]
 ) -> tuple[list[int | None], int]:
     """The axis to map of each tensor, and the dim that those axes share."""
     if len(in_axes) != len(args):
@@ -105,20 +107,18 @@ def _mapped_axes(
     axes: list[int | None] = []
     size: Any = None
     first = ""
-    for number, (argument, axis) in enumerate(zip(args, in_axes, strict=True)):
-        if axis is None:
+    for number, (argument, wanted) in enumerate(zip(args, in_axes, strict=True)):
+        if wanted is None:
             axes += [None] * len(leaves(argument))
             continue
-        if isinstance(argument, np.ndarray):
-            raise TypeError(f"vmap: argument {number} is an array. Make a tensor with sa.tensor")
-        for path, x in walk(argument):
-            shape = x._spec.shape
+        for path, x in walk_all(argument):
             place = f"argument {number}" + (f" at {dotted(path)}" if path else "")
-            if not -len(shape) <= axis < len(shape):
-                raise ShapeError(
-                    f"vmap: {place} is {show_shape(shape)}, with no axis {axis} to map. "
-                    "For an argument that is not mapped, put None in in_axes"
-                )
+            if isinstance(x, np.ndarray):
+                raise TypeError(f"vmap: {place} is an array. Make a tensor with sa.tensor")
+            if not isinstance(x, Tensor):
+                continue
+            shape = x._spec.shape
+            axis = _position(shape, wanted, place)
             met = shape[axis] if size is None else meet(size, shape[axis])
             if met is None:
                 left, right = show_apart(size, shape[axis])
@@ -127,7 +127,18 @@ def _mapped_axes(
                     "For an argument that is not mapped, put None in in_axes"
                 )
             size, first = met, place if met is not size else first
-            axes.append(axis % len(shape))
+            axes.append(axis)
     if size is None:
         raise ShapeError("vmap: no tensor is mapped. Pass one by position, with an axis in in_axes")
     return axes, size
+
+
+def _position(shape: Shape, axis: AxisLike, place: str) -> int:
+    try:
+        return find_axis(shape, axis)
+    except ShapeError as error:
+        missing = f"{place} is {show_shape(shape)}, with no axis {axis} to map"
+        raise ShapeError(
+            f"vmap: {missing if isinstance(axis, int) else f'in {place}, {error}'}. "
+            "For an argument that is not mapped, put None in in_axes"
+        ) from None

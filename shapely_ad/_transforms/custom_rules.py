@@ -12,7 +12,7 @@ from shapely_ad._tensor.storage import AnyTensor
 from shapely_ad._transforms.batching import Batched, Batcher, map_over
 from shapely_ad._transforms.forward import Dual, Forward, is_float, with_data
 from shapely_ad._transforms.linearity import transposed
-from shapely_ad._transforms.opaque import refuse_closure
+from shapely_ad._transforms.opaque import NeedsValues, refuse_closure
 from shapely_ad._transforms.reverse import Reverse
 from shapely_ad._transforms.trees import leaves, with_leaves
 
@@ -36,8 +36,13 @@ def apply_rule(rule: CustomRule, args: tuple[Any, ...]) -> Any:
     if isinstance(top, Forward):
         return _differentiate(rule, args, top)
     beneath = list(_unbatched(values))
-    if isinstance(top, Batcher) and any(isinstance(x, Dual) for x in beneath):
-        return _batch(rule, args, top)
+    if any(isinstance(x, Dual) for x in beneath):
+        if isinstance(top, Batcher):
+            return _batch(rule, args, top)
+        if isinstance(top, Recorder) and top.transform in ("jit", "trace"):
+            # The program would hold neither the rule nor, if the body drops it, the derivative.
+            reason = "it takes a closed-over tensor that is being differentiated. Pass that in"
+            raise NeedsValues.of(rule.name, top, reason)
     for value in beneath:
         if isinstance(value, Tracer) and isinstance(value.owner, Recorder):
             value.owner.hides_rules = True

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from shapely_ad._core.primitive import Array
+from shapely_ad._shapes.errors import DTypeError
 from shapely_ad._transforms.derivatives import jvp, need_function, vjp
 from shapely_ad._transforms.forward import is_float, with_data
 from shapely_ad._transforms.linearity import NotLinear
@@ -36,11 +37,14 @@ def check_grads(
     need_function("check_grads", f)
     if not isinstance(args, tuple):
         raise TypeError("check_grads takes the arguments as a tuple: check_grads(f, (x,))")
-    if order < 1:
-        raise ValueError(f"check_grads: the order must be at least 1, but is {order}")
+    if not isinstance(order, int) or order < 1:
+        raise ValueError(f"check_grads: the order must be an int of at least 1, but is {order!r}")
     if eps is not None and not eps > 0:
         raise ValueError(f"check_grads: eps must be positive, but is {eps}")
-    is_coarse = any(x._data.dtype == np.float32 for x in leaves((args, f(*args))))
+    out = f(*args)
+    if not any(map(is_float, leaves(out))):
+        raise DTypeError("check_grads: the function returns no float tensor, so nothing to check")
+    is_coarse = any(x._data.dtype == np.float32 for x in leaves((args, out)))
     step, tolerance = (1e-3, 1e-2) if is_coarse else (1e-6, 1e-5)
     _Checker(
         np.random.default_rng(0),

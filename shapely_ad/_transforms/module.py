@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import inspect
 from abc import ABCMeta
 from collections.abc import Iterable
+from types import MethodType
 from typing import TYPE_CHECKING, TypeVar
 
 from shapely_ad._tensor.tensor import Tensor
@@ -19,6 +21,13 @@ class _FreezeAfterInit(ABCMeta):
             module = super().__call__(*args, **kwargs)
             object.__setattr__(module, "_frozen", True)
             return module
+
+        # Without this, help() and editors would show the signature of the __call__ above.
+        @property
+        def __signature__(cls):
+            if cls.__init__ is object.__init__:
+                return inspect.Signature()
+            return inspect.signature(MethodType(cls.__init__, cls))
 
 
 class Module(metaclass=_FreezeAfterInit):
@@ -74,4 +83,6 @@ def _outline(value: object) -> str:
         return value._title()
     if type(value) is list or type(value) is tuple:
         return f"[{', '.join(map(_outline, value))}]"
+    if type(value) is dict:
+        return "{" + ", ".join(f"{key!r}: {_outline(item)}" for key, item in value.items()) + "}"
     return repr(value)

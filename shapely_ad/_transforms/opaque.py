@@ -9,12 +9,18 @@ from shapely_ad._core.primitive import TracerError, Value, innermost
 from shapely_ad._core.recording import Recorder
 from shapely_ad._primitives.structure import concat, cut_along, reshaped
 from shapely_ad._transforms.batching import Batched, Batcher
-from shapely_ad._transforms.forward import with_data
+from shapely_ad._transforms.forward import Forward, with_data
 from shapely_ad._transforms.trees import leaves, matched
 
 
 class NeedsValues(TracerError):
-    """A custom op reads its values, so no program can stand in for it."""
+    """A custom op needs more than shapes, so no program can stand in for it."""
+
+    @classmethod
+    def of(cls, name: str, recorder: Recorder, reason: str) -> NeedsValues:
+        error = cls(f"{name} is a custom op that cannot be traced: {reason}")
+        error._hidden_by = recorder
+        return error
 
 
 def call_opaque(name: str, f: Callable[..., Any], args: tuple[Any, ...]) -> Any:
@@ -25,9 +31,14 @@ def call_opaque(name: str, f: Callable[..., Any], args: tuple[Any, ...]) -> Any:
         raise
     except TracerError as error:
         if isinstance(error._hidden_by, Recorder):
-            refusal = NeedsValues(f"{name} is a custom op that cannot be traced: {error}")
-            refusal._hidden_by = error._hidden_by
-            raise refusal from error
+            raise NeedsValues.of(name, error._hidden_by, str(error)) from error
+        if isinstance(error._hidden_by, Forward):
+            raise TracerError(
+                f"{name} is a custom op that reads the values of a tensor which "
+                f"{error._hidden_by.transform} is differentiating. For higher derivatives, write "
+                "its forward and backward functions with tensor ops. Otherwise keep to the first "
+                "(in check_grads, order=1), and pass every tensor as an argument"
+            ) from error
         top = innermost([x._data for x in leaves(args)])
         if not (isinstance(error._hidden_by, Batcher) and isinstance(top, Batcher) and top.size):
             raise
