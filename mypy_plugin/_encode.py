@@ -33,7 +33,7 @@ from shapely_ad._shapes.dims import (
     Term,
 )
 from shapely_ad._shapes.dtypes import AnyDType, DTypeVar, Element, IndexInto
-from shapely_ad._shapes.values import UNKNOWN_STR, Layer, Many, Spec
+from shapely_ad._shapes.values import UNKNOWN_BOOL, UNKNOWN_STR, Foreign, Layer, Many, Spec
 
 Lookup = Callable[[str], SymbolTableNode | None]
 
@@ -101,7 +101,11 @@ class Encoder:
             return self.dim(value)
         if isinstance(value, str):
             return self.literal(value)
-        return self.instance("builtins.str" if value == UNKNOWN_STR else "builtins.object")
+        if isinstance(value, float):
+            return self.instance("builtins.float")
+        if isinstance(value, Foreign) and value in (UNKNOWN_BOOL, UNKNOWN_STR):
+            return self.instance(f"builtins.{value.kind}")
+        return self.instance("builtins.object")
 
     def canonical(self, typ: Type) -> Type:
         """`typ` with its arithmetic worked out, which mypy's substitutions leave undone."""

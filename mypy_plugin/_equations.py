@@ -73,7 +73,7 @@ class Equations:
             expected, actual = self.resolve(equation.declared), equation.actual
             if isinstance(expected, Unknown):
                 if self._is_a_constraint(equation):
-                    unchecked(f"{_found(equation)} must fit {equation.declared}")
+                    unchecked(f"{_found(equation)}, which must fit {equation.declared}")
             elif actual == UNKNOWN:
                 raise equation.failure(
                     f"{self._mismatch(equation, expected)}. A size that is known only at run "

@@ -50,7 +50,7 @@ def _return_hint(found: Shape, wanted: Shape) -> str | None:
             found, wanted, "the result", "the annotation", "Change the code or the annotation"
         )
     except ShapeError as error:
-        return f"{both}: {error}"
+        return f"{both}: {error}" if len(found) == len(wanted) else str(error)
     if found != wanted and (UNKNOWN in found or UNKNOWN_AXES in found):
         return f"{both}. Claim a size that is known only at run time with realize"
     return None

@@ -40,7 +40,7 @@ def transform(encode: Encoder, name: str, ctx: FunctionContext) -> Type:
     options = [
         argument_value(site, types[0], nodes[0])
         for types, nodes in zip(ctx.arg_types[1:], ctx.args[1:], strict=True)
-        if types
+        if types and name != "jit"  # Its options change no type.
     ]
     if signature is None or not all(map(_is_literal, options)):
         leave_unchecked(site, name, "the function's signature, or an option, is not known")
@@ -65,11 +65,12 @@ def hide_signature(encode: Encoder, ctx: MethodSigContext) -> CallableType:
 
 def call_transformed(encode: Encoder, ctx: MethodContext) -> Type:
     site = Site(ctx.api, ctx.context)
-    arguments = [
-        Argument(typ, None, kind, name)
-        for actuals in zip(ctx.arg_types, ctx.arg_kinds, ctx.arg_names, strict=True)
-        for typ, kind, name in zip(*actuals, strict=True)
-    ]
+    # By node, since mypy lists a starred tuple once for each of its items.
+    written = {
+        node: Argument(typ, None, kind, name)
+        for actuals in zip(ctx.args, ctx.arg_types, ctx.arg_kinds, ctx.arg_names, strict=True)
+        for node, typ, kind, name in zip(*actuals, strict=True)
+    }
     match ctx.type:
         case Instance(args=[CallableType() as signature, function, LiteralType(value=str(text))]):
             name, *options = json.loads(text)
@@ -77,7 +78,7 @@ def call_transformed(encode: Encoder, ctx: MethodContext) -> Type:
             return any_type()
     recipe = RECIPES[name](site, encode, name, *options)
     original = partial(apply, site, encode, Argument(function))
-    result = judge(site, lambda: recipe.call(original, _spread(arguments)))
+    result = judge(site, lambda: recipe.call(original, _spread([*written.values()])))
     return (
         as_expected(site, result)
         if isinstance(result, Type)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Iterator, Sequence
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self, TypeVarTuple, overload
 
 import numpy as np
 
@@ -21,6 +21,7 @@ from shapely_ad._tensor.storage import (
     AnyTensor,
     Axes,
     AxisLike,
+    D,
     D_co,
     Scalar,
     ShapeLike,
@@ -30,6 +31,11 @@ from shapely_ad._tensor.storage import (
     sizes,
 )
 from shapely_ad._tensor.subscripts import subscript
+
+if TYPE_CHECKING:
+    from shapely_ad._tensor.tensor import Tensor
+
+_Row = TypeVarTuple("_Row")
 
 
 def _loose(arguments: tuple[Any, ...]) -> Sequence[Any]:
@@ -110,7 +116,12 @@ class Layout(Storage[D_co]):
         """
         return subscript(self, key)
 
-    def __iter__(self) -> Iterator[TensorOf[D_co]]:
+    # Spelled out, since zip and enumerate read the signature and no hook is asked.
+    @overload
+    def __iter__(self: Tensor[D, Any, *_Row]) -> Iterator[Tensor[D, *_Row]]: ...  # type: ignore[misc]
+    @overload
+    def __iter__(self) -> Iterator[TensorOf[D_co]]: ...
+    def __iter__(self) -> Iterator[AnyTensor]:
         spec = check("Tensor.__iter__", self)
         rows = (cut_along(self._data, 0, row, 1) for row in range(self._data.shape[0]))
         return (self._of(reshaped(row, sizes(spec)), spec) for row in rows)

@@ -15,10 +15,13 @@ from shapely_ad._shapes.dtypes import (
     F32,
     I64,
     AnyDType,
+    Bool,
     DType,
     DTypeVar,
     Element,
+    Float,
     IndexInto,
+    Integer,
     decay,
     show_dtype,
     upper_bound,
@@ -36,7 +39,15 @@ from shapely_ad._shapes.promotion import (
 from shapely_ad._shapes.proofs import equal
 from shapely_ad._shapes.registry import rule
 from shapely_ad._shapes.rules.indexing import check_padding_index
-from shapely_ad._shapes.values import ANY_TENSOR, AxisName, Many, Spec, join, pack_position
+from shapely_ad._shapes.values import (
+    ANY_TENSOR,
+    UNKNOWN_BOOL,
+    AxisName,
+    Many,
+    Spec,
+    join,
+    pack_position,
+)
 from shapely_ad._shapes.wording import counted, show, show_shape
 
 
@@ -88,12 +99,14 @@ def arange(n: object) -> Spec:
 
 
 @rule("Tensor.item")
-def item(x: Spec) -> None:
+def item(x: Spec) -> object:
     count = element_count(x.shape)
     if not holds(equal(count, 1), lambda: "the tensor must have one element"):
         raise ShapeError(
             f"the tensor has {show(count)} elements, not one. Reduce it first, or use tolist()"
         )
+    numbers = {Float: 0.0, Integer: UNKNOWN, Bool: UNKNOWN_BOOL}
+    return next((number for kind, number in numbers.items() if is_a(x.dtype, kind)), None)
 
 
 @rule("Tensor.realize")

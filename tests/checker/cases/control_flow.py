@@ -5,7 +5,7 @@ from typing import (
     assert_type,
 )
 
-from prelude import B, D, K, N, T, V
+from prelude import KEY, B, D, K, N, S, T, V
 
 import shapely_ad as sa
 from shapely_ad import F32, I64, Index, Mul, Tensor
@@ -102,3 +102,13 @@ class Scaler:
 def foreign_operand(x: Tensor[F32, 3]) -> None:
     assert_type(x * Scaler(), Tensor[F32, 3])
     x * "two"  # E: arg-type not str
+
+
+def iterables(x: Tensor[F32, B, T, D], rest: Tensor[F32, B, *S]) -> None:
+    for _, row in enumerate(x):
+        assert_type(row, Tensor[F32, T, D])
+    for key, part in zip(sa.random.split(KEY, x.shape[0]), rest, strict=True):
+        assert_type(key, sa.random.Key)
+        assert_type(part, Tensor[F32, *S])
+    assert_type(list(x[0]), list[Tensor[F32, D]])
+    assert_type((x.sum().item(), x.argmax().item(), (x > 0).any().item()), tuple[float, int, bool])

@@ -67,6 +67,8 @@ def gradients(w: Tensor[F32, 3, 4], x: Tensor[F32, 4], model: Model[4]) -> None:
     assert_type(sa.grad(energy_and_rows, has_aux=True)(w), tuple[Tensor[F32, 3, 4], Tensor[F32, 3]])
     assert_type(sa.value_and_grad(energy_and_rows, True)(w)[0][1], Tensor[F32, 3])
     assert_type(sa.grad(loss)(model, x), Model[4])
+    assert_type(sa.grad(energy)(*(w, x)), Tensor[F32, 3, 4])
+    assert_type(sa.jit(energy, donate=0)(w, x), Tensor[F32])
     assert_type(sa.grad(model)(x), Tensor[F32, 4])
     assert_type(sa.grad(sa.grad(cube))(x[0]), Tensor[F32])
     assert_type(sa.grad(lambda v: (v @ x).sum())(w), Tensor[F32, 3, 4])
