@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from typing import cast
 
 from mypy.nodes import ARG_POS, ARG_STAR
 from mypy.types import (
@@ -29,14 +30,15 @@ from mypy_plugin._internals import (
 from mypy_plugin._names import INT
 from mypy_plugin._trees import map_tensors
 from shapely_ad._shapes.arguments import find_axis, is_dim, replaced
-from shapely_ad._shapes.dims import ANY, ANY_AXES, Dim, Pack
+from shapely_ad._shapes.dims import ANY, ANY_AXES, Dim, Pack, Poly
 from shapely_ad._shapes.errors import ShapeError, Undecidable
 from shapely_ad._shapes.matching import same_dim
 from shapely_ad._shapes.rules.transforms import check_differentiable, check_loss
-from shapely_ad._shapes.values import Spec
+from shapely_ad._shapes.values import AxisName, Spec
 from shapely_ad._shapes.wording import show_shape
 
 Call = Callable[[Sequence[Argument]], Type]
+_EACH = (tuple, list)  # An option for each argument, as written or as JSON gives it back.
 
 
 class Recipe:
@@ -153,7 +155,7 @@ class Batched(Recipe):
         if any(argument.kind == ARG_STAR for argument in arguments):
             raise Undecidable("it is not known which arguments vmap maps")
         count = sum(argument.kind == ARG_POS for argument in arguments)
-        if isinstance(self._in_axes, Sequence) and len(self._in_axes) != count:
+        if isinstance(self._in_axes, _EACH) and len(self._in_axes) != count:
             raise ShapeError(
                 f"vmap: in_axes has {len(self._in_axes)} entries, but the call has {count} "
                 "positional arguments. Give one for each"
@@ -170,13 +172,17 @@ class Batched(Recipe):
             size = same_dim(other, size, f"vmap: {here}", there, fix)
         return self._lifted(original(passed), 0, size)
 
-    def _axis(self, place: int) -> int | None:
+    def _axis(self, place: int) -> int | AxisName | None:
         axes = self._in_axes
-        axis = (axes[place] if place < len(axes) else None) if isinstance(axes, Sequence) else axes
+        axis = (axes[place] if place < len(axes) else None) if isinstance(axes, _EACH) else axes
+        if isinstance(axis, str):
+            return AxisName(cast("Poly", as_dim(self.encode.instance(axis))))
         return axis if isinstance(axis, int) else None
 
-    def _lifted(self, typ: Type, axis: int, size: Dim) -> Type:
+    def _lifted(self, typ: Type, axis: int | AxisName, size: Dim) -> Type:
         def lift(spec: Spec) -> Type:
+            if isinstance(axis, AxisName):  # Only a call shows where the name stands.
+                return self.encode.tensor(Spec(spec.dtype, (ANY_AXES,)))
             try:
                 place = find_axis(spec.shape, axis, extra=1)
             except Undecidable:
@@ -188,7 +194,7 @@ class Batched(Recipe):
 
         return map_tensors(typ, lift)
 
-    def _lowered(self, typ: Type, axis: int, number: int, sizes: list[tuple[int, Dim]]) -> Type:
+    def _lowered(self, typ: Type, axis: object, number: int, sizes: list[tuple[int, Dim]]) -> Type:
         def lower(spec: Spec) -> Type:
             if ANY_AXES in spec.shape:
                 return self.encode.tensor(spec)

@@ -28,6 +28,8 @@ from mypy_plugin._operations import accepting_anything
 from mypy_plugin._recipes import RECIPES
 from mypy_plugin._reporting import judge, leave_unchecked
 from mypy_plugin._unify import loosened
+from shapely_ad._shapes.dims import Poly, Symbol
+from shapely_ad._shapes.values import UNKNOWN_STR, AxisName
 
 
 def transform(encode: Encoder, name: str, ctx: FunctionContext) -> Type:
@@ -38,7 +40,7 @@ def transform(encode: Encoder, name: str, ctx: FunctionContext) -> Type:
     function = remembering_lambda(site, ctx.arg_types[0][0], ctx.args[0][0])
     signature = signature_of(function)
     options = [
-        argument_value(site, types[0], nodes[0])
+        _by_name(argument_value(site, types[0], nodes[0]))
         for types, nodes in zip(ctx.arg_types[1:], ctx.args[1:], strict=True)
         if types and name != "jit"  # Its options change no type.
     ]
@@ -95,7 +97,19 @@ def _spread(arguments: list[Argument]) -> list[Argument]:
     return spread
 
 
+def _by_name(option: object) -> object:
+    """An option with each axis class as its full name, which a type can remember."""
+    if isinstance(option, tuple):
+        return tuple(map(_by_name, option))
+    match option:
+        case str():
+            return UNKNOWN_STR
+        case AxisName(dim=Poly(atom=Symbol(origin=Instance(type=axis)))):
+            return axis.fullname
+    return option
+
+
 def _is_literal(option: object) -> bool:
     if isinstance(option, tuple):
         return all(map(_is_literal, option))
-    return option is None or isinstance(option, int)
+    return option is None or isinstance(option, int | str)

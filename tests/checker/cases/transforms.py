@@ -141,3 +141,9 @@ def custom(x: Tensor[F32, N]) -> Tensor[F32, Mul[2, N]]:
 def own_rules(x: Tensor[F32, 4]) -> None:
     assert_type(custom(x), Tensor[F32, 8])
     assert_type(sa.jacrev(custom)(x), Tensor[F32, 8, 4])
+
+
+def mapped_by_name(x: Tensor[F32, 3, Batch], w: Tensor[F32, 2, 3]) -> None:
+    assert_type(sa.vmap(double, in_axes=Batch)(x), Tensor[F32, Batch, 6])
+    assert_type(sa.vmap(energy, (None, Batch))(w, x), Tensor[F32, Batch])
+    sa.vmap(double, Batch)(w)  # E: shape Batch
