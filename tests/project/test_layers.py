@@ -1,0 +1,75 @@
+"""Each layer imports only from those before it, and heavy packages load only when used."""
+
+import ast
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[2]
+LAYERS = [
+    "_shapes",
+    "_kernels",
+    "_core",
+    "_primitives",
+    "_fusion",
+    "_tensor",
+    "_transforms",
+    "_files",
+    "_graphs",
+    "_checkpoints",
+    "random",
+    "_batches",
+    "sparse",
+    "nn",
+    "optim",
+]
+
+
+def imports(path):
+    """The dotted name of everything that the files at `path` import, in any scope."""
+    for file in path.rglob("*.py") if path.is_dir() else [path.with_suffix(".py")]:
+        for node in ast.walk(ast.parse(file.read_text())):
+            if isinstance(node, ast.Import):
+                yield from (alias.name for alias in node.names)
+            elif isinstance(node, ast.ImportFrom):
+                assert node.level <= 1, f"{file} leaves its package by a relative import"
+                yield from (f"{node.module}.{alias.name}" for alias in node.names)
+
+
+def layers_used_by(path):
+    return {name.split(".")[1] for name in imports(path) if name.startswith("shapely_ad.")}
+
+
+def test_every_module_is_in_a_layer():
+    found = {path.stem for path in (ROOT / "shapely_ad").iterdir()}
+    assert found - {"__init__", "__pycache__", "py"} == set(LAYERS)
+
+
+@pytest.mark.parametrize("layer", LAYERS)
+def test_a_layer_imports_only_from_earlier_ones(layer):
+    assert layers_used_by(ROOT / "shapely_ad" / layer) <= set(LAYERS[: LAYERS.index(layer) + 1])
+
+
+def test_shape_rules_are_plain_python():
+    packages = {name.partition(".")[0] for name in imports(ROOT / "shapely_ad" / "_shapes")}
+    assert packages - sys.stdlib_module_names <= {"shapely_ad", "typing_extensions"}
+
+
+def test_the_plugin_uses_only_the_shape_rules():
+    assert layers_used_by(ROOT / "mypy_plugin") == {"_shapes"}
+
+
+def loaded_by(statement):
+    code = f"{statement}; import sys; print(*sys.modules)"
+    return set(subprocess.check_output([sys.executable, "-c", code], text=True).split())
+
+
+def test_importing_the_library_loads_nothing_heavy():
+    assert not loaded_by("import shapely_ad") & {"numba", "scipy", "mypy", "safetensors"}
+
+
+def test_loading_the_plugin_loads_nothing_heavy():
+    loaded = loaded_by("import mypy_plugin; mypy_plugin.plugin('2.0')")
+    assert not loaded & {"numba", "scipy", "pygls"}
