@@ -39,6 +39,7 @@ HIDDEN: Final = Hidden(192)
 MIN_CHARACTERS: Final = 1000
 MAX_HELD_OUT: Final = 20_000
 MAX_STEPS: Final = 1500
+SAMPLE_LENGTH: Final = 300
 
 
 class CharModel(nn.Module):
@@ -120,7 +121,7 @@ def run(text: str) -> None:
     steps = min(MAX_STEPS, 3 * cut // BATCH)  # More passes would only memorise a short text.
     model = train(CharModel(vocab, keys[0]), seen, steps, keys[1])
 
-    drawn = sample(model, seen[:CONTEXT], 300, keys[2])
+    drawn = sample(model, seen[:CONTEXT], SAMPLE_LENGTH, keys[2])
     print(f"\nSample:\n{text[:CONTEXT]}{''.join(alphabet[code] for code in drawn)}\n")
 
     contexts, targets = windows(held_out, sa.arange(Batch(len(held_out) - CONTEXT)))

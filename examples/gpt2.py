@@ -167,6 +167,8 @@ def fetch(source: str, name: str) -> Path:
         if not (path := Path(source, name)).is_file():
             raise FileNotFoundError(f"the folder {source} has no {name}")
         return path
+    if source.startswith(".") or Path(source).is_absolute():
+        raise FileNotFoundError(f"there is no folder {source}")
     try:
         return Path(hf_hub_download(source, name))
     except Exception as error:  # The hub's client passes on its HTTP library's errors.
@@ -178,13 +180,14 @@ def read_config(path: Path) -> Config[Vocab, Context, Heads, HeadWidth]:
         settings = json.loads(path.read_bytes())
         names = "vocab_size", "n_positions", "n_head", "n_embd", "n_layer"
         vocab, context, heads, width, depth = (int(settings[name]) for name in names)
-        head_width = width // heads
-    except (ValueError, TypeError, KeyError, ZeroDivisionError) as error:
+    except (ValueError, TypeError, KeyError) as error:
         raise ValueError(f"{path} does not describe a GPT-2: {error!r}") from error
+    if heads < 1 or width % heads:
+        raise ValueError(f"{path} asks for {heads} heads, which cannot share a width of {width}")
     for name, value in ASSUMED.items():
         if settings.get(name, value) != value:
             raise ValueError(f"{path} sets {name} to {settings[name]!r}. Only {value!r} works here")
-    return Config(Vocab(vocab), Context(context), Heads(heads), HeadWidth(head_width), depth)
+    return Config(Vocab(vocab), Context(context), Heads(heads), HeadWidth(width // heads), depth)
 
 
 def read_tokenizer(path: Path) -> Tokenizer:
@@ -209,7 +212,9 @@ def read_weights(path: Path, config: Config[V, C, H, K]) -> GPT2[V, C, H, K]:
         raise ValueError(f"{path} is not the GPT-2 of its config.json. {error}") from error
 
 
-def check_room(prompt: list[int], count: int, context: int) -> None:
+def check_prompt(prompt: list[int], count: int, context: int) -> None:
+    if not prompt:
+        raise ValueError("the prompt has no tokens")
     if len(prompt) + count > context:
         raise ValueError(
             f"the prompt's {len(prompt)} tokens and {count} more do not fit the model's context of "
@@ -221,7 +226,9 @@ def continue_pretrained(source: str, prompt: str, count: int) -> str:
     config = read_config(fetch(source, "config.json"))
     tokenizer = read_tokenizer(fetch(source, "tokenizer.json"))
     ids = tokenizer.encode(prompt).ids
-    check_room(ids, count, config.context)
+    if tokenizer.get_vocab_size() > config.vocab:
+        raise ValueError(f"the tokenizer of {source} has more tokens than its model")
+    check_prompt(ids, count, config.context)
     model = read_weights(fetch(source, "model.safetensors"), config)
     return str(tokenizer.decode(generate(model, ids, count), skip_special_tokens=False))
 
@@ -229,7 +236,7 @@ def continue_pretrained(source: str, prompt: str, count: int) -> str:
 def continue_after_training(steps: int, prompt: str, count: int) -> str:
     """Train on Python's help topics, with bytes for tokens."""
     ids = list(prompt.encode())
-    check_room(ids, count, SMALL.context)
+    check_prompt(ids, count, SMALL.context)
     words = " ".join(topics.values()).split()
     model = train(SMALL, list(" ".join(words).encode()), steps)
     return bytes(generate(model, ids, count)).decode(errors="replace")

@@ -96,7 +96,7 @@ def load_club() -> tuple[Graph, Tensor[Index[Side], Node]]:
     """The friendships in both directions, with a loop at each member, and each member's side."""
     club = networkx.karate_club_graph()
     nodes = Node(len(club))
-    pairs = [*club.to_directed().edges, *((member, member) for member in club)]
+    pairs: list[tuple[int, int]] = [*club.to_directed().edges, *zip(club, club, strict=True)]
     senders, receivers = sa.indices(pairs, into=nodes).realize(Edge, 2).T
     sides = [int(side == "Officer") for _, side in club.nodes(data="club")]
     return Graph(nodes, senders, receivers), sa.indices(sides, into=SIDES).realize(nodes)

@@ -63,10 +63,10 @@ def influence(weights: Tensor[F64, D], xs: Tensor[F64, N, D], ys: Tensor[F64, N]
 
 def load_data() -> tuple[Tensor[F64, Example, Add[Feature, 1]], Tensor[F64, Example]]:
     """Standardised measurements with a column of ones, and 1 where the tumour is benign."""
-    measurements, benign = load_breast_cancer(return_X_y=True)
-    xs = sa.tensor(measurements, F64).realize(Example, Feature)
+    tumours = load_breast_cancer()
+    xs = sa.tensor(tumours.data, F64).realize(Example, Feature)
     xs = (xs - xs.mean(Example)) / xs.var(Example).sqrt()
-    return xs.pad(((0, 0), (0, 1)), value=1.0), sa.tensor(benign, F64).realize(Example)
+    return xs.pad(((0, 0), (0, 1)), value=1.0), sa.tensor(tumours.target, F64).realize(Example)
 
 
 def run(steps: int) -> None:

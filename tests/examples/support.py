@@ -1,0 +1,44 @@
+"""Loading the examples, which are scripts and not a package."""
+
+import os
+import runpy
+import subprocess
+import sys
+from pathlib import Path
+from types import ModuleType
+
+import pytest
+
+EXAMPLES = Path(__file__).parents[2] / "examples"
+MODELS = ("char_model", "digits_cnn", "gpt2", "graph_net", "second_order")
+
+
+def source_of(name):
+    return (EXAMPLES / f"{name}.py").read_text(encoding="utf-8")
+
+
+def load(name, source=None):
+    """A fresh module for an example, or for other source under its name."""
+    module = ModuleType(f"example_{name}")
+    sys.modules[module.__name__] = module  # Dataclasses look their module up.
+    exec(compile(source or source_of(name), EXAMPLES / f"{name}.py", "exec"), vars(module))
+    return module
+
+
+def run_script(script, *arguments, cwd):
+    """Run an example as a user does. BLAS threads would only spin beside the other tests."""
+    command = [sys.executable, EXAMPLES / script, *map(str, arguments)]
+    environment = os.environ | {"OPENBLAS_NUM_THREADS": "1", "PYTHONUTF8": "1"}
+    return subprocess.run(command, cwd=cwd, env=environment, capture_output=True, encoding="utf-8")
+
+
+def refusal(script, *arguments, capsys):
+    """What an example says as it refuses these arguments, having printed nothing else."""
+    with pytest.MonkeyPatch.context() as patch, pytest.raises(SystemExit) as stop:
+        patch.syspath_prepend(EXAMPLES)
+        patch.setattr(os, "environ", dict(os.environ))
+        patch.setattr(sys, "argv", [script, *map(str, arguments)])
+        runpy.run_path(str(EXAMPLES / script), run_name="__main__")
+    output = capsys.readouterr()
+    assert stop.value.code in (1, 2) and not output.out
+    return output.err
