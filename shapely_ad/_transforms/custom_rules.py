@@ -85,7 +85,10 @@ def _batch(rule: CustomRule, args: tuple[Any, ...], batcher: Batcher) -> Any:
     def mapped(f: Callable[..., Any]) -> Callable[..., Any]:
         def call(*stacks: Any) -> Any:
             out = map_over(f, stacks, axes, batcher.size)
-            refuse_closure(rule.name, batcher.level, [x._data for x in leaves(out)])
+            # An enclosing vmap maps this call in turn, at a later level, and then checks it.
+            outer = innermost([x._data for x in leaves(stacks)])
+            if outer is None or outer.level < batcher.level:
+                refuse_closure(rule.name, batcher.level, [x._data for x in leaves(out)])
             return out
 
         return call
