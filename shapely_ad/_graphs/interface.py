@@ -19,11 +19,17 @@ from shapely_ad._transforms.trees import dotted, walk_all
 _ABSENT = object()
 
 
-@dataclass(frozen=True, repr=False)
-class Unsaved:
+class Unsaved:  # Not a dataclass, which would be a tree.
     """Stands for a static leaf, such as a function, of which a file holds only the name."""
 
-    name: str
+    def __init__(self, name: str) -> None:
+        self.name = name
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Unsaved) and other.name == self.name
+
+    def __hash__(self) -> int:
+        return hash(self.name)
 
     def __repr__(self) -> str:
         return f"<unsaved {self.name}>"

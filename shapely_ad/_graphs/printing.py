@@ -27,9 +27,10 @@ def as_text(interface: Interface, trace: Trace) -> str:
         names[id(result)] = f"%{number}"
         call = show_call(primitive.name, (names[id(x)] for x in operands), params)
         lines.append(f"    %{number}: {show_type(result)} = {call}")
-    outputs = (
-        f"{dotted(p)}={names[id(x._data)]}".removeprefix("=") for p, x in walk(trace.result())
-    )
+    returned, outputs = trace.result(), []
+    for path, x in walk(returned):
+        is_plain = not path or (len(path) == 1 and type(returned) in (tuple, list))
+        outputs.append(names[id(x._data)] if is_plain else f"{dotted(path)}={names[id(x._data)]}")
     return "\n".join([*lines, f"    return {', '.join(outputs)}"])
 
 

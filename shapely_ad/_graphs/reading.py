@@ -89,7 +89,7 @@ def _steps(entries: list[object], values: list[Value]) -> list[Step]:
                     steps.append(checked_step(op, [_value(n, values) for n in sources], params))
                 case _:
                     raise ValueError("it is not an op, its operands and its parameters")
-        except ValueError as error:
+        except (ValueError, RuntimeError) as error:  # NumPy broadcasts no more than 32 axes.
             raise ValueError(f"at step {number}, {error}") from None
         values.append(steps[-1].result)
     return steps
