@@ -1,6 +1,6 @@
 """Tensors whose shape bugs are type errors, with derivatives of any order and fast indexing."""
 
-from shapely_ad import nn, optim, random
+from shapely_ad import nn, optim, random, sparse
 from shapely_ad._batches import batches
 from shapely_ad._checkpoints import from_dict, load, save, to_dict
 from shapely_ad._core.primitive import TracerError
@@ -92,6 +92,7 @@ __all__ = [
     "replace",
     "save",
     "set_num_threads",
+    "sparse",
     "stack",
     "stop_gradient",
     "tensor",

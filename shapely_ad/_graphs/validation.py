@@ -113,7 +113,7 @@ def _elementwise(count: int, kinds: str, names: str) -> None:
 _elementwise(1, "f", "sin cos tan atan exp log sqrt tanh sigmoid is_finite normal_cdf lgamma")
 _elementwise(1, "fi", "negate sign abs relu")
 _elementwise(1, "b", "not")
-_elementwise(1, "fib", "stop_gradient")
+_elementwise(1, "fib", "stop_gradient by_rows")
 _elementwise(2, "f", "divide scale")
 _elementwise(2, "fi", "add subtract multiply power floor_divide remainder")
 _elementwise(2, "b", "and or")
@@ -277,6 +277,11 @@ def _in_range(index: Value, *, size: int, padding_index: _Padding) -> bool:
 @_rule("last_writes")
 def _last_writes(index: Value, *, size: int) -> bool:
     return _share("i", index)
+
+
+@_rule("group_numbers")
+def _group_numbers(keys: Value) -> bool:
+    return bool(keys.dtype == np.int64 and keys.ndim > 0)
 
 
 @_rule("flat_positions")

@@ -9,15 +9,18 @@ from typing import Any, Literal, Protocol, TypeVar, overload
 from shapely_ad._core.primitive import Value
 from shapely_ad._core.recording import Recorder
 from shapely_ad._primitives import elementwise as e
+from shapely_ad._primitives.rows import Rows
 from shapely_ad._primitives.structure import or_zeros
 from shapely_ad._shapes.rules.transforms import check_differentiable, check_loss
 from shapely_ad._shapes.wording import kind_of
 from shapely_ad._tensor.checking import describe
+from shapely_ad._tensor.row_sparse import row_sparse
 from shapely_ad._tensor.storage import AnyTensor
+from shapely_ad._tensor.tensor import wrap
 from shapely_ad._transforms.execution import Executable
-from shapely_ad._transforms.forward import Forward, is_float, push_forward, with_data
+from shapely_ad._transforms.forward import Forward, is_float, push_forward
 from shapely_ad._transforms.reverse import Transpose, record_tangents, tangent_inputs
-from shapely_ad._transforms.trees import leaves, matched
+from shapely_ad._transforms.trees import builder, leaves, matched, stored_leaves, with_leaves
 
 _Tree = TypeVar("_Tree")
 
@@ -50,7 +53,7 @@ def jvp(
 def vjp(f: Callable[..., Any], *primals: Any) -> tuple[Any, Callable[[Any], tuple[Any, ...]]]:
     """`f(*primals)`, and a function from a cotangent of that to one for each primal."""
     _need_floats("vjp", primals)
-    out, transpose = record_tangents("vjp", f, primals)
+    out, transpose = record_tangents("vjp", f, primals, sparse=True)
 
     def pullback(cotangent: Any, /) -> tuple[Any, ...]:
         seeds = _directions("pullback", out, cotangent, ("the result", "the cotangent"))
@@ -106,7 +109,7 @@ def grad(f: Callable[..., Any], has_aux: bool = False) -> Callable[..., Any]:
 
 def stop_gradient(tree: _Tree) -> _Tree:
     """The same values, as constants to every derivative that is being taken."""
-    result: _Tree = with_data(tree, [e.stop_gradient(x._data) for x in leaves(tree)])
+    result: _Tree = builder(tree)(e.stop_gradient(x._data) for x in stored_leaves(tree))
     return result
 
 
@@ -135,7 +138,7 @@ def _value_and_grad(transform: str, f: Callable[..., Any], has_aux: bool) -> Cal
     @functools.wraps(f, updated=())
     def value_and_gradient(*args: Any, **kwargs: Any) -> tuple[Any, Any]:
         first, of_first = in_first_argument(transform, f, args, kwargs)
-        out, transpose = record_tangents(transform, of_first, (first,))
+        out, transpose = record_tangents(transform, of_first, (first,), sparse=True)
         check_loss(transform, describe(out), has_aux)
         loss, *aux = leaves(out)
         seeds = [e.number(loss._data, 1), *[None] * len(aux)]
@@ -158,7 +161,13 @@ def _directions(op: str, tree: object, given: object, names: tuple[str, str]) ->
 def _derivative_like(tree: Any, derivatives: Sequence[Value | None]) -> Any:
     """`tree` with the given derivative, or zeros, in place of each float tensor."""
     pairs = zip(leaves(tree), derivatives, strict=True)
-    return with_data(tree, [or_zeros(d, x._data) if is_float(x) else x._data for x, d in pairs])
+    return with_leaves(tree, [_derivative_of(x, derivative) for x, derivative in pairs])
+
+
+def _derivative_of(x: AnyTensor, derivative: Value | Rows | None) -> AnyTensor:
+    if isinstance(derivative, Rows):
+        return row_sparse(derivative, x._spec.shape)
+    return wrap(or_zeros(derivative, x._data) if is_float(x) else x._data, x._spec)
 
 
 def _pulled_back(

@@ -9,6 +9,8 @@ from typing import Any, NamedTuple
 from shapely_ad._core.primitive import Value
 from shapely_ad._core.recording import Recorded, Recorder, Slot, Step
 from shapely_ad._primitives.elementwise import add
+from shapely_ad._primitives.indexing import index_select
+from shapely_ad._primitives.rows import Rows, by_rows, joined, lookup_cotangent
 from shapely_ad._transforms.forward import Forward, is_float, push_forward
 from shapely_ad._transforms.trees import leaves
 
@@ -28,6 +30,17 @@ class _Opaque(NamedTuple):
 class _Sums(dict[Slot, Value]):
     """The cotangent that each slot has received so far."""
 
+    def __init__(self, tables: dict[Slot, Slot]) -> None:
+        self._tables = tables
+        self._lookups: dict[Slot, list[Rows]] = {}
+
+    def total(self, slot: Slot) -> Value | Rows | None:
+        """An input's cotangent, which is `Rows` if nothing but marked lookups used it."""
+        dense, lookups = self.get(slot), self._lookups.get(slot)
+        if lookups is None:
+            return dense
+        return joined(lookups) if dense is None else joined(lookups).added_to(dense)
+
     def receive(self, slots: Sequence[Slot | None], cotangents: Sequence[Value | None]) -> None:
         for slot, cotangent in zip(slots, cotangents, strict=True):
             if isinstance(slot, Slot) and cotangent is not None:
@@ -37,6 +50,10 @@ class _Sums(dict[Slot, Value]):
         for result, primitive, operands, params in reversed(steps):
             cotangent = self.pop(result, None)
             if cotangent is None:
+                continue
+            if primitive is index_select and operands[0] in self._tables and not params["axis"]:
+                rows = lookup_cotangent(operands[1], cotangent, params["padding_index"])
+                self._lookups.setdefault(self._tables[operands[0]], []).append(rows)
                 continue
             assert primitive.transpose is not None, f"a jvp rule applied {primitive} to a tangent"
             for position, slot in enumerate(operands):
@@ -61,9 +78,13 @@ class Tape(Recorder):
         return [Recorded(self, slot) for slot in outputs]
 
     def transpose(
-        self, outputs: Sequence[Value | None], cotangents: Sequence[Value | None]
-    ) -> list[Value | None]:
-        sums = _Sums()
+        self,
+        outputs: Sequence[Value | None],
+        cotangents: Sequence[Value | None],
+        sparse: bool = False,
+    ) -> list[Value | Rows | None]:
+        """The inputs' cotangents. With `sparse`, those of tables marked `by_rows` may be `Rows`."""
+        sums = _Sums(self._marked_tables() if sparse else {})
         sums.receive(self._slots(outputs), cotangents)
         end = len(self._steps)
         for opaque in reversed(self._opaque):
@@ -73,7 +94,13 @@ class Tape(Recorder):
             if any(cotangent is not None for cotangent in arrived):
                 sums.receive(opaque.inputs, opaque.transpose(arrived))
         sums.undo(self._steps[:end])
-        return [sums.get(slot) for slot in self._inputs]
+        return list(map(sums.total, self._inputs))
+
+    def _marked_tables(self) -> dict[Slot, Slot]:
+        """For each result of `by_rows` on an input, that input."""
+        inputs = set(self._inputs)
+        marks = (step for step in self._steps if step.primitive is by_rows)
+        return {step.result: step.operands[0] for step in marks if step.operands[0] in inputs}
 
 
 class Reverse(Forward):
@@ -89,9 +116,9 @@ def tangent_inputs(recorder: Recorder, primals: object) -> list[Value | None]:
 
 
 def record_tangents(
-    transform: str, f: Callable[..., object], primals: tuple[Any, ...]
+    transform: str, f: Callable[..., object], primals: tuple[Any, ...], sparse: bool = False
 ) -> tuple[Any, Transpose]:
     """`f(*primals)`, and the map from a cotangent per tensor of it to one per float primal."""
     with Tape(transform) as tape:
         out, tangents = push_forward(Reverse(tape), f, primals, tangent_inputs(tape, primals))
-    return out, partial(tape.transpose, tangents)
+    return out, partial(tape.transpose, tangents, sparse=sparse)

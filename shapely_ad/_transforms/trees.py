@@ -1,12 +1,16 @@
 """Trees: tensors nested in tuples, lists, dicts, dataclasses and modules.
 
 Any other leaf is static. It belongs to the tree's structure, and passes through unchanged.
+
+A row-sparse tensor is a leaf like any other, except to `stored_leaves` and `builder`, which see
+the two tensors that it stores. That is how it stays sparse on its way in and out of `jit`.
 """
 
 from __future__ import annotations
 
 import copy
 import dataclasses
+import itertools
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from types import FunctionType, NoneType
 from typing import Any, NoReturn, TypeVar
@@ -15,6 +19,7 @@ from shapely_ad._core.primitive import Value
 from shapely_ad._shapes.errors import DTypeError, ShapeError
 from shapely_ad._shapes.matching import same_shape
 from shapely_ad._shapes.promotion import same_dtype
+from shapely_ad._tensor.row_sparse import RowSparse
 from shapely_ad._tensor.storage import AnyTensor
 from shapely_ad._tensor.tensor import Tensor, wrap
 from shapely_ad._transforms.module import Module, assemble
@@ -36,6 +41,8 @@ def children(node: object) -> dict[Any, object] | None:
         return vars(node)
     if isinstance(node, list | tuple):
         return dict(zip(getattr(node, "_fields", range(len(node))), node, strict=True))
+    if isinstance(node, RowSparse):
+        return node._fields()
     if dataclasses.is_dataclass(node) and not isinstance(node, type):
         names = (field.name for field in dataclasses.fields(node))
         declared = {name: getattr(node, name) for name in names if hasattr(node, name)}
@@ -70,11 +77,22 @@ def leaves(tree: object) -> list[AnyTensor]:
     return found
 
 
+def stored_leaves(tree: object) -> list[AnyTensor]:
+    """As `leaves`, with the positions and values of a row-sparse tensor in its place."""
+    parts = ((x._positions, x._values) if type(x) is RowSparse else (x,) for x in leaves(tree))
+    return list(itertools.chain.from_iterable(parts))
+
+
+def densified(tree: _Tree) -> _Tree:
+    """`tree` with no row-sparse tensor in it."""
+    return with_leaves(tree, (wrap(x._data, x._spec) for x in leaves(tree)))
+
+
 def _collect(nodes: Iterable[object], found: list[AnyTensor], depth: int) -> None:
     if depth > MAX_DEPTH:
         refuse_depth()
     for node in nodes:
-        if type(node) is Tensor:
+        if type(node) is Tensor or type(node) is RowSparse:
             found.append(node)
         elif type(node) is tuple or type(node) is list:
             _collect(node, found, depth + 1)
@@ -122,7 +140,13 @@ def _refilled(node: object, tensors: Iterator[object]) -> Any:
 
 
 def builder(tree: object) -> Builder:
-    """A function from arrays to a tree like this one. It keeps none of this one's arrays alive."""
+    """A function from arrays, one for each of `stored_leaves`, to a tree like this one.
+
+    It keeps none of this one's arrays alive.
+    """
+    if isinstance(tree, RowSparse):
+        fields = builder(tree._fields())
+        return lambda arrays: RowSparse(**fields(arrays))
     if isinstance(tree, Tensor):
         spec = tree._spec
         return lambda arrays: wrap(next(arrays), spec)
@@ -186,7 +210,7 @@ def replace(module: _Tree, /, **fields: object) -> _Tree:
 
     The copy has the same type, so each new tensor must have the dtype and shape of the old.
     """
-    items = children(module)
+    items = None if isinstance(module, Tensor) else children(module)
     if items is None or isinstance(module, dict | list) or type(module) is tuple:
         raise TypeError(f"replace takes a module or a dataclass, not {type(module).__name__}")
     changed = dict(items)

@@ -8,13 +8,14 @@ from typing import Any, Generic
 from typing_extensions import TypeVar
 
 from shapely_ad import random
+from shapely_ad._primitives.rows import by_rows
 from shapely_ad._shapes.arithmetic import Given
 from shapely_ad._shapes.dtypes import F32
 from shapely_ad._shapes.values import Layer
-from shapely_ad._tensor.checking import check, corrects_keywords
+from shapely_ad._tensor.checking import check, check_flag, corrects_keywords
 from shapely_ad._tensor.making import zeros
 from shapely_ad._tensor.storage import AnyTensor, TensorOf
-from shapely_ad._tensor.tensor import Tensor
+from shapely_ad._tensor.tensor import Tensor, wrap
 from shapely_ad._transforms.module import Module
 from shapely_ad.nn._functions import Extent, Padding, conv2d
 
@@ -52,6 +53,9 @@ class Embedding(Module, Generic[Count, Width]):
     """A table of `count` vectors, looked up by an index of any shape.
 
     Entries equal to `padding_index` give zeros and no gradient.
+
+    With `sparse`, the gradient of `weight` stores only the rows that were looked up. It is still a
+    tensor of the weight's type, but the optimisers update those rows alone: see `sa.optim`.
     """
 
     weight: Tensor[F32, Count, Width]
@@ -64,14 +68,17 @@ class Embedding(Module, Generic[Count, Width]):
         *,
         key: random.Key,
         padding_index: int | None = None,
+        sparse: bool = False,
     ) -> None:
         check("nn.Embedding", count, width, padding_index)
         self.weight = random.normal(key, (count, width))
         self.padding_index = padding_index
+        self.sparse = check_flag("Embedding", "sparse", sparse)
 
     def __call__(self, index: AnyTensor) -> TensorOf[F32]:
         check("nn.Embedding.__call__", Layer(self.weight.shape), index, self.weight.dtype)
-        return self.weight.index_select(index, padding_index=self.padding_index)
+        table = wrap(by_rows(self.weight._data), self.weight._spec) if self.sparse else self.weight
+        return table.index_select(index, padding_index=self.padding_index)
 
 
 class Conv2d(Module, Generic[In, Out, _Size, _Stride, _Padding]):

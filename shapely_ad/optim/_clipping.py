@@ -8,6 +8,8 @@ from typing import TypeVar
 from shapely_ad._shapes.dtypes import F64
 from shapely_ad._tensor.combining import minimum
 from shapely_ad._tensor.making import zeros
+from shapely_ad._tensor.row_sparse import RowSparse
+from shapely_ad._tensor.storage import AnyTensor
 from shapely_ad._tensor.tensor import Tensor
 from shapely_ad._transforms.forward import is_float
 from shapely_ad._transforms.trees import leaves, tree_map
@@ -20,7 +22,8 @@ def global_norm(tree: object) -> Tensor[F64]:
     """The Euclidean norm of all the float tensors in a tree, taken as one vector."""
     total = zeros((), F64)
     for x in filter(is_float, leaves(tree)):
-        wide = x.astype(F64)  # The gradients that need clipping can overflow F32 when squared.
+        cells = x._merged()._values if isinstance(x, RowSparse) else x
+        wide = cells.astype(F64)  # The gradients that need clipping can overflow F32 when squared.
         total = total + (wide * wide).sum()
     return total.sqrt()
 
@@ -30,5 +33,13 @@ def clip_by_global_norm(grads: _Tree, max_norm: float) -> _Tree:
     if max_norm == math.inf:
         return grads
     need_number("clip_by_global_norm", "max_norm", max_norm)
+    # Merged here, they are not merged again for the norm or by the optimiser.
+    grads = tree_map(lambda x: x._merged() if isinstance(x, RowSparse) else x, grads)
     factor = minimum(max_norm / (global_norm(grads) + 1e-6), 1.0)
-    return tree_map(lambda x: x * factor.astype(x.dtype) if is_float(x) else x, grads)
+
+    def scaled(x: AnyTensor) -> AnyTensor:
+        if isinstance(x, RowSparse):
+            return x._with_values(scaled(x._values))
+        return x * factor.astype(x.dtype) if is_float(x) else x
+
+    return tree_map(scaled, grads)

@@ -7,12 +7,14 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, TypeAlias, TypeVar
 
+from shapely_ad._primitives.rows import read_rows, write_rows
 from shapely_ad._shapes.dtypes import F64, I64
 from shapely_ad._shapes.errors import ShapeError
 from shapely_ad._shapes.wording import show_shape
 from shapely_ad._tensor.making import tensor, zeros, zeros_like
+from shapely_ad._tensor.row_sparse import RowSparse
 from shapely_ad._tensor.storage import AnyTensor
-from shapely_ad._tensor.tensor import Tensor
+from shapely_ad._tensor.tensor import Tensor, wrap
 from shapely_ad._transforms.forward import is_float, with_data
 from shapely_ad._transforms.trees import leaves, matched, tree_map
 from shapely_ad.optim._schedules import Schedule
@@ -21,6 +23,23 @@ from shapely_ad.optim._settings import need_number
 _Model = TypeVar("_Model")
 # From a parameter, its gradient and its moments to the new parameter and moments.
 Update: TypeAlias = Callable[..., Sequence[AnyTensor]]
+
+
+def on_touched_rows(update: Update) -> Update:
+    """`update`, confined to the rows that a row-sparse gradient stores."""
+
+    def confined(x: AnyTensor, gradient: AnyTensor, *moments: AnyTensor) -> Sequence[AnyTensor]:
+        if not isinstance(gradient, RowSparse):
+            return update(x, gradient, *moments)
+        merged, tables = gradient._merged(), (x, *moments)
+        positions, values = merged._positions._data, merged._values
+        rows, *old = (wrap(read_rows(table._data, positions), values._spec) for table in tables)
+        return [
+            wrap(write_rows(table._data, positions, new._data), table._spec)
+            for table, new in zip(tables, update(rows, values, *old), strict=True)
+        ]
+
+    return confined
 
 
 @dataclass(frozen=True)
@@ -52,7 +71,8 @@ class Optimizer(ABC):
                 f"{type(self).__name__}.init takes a model or another tree with float tensors, "
                 f"but this {type(model).__name__} has none"
             )
-        return State(zeros((), I64), (tree_map(zeros_like, model),) * self._moment_count())
+        moments = (tree_map(zeros_like, model) for _ in range(self._moment_count()))
+        return State(zeros((), I64), tuple(moments))
 
     def step(
         self, model: _Model, grads: _Model, state: State[_Model]

@@ -7,8 +7,10 @@ from dataclasses import KW_ONLY, dataclass
 from typing import Any, ClassVar
 
 from shapely_ad._shapes.dtypes import F64
+from shapely_ad._tensor.row_sparse import RowSparse
 from shapely_ad._tensor.storage import AnyTensor
-from shapely_ad.optim._optimizer import Optimizer, Update
+from shapely_ad._tensor.tensor import wrap
+from shapely_ad.optim._optimizer import Optimizer, Update, on_touched_rows
 from shapely_ad.optim._settings import need_number
 
 
@@ -34,16 +36,23 @@ class SGD(Optimizer):
     def _update(self, rate: AnyTensor, step: AnyTensor, dtype: Any) -> Update:
         lr = rate.astype(dtype)
 
+        def descend(x: AnyTensor, gradient: AnyTensor) -> Sequence[AnyTensor]:
+            if not isinstance(gradient, RowSparse):
+                return (x - lr * gradient,)
+            # The step is linear in the gradient, so entries for one row need no merging.
+            change = gradient._with_values(-lr * gradient._values)
+            return (wrap(change._rows.added_to(x._data), x._spec),)
+
         def update(x: AnyTensor, gradient: AnyTensor, *moments: AnyTensor) -> Sequence[AnyTensor]:
             if self.weight_decay:
                 gradient = gradient + self.weight_decay * x
             if not moments:
-                return (x - lr * gradient,)
+                return descend(x, gradient)
             velocity = self.momentum * moments[0] + gradient
             direction = gradient + self.momentum * velocity if self.nesterov else velocity
             return x - lr * direction, velocity
 
-        return update
+        return on_touched_rows(update) if self.momentum or self.weight_decay else descend
 
 
 @dataclass(frozen=True)
@@ -88,7 +97,7 @@ class Adam(Optimizer):
             square = second * square + (1 - second) * gradient * gradient
             return x - step_size * mean / (square.sqrt() / correction + self.eps), mean, square
 
-        return update
+        return on_touched_rows(update)
 
 
 @dataclass(frozen=True)

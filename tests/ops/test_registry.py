@@ -111,6 +111,8 @@ def test_every_primitive_is_reached_and_infers_its_result(monkeypatch):
                         lambda xs, s=sample: results(s, **xs), tensors_of(arrays)
                     )
                     pullback(out)
+    table = sa.nn.Embedding(5, 3, key=sa.random.key(0), sparse=True)
+    sa.optim.global_norm(sa.grad(lambda table: table(sa.arange(2)).sum())(table))
     ours = {
         value
         for module in vars(sa._primitives).values()
