@@ -2,7 +2,7 @@
 
 import functools
 import inspect
-import logging  # noqa: F401  # Registers its fork hooks before ours; see `_lock`.
+import logging  # noqa: F401  # Registers its fork hooks before ours; see `compiler_lock`.
 import os
 import threading
 from collections.abc import Callable
@@ -20,10 +20,12 @@ _unregistered_intrinsics: list[Callable[..., Any]] = []
 # A child forked in mid-compilation would inherit Numba's locks with no thread to release them, so
 # a fork waits for the compiler. Later hooks run first, so this wait comes before `logging` takes
 # its own lock, which the compiler needs.
-_lock = threading.RLock()
+compiler_lock = threading.RLock()
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(
-        before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release
+        before=compiler_lock.acquire,
+        after_in_parent=compiler_lock.release,
+        after_in_child=compiler_lock.release,
     )
 
 
@@ -54,7 +56,7 @@ def kernel(function: Callable[P, R]) -> Callable[P, R]:
     def call(*args: Any) -> R:
         dtypes = tuple([array.dtype for array in args[:array_count]])
         if dtypes not in compiled:
-            with _lock:
+            with compiler_lock:
                 if dtypes not in compiled:
                     compiled[dtypes] = _compile(function, args, writable)
         return compiled[dtypes](*args)

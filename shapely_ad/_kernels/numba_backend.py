@@ -1,4 +1,4 @@
-"""Every use of Numba. Importing this module imports Numba, which is slow."""
+"""The way in to Numba. Importing this module imports Numba, which is slow."""
 
 import functools
 import hashlib
@@ -36,12 +36,18 @@ def compile_kernel(
         ),
         *map(numba.typeof, others),
     )
-    function = _with_unique_name(function, signature)
+    return cast(
+        "Callable[..., R]", compile_cached(_with_unique_name(function, signature), signature)
+    )
+
+
+def compile_cached(function: Callable[..., object], signature: tuple[Any, ...]) -> Any:
+    """Return a dispatcher with that one signature, by way of the disk cache if there is one."""
     njit = functools.partial(numba.njit, [signature], nogil=True, **_OPTIONS)
     try:
-        return cast("Callable[..., R]", njit(cache=True)(function))
+        return njit(cache=True)(function)
     except _CACHE_ERRORS:
-        return cast("Callable[..., R]", njit(cache=False)(function))
+        return njit(cache=False)(function)
 
 
 def register_inline(function: Callable[..., Any]) -> None:
@@ -66,16 +72,16 @@ def _with_unique_name(function: Any, signature: tuple[Any, ...]) -> Any:
     compile different signatures at once do not race for one file.
     """
     captured = [cell.cell_contents.__name__ for cell in function.__closure__ or ()]
-    identity = f"{_source_digest()} {signature} {captured}"
+    identity = f"{source_digest(__package__)} {signature} {captured}"
     copy = types.FunctionType(function.__code__, function.__globals__, closure=function.__closure__)
     copy.__qualname__ = f"{function.__name__}_{hashlib.sha256(identity.encode()).hexdigest()[:16]}"
     return copy
 
 
 @functools.cache
-def _source_digest() -> str:
+def source_digest(package: str) -> str:
     digest = hashlib.sha256()
-    for file in sorted(importlib.resources.files(__package__).iterdir(), key=str):
+    for file in sorted(importlib.resources.files(package).iterdir(), key=str):
         if file.name.endswith((".py", ".pyc")):
             digest.update(file.read_bytes())
     return digest.hexdigest()
