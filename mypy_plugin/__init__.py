@@ -17,6 +17,6 @@ def plugin(version: str) -> type[Plugin]:
             f"shapely_ad's plugin needs mypy 2.0 or later, but this is mypy {version}. "
             "Upgrade it with: pip install --upgrade mypy"
         )
-    from mypy_plugin._hooks import ShapePlugin
+    from mypy_plugin._plugin import ShapePlugin
 
     return ShapePlugin

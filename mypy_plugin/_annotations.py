@@ -16,6 +16,7 @@ from mypy.types import (
     get_proper_type,
 )
 
+from mypy_plugin._codes import SHAPE
 from mypy_plugin._decode import is_bounded_by, is_named_axis, is_tensor
 from mypy_plugin._encode import Encoder
 from mypy_plugin._internals import (
@@ -26,7 +27,6 @@ from mypy_plugin._internals import (
     nested_types,
 )
 from mypy_plugin._names import FORMS, INT, LIBRARY, TENSOR, in_library
-from mypy_plugin._reporting import SHAPE
 from mypy_plugin._scope import mentions_shapes, uses_library
 from shapely_ad._shapes.axis import subclass_refusal
 

@@ -5,10 +5,8 @@ Only the first plugin to claim a name is asked about it, so this one claims no m
 
 from __future__ import annotations
 
-import hashlib
 from collections.abc import Callable
-from functools import cached_property, partial
-from pathlib import Path
+from functools import partial
 from typing import Any
 
 from mypy.nodes import (
@@ -17,11 +15,11 @@ from mypy.nodes import (
     MypyFile,
     OverloadedFuncDef,
     SymbolNode,
+    SymbolTableNode,
     TypeInfo,
     Var,
 )
-from mypy.options import Options
-from mypy.plugin import AttributeContext, Plugin, ReportConfigContext
+from mypy.plugin import AttributeContext
 from mypy.types import CallableType, Type, TypeVarType, get_proper_type
 
 from mypy_plugin import _linearisation, _operations, _sequential, _sizes, _transforms
@@ -33,7 +31,6 @@ from mypy_plugin._internals import nested_types
 from mypy_plugin._names import ARITHMETIC, INT, SEQUENTIAL, TENSOR, TRANSFORMED, in_library
 from mypy_plugin._recipes import RECIPES
 from mypy_plugin._scope import carries_sizes, mentions_shapes
-from shapely_ad import _shapes
 from shapely_ad._shapes.rules import RULES
 
 Hook = Callable[[Any], Any]
@@ -47,34 +44,21 @@ _OP_PREFIXES = {"_tensor": "", "_batches": "", "random": "random.", "nn": "nn."}
 _SHAPELESS = frozenset(("builtins", "typing", "collections", "numpy", "os", "re", "pathlib"))
 
 
-class ShapePlugin(Plugin):
-    def __init__(self, options: Options) -> None:
-        super().__init__(options)
-        self._loaded: dict[str, MypyFile] = {}
-        self._encode = Encoder(self.lookup_fully_qualified)
+class Hooks:
+    def __init__(
+        self,
+        lookup: Callable[[str], SymbolTableNode | None],
+        module_named: Callable[[str], MypyFile | None],
+    ) -> None:
+        self._lookup = lookup
+        self._encode = Encoder(lookup)
         self._annotations = Annotations(self._encode)
-        self._calls = Calls(self._encode, lambda name: self._loaded.get(name))
+        self._calls = Calls(self._encode, module_named)
         self._user_call: HookPair = self._calls.hide_shapes, self._calls.match_shapes
         self._shaped: dict[str, tuple[Type, bool]] = {}
 
-    def set_modules(self, modules: dict[str, MypyFile]) -> None:
-        super().set_modules(modules)
-        self._loaded = modules
-
-    def report_config_data(self, ctx: ReportConfigContext) -> str:
-        return self._fingerprint
-
-    @cached_property
-    def _fingerprint(self) -> str:
-        """Keeps mypy's cache from outliving the rules: by itself it watches `__init__.py` only."""
-        digest = hashlib.sha256()
-        for package in (__file__, _shapes.__file__):
-            for source in sorted(Path(package).parent.rglob("*.py")):
-                digest.update(source.read_bytes())
-        return digest.hexdigest()
-
-    def get_type_analyze_hook(self, fullname: str) -> Hook | None:
-        if self._annotations.hands_back() or not self._may_have_shapes(fullname):
+    def for_annotation(self, fullname: str) -> Hook | None:
+        if self._annotations.hands_back() or not _may_have_shapes(fullname):
             return None
         if fullname in _OPERATORS:
             return partial(self._annotations.operator, _OPERATORS[fullname])
@@ -82,29 +66,17 @@ class ShapePlugin(Plugin):
             return partial(self._annotations.generic, fullname)
         return None
 
-    def get_base_class_hook(self, fullname: str) -> Hook | None:
-        base = self._node(fullname) if self._may_have_shapes(fullname) else None
+    def for_base_class(self, fullname: str) -> Hook | None:
+        base = self._node(fullname) if _may_have_shapes(fullname) else None
         if isinstance(base, TypeInfo) and is_named_axis(base):
             return partial(refuse_axis_subclass, base)
         return None
 
-    def get_dynamic_class_hook(self, fullname: str) -> Hook | None:
+    def for_assigned_call(self, fullname: str) -> Hook | None:
         return record_default if fullname == f"{ARITHMETIC}.default" else None
 
-    def get_function_signature_hook(self, fullname: str) -> Hook | None:
-        return self._function_hooks(fullname)[0]
-
-    def get_function_hook(self, fullname: str) -> Hook | None:
-        return self._function_hooks(fullname)[1]
-
-    def get_method_signature_hook(self, fullname: str) -> Hook | None:
-        return self._method_hooks(fullname)[0]
-
-    def get_method_hook(self, fullname: str) -> Hook | None:
-        return self._method_hooks(fullname)[1]
-
-    def get_attribute_hook(self, fullname: str) -> Hook | None:
-        if not self._may_have_shapes(fullname):
+    def for_attribute(self, fullname: str) -> Hook | None:
+        if not _may_have_shapes(fullname):
             return None
         if fullname.startswith("shapely_ad._tensor."):
             op = f"Tensor.{fullname.rpartition('.')[2]}"
@@ -118,8 +90,8 @@ class ShapePlugin(Plugin):
     def _work_out_attribute(self, ctx: AttributeContext) -> Type:
         return self._encode.canonical(ctx.default_attr_type)
 
-    def _function_hooks(self, fullname: str) -> HookPair:
-        if not self._may_have_shapes(fullname):
+    def for_function(self, fullname: str) -> HookPair:
+        if not _may_have_shapes(fullname):
             return _NONE
         if "." not in fullname:  # A local name, whose signature only the hook can see.
             return self._user_call
@@ -136,7 +108,7 @@ class ShapePlugin(Plugin):
     def _library_function_hooks(self, fullname: str, node: SymbolNode | None) -> HookPair:
         package, name = fullname.split(".")[1], fullname.rpartition(".")[2]
         if isinstance(node, FuncDef | Decorator) and node.info:  # Such as Tensor.relu, unbound.
-            return self._method_hooks(f"{TENSOR}.{name}") if package == "_tensor" else _NONE
+            return self.for_method(f"{TENSOR}.{name}") if package == "_tensor" else _NONE
         if fullname == SEQUENTIAL:
             return None, _sequential.keep_lambdas
         if package in _OP_PREFIXES:
@@ -148,9 +120,7 @@ class ShapePlugin(Plugin):
             return None, partial(_linearisation.call_at_once, self._encode, name)
         return _NONE
 
-    def _method_hooks(self, fullname: str) -> HookPair:
-        if "shapely_ad" not in self._loaded:
-            return _NONE
+    def for_method(self, fullname: str) -> HookPair:
         owner, _, name = fullname.rpartition(".")
         if not owner:  # On a type variable, mypy names a method "__mul__ of int".
             name = fullname.removesuffix(" of int")
@@ -162,7 +132,7 @@ class ShapePlugin(Plugin):
             return partial(_transforms.hide_signature, self._encode), partial(
                 _transforms.call_transformed, self._encode
             )
-        info = self._node(owner) if self._may_have_shapes(owner) else None
+        info = self._node(owner) if _may_have_shapes(owner) else None
         definer = info.get_containing_type_info(name) if isinstance(info, TypeInfo) else None
         return _NONE if definer is None else self._inherited_hooks(definer, name)
 
@@ -188,11 +158,8 @@ class ShapePlugin(Plugin):
             _operations.call, self._encode, op
         )
 
-    def _may_have_shapes(self, fullname: str) -> bool:
-        return "shapely_ad" in self._loaded and fullname.partition(".")[0] not in _SHAPELESS
-
     def _node(self, fullname: str) -> SymbolNode | None:
-        symbol = self.lookup_fully_qualified(fullname)
+        symbol = self._lookup(fullname)
         return None if symbol is None else symbol.node
 
     def _is_shaped(self, fullname: str, node: SymbolNode | None) -> bool:
@@ -205,6 +172,10 @@ class ShapePlugin(Plugin):
             sized = isinstance(proper, CallableType) and carries_sizes(proper)
             known = self._shaped[fullname] = declared, sized or mentions_shapes(declared)
         return known[1]
+
+
+def _may_have_shapes(fullname: str) -> bool:
+    return fullname.partition(".")[0] not in _SHAPELESS
 
 
 def _type_of(node: SymbolNode | None) -> Type | None:

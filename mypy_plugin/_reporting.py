@@ -1,26 +1,18 @@
-"""Error codes, and running a rule so that what it finds becomes mypy's errors."""
+"""Running a rule so that what it finds becomes mypy's errors."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
 from typing import Final
 
-from mypy.errorcodes import ARG_TYPE, CALL_ARG, ErrorCode
+from mypy.errorcodes import ARG_TYPE, CALL_ARG
 
+from mypy_plugin._codes import BROADCAST, DTYPE, INDEX, RESHAPE, SHAPE, UNCHECKED
 from mypy_plugin._internals import Site
 from shapely_ad._shapes.errors import DTypeError, ShapeError, Undecidable
 from shapely_ad._shapes.findings import Code, explore
 
 __all__ = ["ARG_TYPE", "CALL_ARG"]
-
-SHAPE = ErrorCode("shape", "Check ranks, sizes and axes", "shapely_ad")
-DTYPE = ErrorCode("shape-dtype", "Check dtypes", "shapely_ad")
-INDEX = ErrorCode("shape-index", "Check that an index fits its axis", "shapely_ad")
-BROADCAST = ErrorCode("shape-broadcast", "Warn of a likely accidental broadcast", "shapely_ad")
-RESHAPE = ErrorCode("shape-reshape", "Warn of a reshape that mixes up axes", "shapely_ad")
-UNCHECKED = ErrorCode(
-    "shape-unchecked", "List what is left to run time", "shapely_ad", default_enabled=False
-)
 
 _FINDINGS = {code.code: code for code in (BROADCAST, RESHAPE, UNCHECKED)}
 _FAILURES = {ShapeError: SHAPE, DTypeError: DTYPE, IndexError: INDEX, TypeError: ARG_TYPE}

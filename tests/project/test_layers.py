@@ -72,4 +72,4 @@ def test_importing_the_library_loads_nothing_heavy():
 
 def test_loading_the_plugin_loads_nothing_heavy():
     loaded = loaded_by("import mypy_plugin; mypy_plugin.plugin('2.0')")
-    assert not loaded & {"numba", "scipy", "pygls"}
+    assert not loaded & {"shapely_ad", "numpy", "numba", "scipy", "pygls"}
