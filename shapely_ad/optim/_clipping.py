@@ -36,10 +36,11 @@ def clip_by_global_norm(grads: _Tree, max_norm: float) -> _Tree:
     # Merged here, they are not merged again for the norm or by the optimiser.
     grads = tree_map(lambda x: x._merged() if isinstance(x, RowSparse) else x, grads)
     factor = minimum(max_norm / (global_norm(grads) + 1e-6), 1.0)
+    return tree_map(lambda x: _scaled(x, factor), grads)
 
-    def scaled(x: AnyTensor) -> AnyTensor:
-        if isinstance(x, RowSparse):
-            return x._with_values(scaled(x._values))
-        return x * factor.astype(x.dtype) if is_float(x) else x
 
-    return tree_map(scaled, grads)
+# Not a closure: one that calls itself is a cycle, which only the collector frees.
+def _scaled(x: AnyTensor, factor: AnyTensor) -> AnyTensor:
+    if isinstance(x, RowSparse):
+        return x._with_values(_scaled(x._values, factor))
+    return x * factor.astype(x.dtype) if is_float(x) else x

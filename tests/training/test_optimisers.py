@@ -1,5 +1,6 @@
 """Optimisers against their papers' formulas in NumPy, with schedules and clipping."""
 
+import gc
 import math
 
 import numpy as np
@@ -160,3 +161,18 @@ X, ADAM = {"w": f64([1.0, 2.0])}, optim.Adam(0.1)
 def test_misuse_is_named(call, error, words):
     with pytest.raises(error, match=words):
         call()
+
+
+def test_a_clipped_step_leaves_no_reference_cycle():
+    def step():
+        grads = sa.grad(lambda tree: loss(tree["w"]))(X)
+        ADAM.step(X, optim.clip_by_global_norm(grads, 1.0), ADAM.init(X))
+
+    step()  # Imports leave cycles of their own.
+    gc.collect()
+    gc.disable()
+    try:
+        step()
+        assert gc.collect() == 0
+    finally:
+        gc.enable()
