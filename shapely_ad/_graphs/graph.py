@@ -22,6 +22,7 @@ from shapely_ad._transforms.derivatives import need_function
 from shapely_ad._transforms.forward import with_data
 from shapely_ad._transforms.signatures import refuse_unhashable
 from shapely_ad._transforms.tracing import Trace, record
+from shapely_ad._transforms.trees import densified
 
 F = TypeVar("F", bound=Callable[..., Any], default=Callable[..., Any])
 
@@ -91,7 +92,9 @@ def trace(f: F, /, *args: Any) -> Graph[F]:
     need_function("trace", f)
     refuse_unhashable("trace", args, {})
     name = getattr(f, "__name__", type(f).__name__)
-    recorded = record(Recorder("trace"), f, args, {})
+    # A graph takes and gives dense tensors, as its file has no other kind.
+    args = densified(args)
+    recorded = record(Recorder("trace"), lambda *given: densified(f(*given)), args, {})
     arguments = dict(zip(_parameter_names(f, len(args)), args, strict=True))
     return Graph(Interface(name, with_data(arguments, recorded.program.inputs)), recorded, f)
 

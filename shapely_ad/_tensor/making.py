@@ -35,7 +35,7 @@ def tensor(data: object, dtype: type[DType] | None = None) -> AnyTensor:
     widens to `F32`, and integers other than int32 to `I64`.
     """
     leaves = leaf_types(data)
-    if Tensor in leaves:
+    if any(issubclass(kind, Tensor) for kind in leaves):
         whole = stack([tensor(x, dtype) for x in data]) if isinstance(data, list | tuple) else data
         assert isinstance(whole, Tensor)
         return whole if dtype is None else whole.astype(dtype)

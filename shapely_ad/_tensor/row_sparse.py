@@ -72,6 +72,10 @@ class RowSparse(Tensor[Any, *tuple[Any, ...]]):  # type: ignore[misc]  # Final t
     def __len__(self) -> int:
         return sizes(self._spec)[0]
 
+    def __repr__(self) -> str:
+        is_gone = repr(self._values).endswith("(<donated>)")
+        return f"{self._title()}(<donated>)" if is_gone else super().__repr__()
+
     def _plus(self, op: str, other: RowSparse) -> AnyTensor:
         total = row_sparse(joined([self._rows, other._rows]), check(op, self, other).shape)
         # However many are summed, the entries never outnumber the table's rows.

@@ -18,7 +18,7 @@ from shapely_ad._shapes.wording import counted, show_apart, show_shape
 from shapely_ad._tensor.storage import AnyTensor, AxisLike
 from shapely_ad._tensor.tensor import Tensor, named
 from shapely_ad._transforms.derivatives import need_function
-from shapely_ad._transforms.trees import dotted, leaves, walk_all, with_leaves
+from shapely_ad._transforms.trees import densified, dotted, leaves, walk_all, with_leaves
 
 
 class Batched(Tracer):
@@ -68,7 +68,7 @@ def map_over(f: Callable[..., object], args: Any, axes: Sequence[int | None], si
     with Batcher("vmap", size) as batcher:
         pairs = zip(leaves(args), axes, strict=True)
         members = [x if axis is None else batcher.hide_axis(x, axis) for x, axis in pairs]
-        out = f(*with_leaves(args, members))
+        out = densified(f(*with_leaves(args, members)))
     return with_leaves(out, map(batcher.show_axis, leaves(out)))
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from shapely_ad._core.primitive import Value
-from shapely_ad._transforms.trees import leaves
+from shapely_ad._transforms.trees import stored_leaves
 
 
 def donated_positions(donate: object) -> tuple[int, ...]:
@@ -35,7 +35,7 @@ class Donation:
     """
 
     def __init__(self, tree: object, arrays: list[Value]) -> None:
-        self._held = {id(x): (x, x._data) for x in leaves(tree)}
+        self._held = {id(x): (x, x._data) for x in stored_leaves(tree)}
         self._arrays = arrays
 
     def __enter__(self) -> Donation:

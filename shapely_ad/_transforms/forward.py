@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from shapely_ad._core.primitive import Interpreter, Params, Primitive, Tracer, Value
+from shapely_ad._shapes.dtypes import F32, F64
 from shapely_ad._tensor.storage import AnyTensor
 from shapely_ad._tensor.tensor import wrap
 from shapely_ad._transforms.trees import leaves, with_leaves
@@ -50,7 +51,7 @@ class Forward(Interpreter):
 
 def is_float(x: AnyTensor) -> bool:
     """Only float tensors have derivatives. Others pass through like static leaves."""
-    return bool(x._data.dtype.kind == "f")
+    return x._spec.dtype in (F32, F64)
 
 
 def with_data(tree: Any, arrays: Sequence[Value]) -> Any:

@@ -14,11 +14,10 @@ from shapely_ad._core.recording import Recorder
 from shapely_ad._kernels import OutOfRange
 from shapely_ad._transforms.derivatives import need_function
 from shapely_ad._transforms.donation import Donation, donated_positions, need_positions
-from shapely_ad._transforms.forward import with_data
 from shapely_ad._transforms.opaque import NeedsValues
 from shapely_ad._transforms.signatures import refuse_unhashable, signature
 from shapely_ad._transforms.tracing import Trace, record
-from shapely_ad._transforms.trees import leaves
+from shapely_ad._transforms.trees import builder, stored_leaves
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 MAX_SIGNATURES = 64
@@ -101,7 +100,7 @@ def _run_untraced(
 ) -> Any:
     """Nothing is overwritten here, but the caller is held to the same terms."""
     out = f(*args, **kwargs)
-    out = with_data(out, [x._data for x in leaves(out)])
+    out = builder(out)(x._data for x in stored_leaves(out))
     with Donation(donated, []):
         return out
 

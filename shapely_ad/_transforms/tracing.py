@@ -8,9 +8,8 @@ from typing import Any
 from shapely_ad._core.primitive import Value, innermost
 from shapely_ad._core.recording import Program, Recorder
 from shapely_ad._transforms.execution import Executable
-from shapely_ad._transforms.forward import with_data
 from shapely_ad._transforms.simplification import simplify
-from shapely_ad._transforms.trees import Builder, builder, leaves
+from shapely_ad._transforms.trees import Builder, builder, stored_leaves
 
 
 class Trace:
@@ -40,8 +39,8 @@ def record(
     recorder: Recorder, f: Callable[..., object], args: tuple[Any, ...], kwargs: dict[str, Any]
 ) -> Trace:
     with recorder:
-        inputs = [recorder.new_input(x._data) for x in leaves((args, kwargs))]
-        args, kwargs = with_data((args, kwargs), inputs)
+        inputs = [recorder.new_input(x._data) for x in stored_leaves((args, kwargs))]
+        args, kwargs = builder((args, kwargs))(iter(inputs))
         out = f(*args, **kwargs)
-    program = recorder.program([x._data for x in leaves(out)])
+    program = recorder.program([x._data for x in stored_leaves(out)])
     return Trace(simplify(program), builder(out), recorder.hides_rules)
