@@ -10,7 +10,7 @@ from pathlib import Path
 from pydoc_data.topics import topics
 from typing import Final, Literal, TypeAlias, TypeVar
 
-from tqdm import trange
+from tqdm import tqdm
 
 import shapely_ad as sa
 from shapely_ad import F32, I64, Index, Tensor, nn
@@ -74,11 +74,9 @@ def train(
 ) -> CharModel:
     optimizer = sa.optim.AdamW(sa.optim.cosine_decay(0.01, steps))
     state = optimizer.init(model)
-    keys = sa.random.split(key, steps)
-    for step in (progress := trange(steps, desc="training")):
-        starts = sa.random.randint(keys[step], (BATCH,), 0, len(text) - CONTEXT)
-        contexts, targets = windows(text, starts)
-        value, grads = sa.value_and_grad(loss)(model, contexts, targets)
+    for step_key in (progress := tqdm(sa.random.split(key, steps), desc="training")):
+        starts = sa.random.randint(step_key, (BATCH,), 0, len(text) - CONTEXT)
+        value, grads = sa.value_and_grad(loss)(model, *windows(text, starts))
         model, state = optimizer.step(model, grads, state)
         progress.set_postfix(loss=f"{value.item():.2f}", refresh=False)
     return model

@@ -10,11 +10,11 @@ import math
 from dataclasses import dataclass
 from pathlib import Path
 from pydoc_data.topics import topics
-from typing import Final, Generic, TypeVar
+from typing import Final, Generic, Protocol, TypeVar, runtime_checkable
 
 from huggingface_hub import hf_hub_download
-from tokenizers import Tokenizer
-from tqdm import trange
+from tokenizers import Encoding, Tokenizer
+from tqdm import tqdm, trange
 
 import shapely_ad as sa
 from shapely_ad import F32, Add, Index, Mul, Tensor, nn
@@ -112,9 +112,8 @@ def train(config: Config[V, C, H, K], text: list[int], steps: int) -> GPT2[V, C,
     model = GPT2(config, model_key)
     optimizer = sa.optim.AdamW(sa.optim.cosine_decay(5e-3, steps, warmup=steps // 10))
     state = optimizer.init(model)
-    keys = sa.random.split(data_key, steps)
-    for step in (progress := trange(steps, desc="training")):
-        starts = sa.random.randint(keys[step], (16,), 0, len(ids) - config.context)
+    for key in (progress := tqdm(sa.random.split(data_key, steps), desc="training")):
+        starts = sa.random.randint(key, (16,), 0, len(ids) - config.context)
         windows = ids.index_select(starts[:, None] + sa.arange(config.context + 1))
         value, grads = sa.value_and_grad(loss)(model, windows)
         model, state = optimizer.step(model, sa.optim.clip_by_global_norm(grads, 1.0), state)
@@ -190,11 +189,22 @@ def read_config(path: Path) -> Config[Vocab, Context, Heads, HeadWidth]:
     return Config(Vocab(vocab), Context(context), Heads(heads), HeadWidth(width // heads), depth)
 
 
-def read_tokenizer(path: Path) -> Tokenizer:
+@runtime_checkable
+class Codec(Protocol):
+    def encode(self, text: str, /) -> Encoding: ...
+    def decode(self, ids: list[int], *, skip_special_tokens: bool = True) -> str: ...
+    def get_vocab_size(self) -> int: ...
+
+
+def read_tokenizer(path: Path) -> Codec:
     try:
-        return Tokenizer.from_file(str(path))
-    except Exception as error:  # It raises nothing more specific.
+        loaded: object = Tokenizer.from_file(str(path))
+        # Version 1 of tokenizers adds this step, but transformers may hold it at an older one.
+        codec = loaded.compile() if hasattr(loaded, "compile") else loaded
+    except Exception as error:  # Older versions raise nothing more specific.
         raise ValueError(f"{path} is not a tokenizer: {error}") from error
+    assert isinstance(codec, Codec)
+    return codec
 
 
 def read_weights(path: Path, config: Config[V, C, H, K]) -> GPT2[V, C, H, K]:
@@ -230,7 +240,7 @@ def continue_pretrained(source: str, prompt: str, count: int) -> str:
         raise ValueError(f"the tokenizer of {source} has more tokens than its model")
     check_prompt(ids, count, config.context)
     model = read_weights(fetch(source, "model.safetensors"), config)
-    return str(tokenizer.decode(generate(model, ids, count), skip_special_tokens=False))
+    return tokenizer.decode(generate(model, ids, count), skip_special_tokens=False)
 
 
 def continue_after_training(steps: int, prompt: str, count: int) -> str:
