@@ -1,17 +1,17 @@
-"""Which steps can raise, and how to get them over with before a donated buffer is written."""
+"""Which steps can raise, and for what."""
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable
 
 import numpy as np
 
 from shapely_ad._core.recording import Slot, Step
 from shapely_ad._primitives import indexing
 
-_LOOKUPS = frozenset(
-    ("gather", "scatter_add", "index_select", "index_add", "index_max", "index_put")
-)
+# These write into their first operand if given `in_place=True`.
+UPDATES = frozenset(("index_add", "index_max", "index_put", "scatter_add"))
+LOOKUPS = UPDATES | {"gather", "index_select"}
 # A primitive that is not listed is taken to check its operands, which is the safe guess.
 _NEVER_RAISE = frozenset(
     """
@@ -27,7 +27,7 @@ def check_made_by(step: Step) -> Hashable:
     """What the step checks about its operands' values, if anything. Equal checks agree."""
     result, primitive, operands, params = step
     name, gives_ints = primitive.name, result.dtype.kind == "i"
-    if name in _LOOKUPS:
+    if name in LOOKUPS:
         return id(operands[1]), *_valid_range(step)
     if name == "in_range":
         return id(operands[0]), params["size"], params["padding_index"]
@@ -49,22 +49,3 @@ def _valid_range(lookup: Step) -> tuple[int, int | None]:
     _, primitive, operands, params = lookup
     padding = -1 if primitive is indexing.index_put else params.get("padding_index")
     return operands[0].shape[params["axis"]], padding
-
-
-def checks_first(steps: Sequence[Step]) -> tuple[list[Step], list[Step]]:
-    """Split the steps in two, such that the second part cannot raise if the first has not."""
-    needed: set[int] = set()
-    checked: set[Hashable] = {None}
-    early, late = [], []
-    for step in reversed(steps):
-        check, is_lookup = check_made_by(step), step.primitive.name in _LOOKUPS
-        if id(step.result) in needed or not (check is None or is_lookup):
-            early.append(step)
-            needed.update(map(id, step.operands))
-        else:
-            late.append(step)
-            if check not in checked:
-                early.append(range_check(step))
-                needed.add(id(step.operands[1]))
-        checked.add(check)
-    return early[::-1], late[::-1]

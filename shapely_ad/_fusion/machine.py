@@ -3,29 +3,29 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from functools import partial
 from typing import NamedTuple
 
 from shapely_ad._core.primitive import Value
 from shapely_ad._core.recording import Program, Slot, Step
+from shapely_ad._fusion.checks import LOOKUPS, UPDATES, check_made_by, range_check
 from shapely_ad._kernels.buffers import is_exclusive
-
-# These write into their first operand if given `in_place=True`.
-_UPDATES = frozenset(("index_add", "index_max", "index_put", "scatter_add"))
 
 
 class Call(NamedTuple):
     """A function from operands to results. It returns a list unless it has exactly one result.
 
-    If `reusable` lists positions of operands, the function takes one more argument in front: those
+    With `reusable`, positions of operands, the function takes one more argument in front: those
     of them whose arrays nothing else can see any more, and which it may overwrite.
     """
 
     function: Callable[..., Value]
     operands: Sequence[Slot | Value]
     results: Sequence[Slot]
-    reusable: Sequence[int] = ()
+    reusable: Sequence[int] | None = None
+    # The primitive's step, unless this is a generated kernel. Those never raise.
+    step: Step | None = None
 
 
 def dispatched(step: Step) -> Call:
@@ -36,13 +36,34 @@ def dispatched(step: Step) -> Call:
 def direct(step: Step) -> Call:
     """The step on bare arrays."""
     evaluate = partial(step.primitive.evaluate, **step.params)
-    if step.primitive.name not in _UPDATES:
-        return Call(evaluate, step.operands, [step.result])
+    if step.primitive.name not in UPDATES:
+        return Call(evaluate, step.operands, [step.result], step=step)
 
     def update(spare: Sequence[int], *operands: Value) -> Value:
         return evaluate(*operands, in_place=bool(spare))
 
-    return Call(update, step.operands, [step.result], reusable=(0,))
+    return Call(update, step.operands, [step.result], (0,), step)
+
+
+def checks_first(calls: Sequence[Call]) -> tuple[list[Call], list[Call]]:
+    """Split the calls in two, such that the second part cannot raise if the first has not."""
+    needed: set[int] = set()
+    checked: set[Hashable] = {None}
+    early, late = [], []
+    for call in reversed(calls):
+        step = call.step
+        check = None if step is None else check_made_by(step)
+        must_run = step is not None and check is not None and step.primitive.name not in LOOKUPS
+        if must_run or not needed.isdisjoint(map(id, call.results)):
+            early.append(call)
+            needed.update(map(id, call.operands))
+        else:
+            late.append(call)
+            if step is not None and check not in checked:
+                early.append(direct(range_check(step)))
+                needed.add(id(step.operands[1]))
+        checked.add(check)
+    return early[::-1], late[::-1]
 
 
 class _Instruction(NamedTuple):
@@ -68,13 +89,13 @@ class Machine:
 
         instructions = []
         needed = set(self._outputs)
-        for function, operands, made, reusable in reversed(calls):
+        for function, operands, made, reusable, _ in reversed(calls):
             sources, first = [register[id(x)] for x in operands], register[id(made[0])]
             dead = {register[id(x)] for x in (*made, *operands) if isinstance(x, Slot)} - needed
             needed |= dead
             target = first if len(made) == 1 else slice(first, first + len(made))
-            sole = [(at, sources[at]) for at in reusable if sources.count(sources[at]) == 1]
-            dying = [pair for pair in sole if pair[1] in dead] if reusable else None
+            sole = [(at, sources[at]) for at in reusable or () if sources.count(sources[at]) == 1]
+            dying = None if reusable is None else [pair for pair in sole if pair[1] in dead]
             instructions.append(_Instruction(function, sources, target, [*dead], dying))
         instructions.reverse()
         self._early, self._late = instructions[: len(early)], instructions[len(early) :]

@@ -8,8 +8,8 @@ from functools import cached_property
 from shapely_ad._core.log import is_logging
 from shapely_ad._core.primitive import Tracer, Value, innermost
 from shapely_ad._core.recording import Program
-from shapely_ad._fusion.checks import checks_first
-from shapely_ad._fusion.machine import Machine, direct, dispatched
+from shapely_ad._fusion.machine import Call, Machine, checks_first, direct, dispatched
+from shapely_ad._fusion.planning import fused
 
 
 class Executable:
@@ -18,7 +18,8 @@ class Executable:
     A run keeps no state here, so several threads may run it at once.
     """
 
-    def __init__(self, program: Program) -> None:
+    def __init__(self, program: Program, fuse: bool = False) -> None:
+        self._fuse = fuse
         self._program = program
         self.holds_tracers = any(isinstance(x, Tracer) for x in program.constants())
 
@@ -37,9 +38,11 @@ class Executable:
 
     @cached_property
     def _direct(self) -> Machine:
-        return Machine(self._program, list(map(direct, self._program.steps)))
+        return Machine(self._program, self._calls())
 
     @cached_property
     def _donating(self) -> Machine:
-        early, late = checks_first(self._program.steps)
-        return Machine(self._program, list(map(direct, early)), list(map(direct, late)))
+        return Machine(self._program, *checks_first(self._calls()))
+
+    def _calls(self) -> list[Call]:
+        return fused(self._program) if self._fuse else list(map(direct, self._program.steps))

@@ -19,7 +19,7 @@ class Trace:
         self.program = program
         self.build = build
         self.hides_rules = hides_rules
-        self.executable = Executable(program)
+        self.executable = Executable(program, fuse=True)
 
     def stands_in(self, arguments: Sequence[Value]) -> bool:
         """Whether the program may replace the function, whose custom derivatives it lacks."""

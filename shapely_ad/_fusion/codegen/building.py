@@ -1,0 +1,71 @@
+"""Compiling a kernel with Numba, and keeping its disk cache bounded."""
+
+from __future__ import annotations
+
+import contextlib
+import hashlib
+import types
+from pathlib import Path
+from typing import Any, cast
+
+import numpy as np
+
+from shapely_ad._fusion.codegen.loops import emit_kernel
+from shapely_ad._fusion.description import Description
+from shapely_ad._fusion.native import Kernel
+from shapely_ad._kernels.numba_backend import compile_cached, extending, numba, source_digest
+
+# A kernel takes two files, of some 30 KB together.
+MAX_CACHED_FILES = 4096
+_PREFIX = "fused_"
+_PACKAGES = ("shapely_ad._kernels", "shapely_ad._fusion", "shapely_ad._fusion.codegen")
+body: Any = None
+
+
+def _template(arrays: Any, numbers: Any, start: int, stop: int) -> None:
+    """Each kernel is a copy of this function that sees its own `body`."""
+    body(arrays, numbers, start, stop)
+
+
+def build(description: Description) -> Kernel:
+    arrays = [
+        numba.types.Array(
+            numba.from_dtype(np.dtype(dtype)), 1, "C", readonly=n < description.inputs
+        )
+        for n, dtype in enumerate(description.dtypes)
+    ]
+    int64 = numba.types.int64
+    signature = (numba.types.Tuple(arrays), int64[::1], int64, int64)
+
+    def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        values = [builder.extract_value(args[0], n) for n in range(len(arrays))]
+        *pointers, numbers = (
+            context.make_array(kind)(context, builder, value).data
+            for kind, value in zip([*arrays, signature[1]], [*values, args[1]], strict=True)
+        )
+        emit_kernel(builder, description, pointers, numbers, args[2], args[3])
+        return context.get_dummy_value()
+
+    def typed(context: Any, arrays: Any, numbers: Any, start: Any, stop: Any) -> Any:
+        return numba.types.none(*signature), emit
+
+    scope = {"__name__": __name__, "body": extending.intrinsic(typed)}
+    function = types.FunctionType(_template.__code__, scope)
+    # Numba names cache files after the function, so the name stands for all that shapes the code.
+    identity = f"{list(map(source_digest, _PACKAGES))} {description}"
+    function.__qualname__ = _PREFIX + hashlib.sha256(identity.encode()).hexdigest()[:32]
+    dispatcher = compile_cached(function, signature)
+    if dispatcher.stats.cache_path is not None and dispatcher.stats.cache_misses:
+        _prune(Path(dispatcher.stats.cache_path))
+    # The entry point skips the matching of argument types, which `launching` has checked.
+    return cast("Kernel", dispatcher.get_overload(signature))
+
+
+def _prune(folder: Path) -> None:
+    """Delete the oldest kernels. Numba compiles anew if it finds a file gone."""
+    with contextlib.suppress(OSError):
+        files = list(folder.glob(f"*.{_PREFIX}*.nb[ic]"))
+        if len(files) > MAX_CACHED_FILES:
+            files.sort(key=lambda file: file.stat().st_mtime)
+            for file in files[: len(files) - MAX_CACHED_FILES * 3 // 4]:
+                file.unlink(missing_ok=True)

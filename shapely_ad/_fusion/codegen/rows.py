@@ -1,0 +1,154 @@
+"""The code for one row of a kernel's matrix: a pass over it for each round of reductions."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from shapely_ad._fusion.codegen.functions import FUNCTIONS
+from shapely_ad._fusion.codegen.memory import Pointer, each_vector
+from shapely_ad._fusion.codegen.places import Locator
+from shapely_ad._fusion.codegen.terms import Term, Variable, literal
+from shapely_ad._fusion.description import LANES, Description, Level, Node, identity
+
+
+class Tile(NamedTuple):
+    """Which columns to cover, and where their partial results go."""
+
+    left: Term
+    right: Term
+    step: Term
+    block: Term
+
+
+class RowCode:
+    """Emits what never changes where it is made, and then a row wherever `emit` is called."""
+
+    def __init__(
+        self, description: Description, arrays: Sequence[Pointer], numbers: Pointer, columns: Term
+    ) -> None:
+        self._nodes, self._passes = description.nodes, description.passes()
+        self._arrays, self._columns = arrays, columns
+        self.places = {
+            n: Locator(node.place, arrays, numbers)
+            for n, node in enumerate(self._nodes)
+            if node.place is not None
+        }
+        self._kept = {
+            n: arrays[-1].at((columns + LANES) * (8 * k))._replace(dtype=self._dtype(n))
+            for k, n in enumerate(description.kept())
+        }
+        # Of the current row: where it starts in each place, and the values that are not per cell.
+        self._starts: dict[int, Pointer] = {}
+        self._live: dict[int, Term] = {}
+        self._scalars: dict[int, Term] = {}
+        for n, node in enumerate(self._nodes):
+            if node.action == "constant":
+                self._scalars[n] = numbers.at(node.at)._replace(dtype=self._dtype(n)).item()
+            elif node.level is Level.FIXED and node.action == "load":
+                self._scalars[n] = self.places[n].row(columns.like(0)).item()
+            elif node.level is Level.FIXED:
+                self._scalars[n] = _apply(node, [self._scalars[arg] for arg in node.args])
+
+    def prefetch(self, row: Term, columns: Term) -> None:
+        for place in self.places.values():
+            if place.index is not None:
+                place.prefetch(row, columns)
+
+    def emit(self, row: Term, tile: Tile) -> None:
+        for n, place in self.places.items():
+            self._starts[n] = place.row(row)
+            if place.index is not None:
+                self._live[n] = place.entry(row).is_live
+        for current in range(max(self._passes) + 1):
+            numbers = [n for n, number in enumerate(self._passes) if number == current]
+            folds = {}
+            for n in numbers:
+                if self._nodes[n].action == "reduce":
+                    folds[n] = Variable(self._identity(n).spread())
+                elif self._nodes[n].level is Level.ROW:
+                    self._emit_scalar(n, tile)
+            per_cell = [n for n in numbers if n in folds or self._nodes[n].level is Level.CELL]
+            if any(self._nodes[n].action != "load" for n in per_cell):
+                each_vector(tile.left, tile.right, partial(self._emit_cells, per_cell, folds, tile))
+            for n, fold in folds.items():
+                self._scalars[n] = _across_lanes(self._nodes[n].function, fold.get())
+
+    def _emit_scalar(self, n: int, tile: Tile) -> None:
+        node = self._nodes[n]
+        args = [self._scalars[arg] for arg in node.args]
+        if node.action == "load":
+            self._scalars[n] = self._starts[n].item()
+        elif node.action == "map":
+            self._scalars[n] = _apply(node, args)
+        elif node.action == "store":
+            self._starts[n].set_item(args[0])
+        else:
+            total = self._arrays[node.at].at(tile.step)
+            total.set_item(_apply(node, [total.item(), *args]))
+
+    def _emit_cells(
+        self,
+        numbers: Sequence[int],
+        folds: dict[int, Variable],
+        tile: Tile,
+        column: Term,
+        mask: Term | None,
+    ) -> None:
+        values = dict(self._scalars)
+        for n in numbers:
+            node = self._nodes[n]
+            if node.action == "load":
+                continue  # Each pass loads what it uses.
+            for arg in node.args:
+                if arg not in values:
+                    values[arg] = self._load(arg, column, mask)
+            args = [values[arg] for arg in node.args]
+            if node.action == "map":
+                values[n] = _apply(node, args)
+                if n in self._kept:
+                    self._kept[n].at(column).set_vector(values[n], None)
+            elif node.action == "reduce":
+                term = args[0].to(self._dtype(n))
+                term = term if mask is None else mask.choose(term, self._identity(n))
+                folds[n].set(_apply(node, [folds[n].get(), term]))
+            elif node.action != "store":
+                start = self._starts.get(n) or self._arrays[node.at].at(tile.block * self._columns)
+                total, term = start.at(column), args[0].to(self._dtype(n))
+                total.set_vector(_apply(node, [total.vector(mask), term]), mask)
+        # Stores come last, since one may replace an array that is read.
+        for n in numbers:
+            if self._nodes[n].action == "store":
+                self._starts[n].at(column).set_vector(values[self._nodes[n].args[0]], mask)
+
+    def _load(self, n: int, column: Term, mask: Term | None) -> Term:
+        if n in self._kept:
+            return self._kept[n].at(column).vector(None)
+        place, start = self._nodes[n].place, self._starts[n]
+        if place is not None and place.along == "strided":
+            stride = self.places[n].stride
+            return start.at(column * stride).strided_vector(stride, mask)
+        cells = start.at(column).vector(mask)
+        return self._live[n].choose(cells, 0) if n in self._live else cells
+
+    def _dtype(self, n: int) -> np.dtype[np.generic]:
+        return np.dtype(self._nodes[n].dtype)
+
+    def _identity(self, n: int) -> Term:
+        dtype = self._dtype(n)
+        return literal(self._columns.builder, identity(self._nodes[n].function, dtype), dtype)
+
+
+def _apply(node: Node, args: Sequence[Term]) -> Term:
+    return FUNCTIONS[node.function](*args).to(np.dtype(node.dtype))
+
+
+def _across_lanes(function: str, lanes: Term) -> Term:
+    distance = LANES // 2
+    while distance:
+        others = lanes.shuffled([distance + lane % distance for lane in range(LANES)])
+        lanes, distance = FUNCTIONS[function](lanes, others), distance // 2
+    return lanes.first_lane()

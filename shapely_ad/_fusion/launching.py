@@ -1,0 +1,135 @@
+"""Calling a generated kernel: finding its arrays, sharing it among threads, finishing its sums."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+
+from shapely_ad._core.primitive import Array, Value
+from shapely_ad._fusion.description import LANES, identity
+from shapely_ad._fusion.lowering import Lowered, accumulator
+from shapely_ad._fusion.machine import Call
+from shapely_ad._fusion.native import compiled
+from shapely_ad._fusion.operations import Kind, Operation
+from shapely_ad._fusion.views import cells
+from shapely_ad._kernels import buffers, contiguous_copy, get_num_threads
+from shapely_ad._kernels.layout import flat
+from shapely_ad._kernels.threads import run_in_parts
+from shapely_ad._primitives.structure import quietly
+
+_BYTE, _FLOAT64 = np.dtype(np.uint8), np.dtype(np.float64)
+_NO_SCRATCH = np.empty(0, _BYTE)
+_FOLDS = {"add": np.add, "maximum": np.maximum, "minimum": np.minimum}
+_SAMPLES = 256
+
+
+def as_call(lowered: Lowered) -> Call:
+    launch = _Scatter(lowered) if lowered.results[0].kind is Kind.SCATTER else _Tiles(lowered)
+    return Call(launch, lowered.operands, [op.result for op in lowered.results], launch.reusable)
+
+
+class _Launch:
+    def __init__(self, lowered: Lowered) -> None:
+        self._kernel = compiled(lowered.description)
+        self._numbers = np.array(lowered.numbers, np.int64)
+        self._expected = [(cells(x), x.dtype) for x in lowered.operands]
+        header, nodes = lowered.header, lowered.description.nodes
+        self._work = header.rows * max(header.columns, LANES) * (2 + len(nodes) // 4) // 4
+
+    def _flattened(self, operands: Sequence[Value]) -> list[Array]:
+        arrays = [flat(np.asarray(x)) for x in operands]
+        # The kernel trusts these sizes with its memory accesses.
+        if [(x.size, x.dtype) for x in arrays] != self._expected:
+            raise RuntimeError("a step gave an array of another shape or dtype than it declared")
+        return arrays
+
+
+class _Tiles(_Launch):
+    """A kernel whose steps are tiles of its matrix."""
+
+    def __init__(self, lowered: Lowered) -> None:
+        super().__init__(lowered)
+        rows, columns, tile_rows, tile_columns = lowered.header
+        blocks = -(-rows // tile_rows)
+        self._steps = blocks * -(-columns // tile_columns)
+        self._scratch_bytes = len(lowered.description.kept()) * (columns + LANES) * 8
+        # For each result: the operands that it may replace, or the shape of its partial results.
+        self._plans = [
+            (
+                op,
+                lowered.overwritable(n),
+                {Kind.COLUMNS: (blocks, columns), Kind.TOTAL: (self._steps,)}.get(op.kind),
+            )
+            for n, op in enumerate(lowered.results)
+        ]
+        self.reusable = sorted({at for _, positions, _ in self._plans for at in positions})
+
+    def __call__(self, spare: list[int], *operands: Value) -> Value:
+        arrays, results = self._flattened(operands), []
+        for op, positions, partials in self._plans:
+            if partials is not None:
+                dtype = accumulator(op.function, op.result.dtype)
+                out = np.full(partials, identity(op.function, dtype), dtype)
+            elif spare and (at := next((at for at in positions if at in spare), None)) is not None:
+                spare.remove(at)
+                out = arrays[at].reshape(op.result.shape)
+            else:
+                out = buffers.empty(op.result.shape, op.result.dtype)
+            results.append(out)
+            arrays.append(out.ravel())
+        run_in_parts(partial(self._run, arrays), self._steps, self._work)
+        for n, (op, _, partials) in enumerate(self._plans):
+            if partials is not None:
+                results[n] = _folded(op, results[n])
+        return results if len(results) > 1 else results[0]
+
+    def _run(self, arrays: list[Array], start: int, stop: int) -> None:
+        size = self._scratch_bytes
+        scratch = buffers.empty((size,), _BYTE) if size else _NO_SCRATCH
+        self._kernel((*arrays, scratch), self._numbers, start, stop)
+
+
+@quietly
+def _folded(op: Operation, partials: Array) -> Value:
+    total = _FOLDS[op.function].reduce(partials, 0)
+    return total.astype(op.result.dtype, copy=False).reshape(op.result.shape)
+
+
+class _Scatter(_Launch):
+    """A kernel that adds rows into a table. Each thread takes the entries for a range of it."""
+
+    def __init__(self, lowered: Lowered) -> None:
+        super().__init__(lowered)
+        (op,) = lowered.results
+        table, index = op.step.operands[:2]
+        position = {id(x): n for n, x in enumerate(lowered.operands)}
+        self._table, self._index = position[id(table)], position[id(index)]
+        places = (node.place for node in lowered.description.nodes)
+        is_read = any(place is not None and place.array == self._table for place in places)
+        self.reusable = [] if is_read or table is index else [self._table]
+
+    def __call__(self, spare: list[int], *operands: Value) -> Value:
+        out = operands[self._table] if spare else contiguous_copy(operands[self._table])
+        if self.reusable:  # The kernel will not read it, so a table of zeros need not be built.
+            operands = (*operands[: self._table], out, *operands[self._table + 1 :])
+        arrays = self._flattened(operands)
+        # Only rows that receive many terms touch their float64 sums, and so get memory.
+        is_float32 = out.dtype == np.float32
+        sums = np.empty(out.size if is_float32 else 0, _FLOAT64)
+        counts = np.zeros(len(out) if is_float32 else 0, np.int64)
+        arguments = (*arrays, out.ravel(), sums, counts)
+        bounds = _even_ranges(arrays[self._index], len(out), get_num_threads())
+
+        def task(start: int, stop: int) -> None:
+            self._kernel(arguments, self._numbers, bounds[start], bounds[stop])
+
+        run_in_parts(task, len(bounds) - 1, self._work)
+        return out
+
+
+def _even_ranges(index: Array, size: int, count: int) -> list[int]:
+    """Bounds that cut `range(size)` into parts with about as many entries each."""
+    sample = np.sort(index[:: max(1, index.size // _SAMPLES)]).clip(0, size)
+    return [0, *(int(sample[sample.size * part // count]) for part in range(1, count)), size]

@@ -1,0 +1,168 @@
+"""From a group to a kernel's description, and the numbers and arrays to call it with."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Literal
+
+import numpy as np
+
+from shapely_ad._core.primitive import NumpyDType, Value
+from shapely_ad._core.recording import Slot
+from shapely_ad._fusion.description import Description, Header, Level, Node, Place
+from shapely_ad._fusion.groups import Group, looked_up
+from shapely_ad._fusion.operations import Kind, Operation
+from shapely_ad._fusion.views import View, cells, whole
+from shapely_ad._kernels.bounds import padding_code
+
+_TILE_CELLS = 1 << 12
+# Each block of rows has its own column sums, which are added up afterwards.
+_MAX_BLOCKS = 16
+_LEAST_BLOCK = 64
+
+
+def accumulator(function: str, dtype: NumpyDType) -> NumpyDType:
+    return np.dtype(np.float64) if function == "add" and dtype.kind == "f" else dtype
+
+
+class Lowered:
+    """A group that makes the arrays of `results`.
+
+    The kernel's arrays are `operands`, then one for each result, then scratch.
+    """
+
+    def __init__(self, group: Group, results: Sequence[Slot]) -> None:
+        self.results = [group.members[slot] for slot in results]
+        self.header = _header(group)
+        self.numbers = list(self.header)
+        self._group = group
+        self._nodes: list[Node] = []
+        self._made: dict[Slot, int] = {}
+        self._loads: dict[object, int] = {}
+        # The loads of each operand, or None once one of them is not of the cell being written.
+        self._aligned: dict[int, list[int] | None] = {}
+
+        tables = {id(x) for op in group.members.values() for x in looked_up(op)}
+        arrays = (x for x in group.reads() if id(x) in tables or not _is_number(x))
+        self.operands = list({id(x): x for x in arrays}.values())
+        self._position = {id(x): n for n, x in enumerate(self.operands)}
+        for op in group.members.values():
+            self._made[op.result] = self._compute(op)
+        self._writes = [
+            self._write(op, len(self.operands) + n) for n, op in enumerate(self.results)
+        ]
+
+        dtypes = [x.dtype.name for x in self.operands]
+        dtypes += [self._nodes[write].dtype for write in self._writes]
+        dtypes += ["float64", "int64"] if group.has(Kind.SCATTER) else ["uint8"]
+        self.description = Description(tuple(dtypes), len(self.operands), tuple(self._nodes))
+
+    def overwritable(self, result: int) -> list[int]:
+        """The operands that have been read for the last time wherever a result is written."""
+        op, passes = self.results[result], self.description.passes()
+        if op.kind not in (Kind.MAP, Kind.SELECT) or op.size != self._group.size:
+            return []
+        last_read = passes.copy()
+        for user, node in enumerate(self._nodes):
+            for arg in node.args:
+                last_read[arg] = max(last_read[arg], passes[user])
+        return [
+            position
+            for position, loads in self._aligned.items()
+            if loads is not None
+            and isinstance(self.operands[position], Slot)
+            and self.operands[position].dtype == op.result.dtype
+            and all(last_read[load] <= passes[self._writes[result]] for load in loads)
+        ]
+
+    def _compute(self, op: Operation) -> int:
+        dtype = op.result.dtype
+        if op.kind is Kind.SELECT:
+            table = self._position[id(op.step.operands[0])]
+            self._aligned[table] = None
+            return self._add(Node("load", dtype.name, Level.CELL, place=self._lookup(op, table)))
+        args = tuple(self._read(view) for view in op.inputs)
+        if op.kind in (Kind.COLUMNS, Kind.SCATTER) or op.function == "copy":
+            return args[0]
+        if op.kind is Kind.MAP:
+            level = max(self._nodes[arg].level for arg in args)
+            return self._add(Node("map", dtype.name, level, args, op.function))
+        wide = accumulator(op.function, dtype)
+        folded = self._add(Node("reduce", wide.name, Level.ROW, args, op.function))
+        if op.kind is Kind.TOTAL or wide == dtype:
+            return folded
+        return self._add(Node("map", dtype.name, Level.ROW, (folded,), "convert"))
+
+    def _write(self, op: Operation, array: int) -> int:
+        args, dtype = (self._made[op.result],), op.result.dtype
+        if op.kind is Kind.SCATTER:
+            place = self._lookup(op, array)
+            return self._add(Node("scatter", dtype.name, Level.CELL, args, "add", place))
+        if op.kind in (Kind.COLUMNS, Kind.TOTAL):
+            level = Level.CELL if op.kind is Kind.COLUMNS else Level.ROW
+            wide = accumulator(op.function, dtype).name
+            return self._add(Node("accumulate", wide, level, args, op.function, at=array))
+        level = Level.CELL if cells(op.result) == self._group.size else Level.ROW
+        place = self._place(array, whole(op.result))
+        return self._add(Node("store", dtype.name, level, args, place=place))
+
+    def _read(self, view: View) -> int:
+        base = view.base
+        if self._group.makes(base):
+            return self._made[base]
+        if _is_number(base):
+            bits = np.asarray(base).tobytes().ljust(8, b"\0")
+            self.numbers.append(int(np.frombuffer(bits, np.int64)[0]))
+            return self._add(
+                Node("constant", base.dtype.name, Level.FIXED, at=len(self.numbers) - 1)
+            )
+        key = id(base), view.offset, *view.runs()
+        if key not in self._loads:
+            position = self._position[id(base)]
+            place = self._place(position, view)
+            level = Level.CELL if place.along != "same" else Level(place.rank > 0)
+            self._loads[key] = self._add(Node("load", base.dtype.name, level, place=place))
+            loads = self._aligned.get(position, [])
+            if loads is not None and view.is_whole() and cells(view) == self._group.size:
+                self._aligned[position] = [*loads, self._loads[key]]
+            else:
+                self._aligned[position] = None
+        return self._loads[key]
+
+    def _lookup(self, op: Operation, array: int) -> Place:
+        table, index = looked_up(op)
+        shape = cells(index), op.columns
+        self._aligned[self._position[id(index)]] = None
+        entry = self._place(self._position[id(index)], View(index, shape, (1, 0)))
+        place = self._place(array, View(table, shape, (0, 1)))
+        self.numbers += [table.shape[0], padding_code(op.step.params["padding_index"]), op.columns]
+        return place._replace(lookup=entry)
+
+    def _place(self, array: int, view: View) -> Place:
+        runs, stride = view.in_rows(self.header.columns if cells(view) == self._group.size else 1)
+        if runs and runs[0][1] == 0 and len(runs) == 1:
+            runs = []
+        along: Literal["same", "next", "strided"]
+        along = "same" if stride == 0 else "next" if stride == 1 else "strided"
+        at = len(self.numbers)
+        self.numbers += [view.offset, stride, *(n for run in reversed(runs) for n in run)]
+        return Place(array, at, len(runs), along)
+
+    def _add(self, node: Node) -> int:
+        self._nodes.append(node)
+        return len(self._nodes) - 1
+
+
+def _is_number(base: Slot | Value) -> bool:
+    return not isinstance(base, Slot) and base.size == 1
+
+
+def _header(group: Group) -> Header:
+    """Tiles depend on the shape alone, so that sums have the same bits at any thread count."""
+    columns = group.columns
+    rows = group.size // columns
+    tile_columns = columns if group.has(Kind.ROWS, Kind.SCATTER) else min(columns, _TILE_CELLS)
+    tile_rows = max(1, _TILE_CELLS // tile_columns)
+    if group.has(Kind.COLUMNS):
+        tile_rows = max(tile_rows, _LEAST_BLOCK, -(-rows // _MAX_BLOCKS))
+    return Header(rows, columns, tile_rows, tile_columns)

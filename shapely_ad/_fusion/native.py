@@ -1,0 +1,28 @@
+"""Machine code for a description, from this process, from the disk, or from the compiler."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+
+from shapely_ad._core.primitive import Array
+from shapely_ad._fusion.description import Description
+from shapely_ad._kernels.compiling import compiler_lock
+
+Kernel = Callable[[tuple[Array, ...], Array, int, int], None]
+
+
+def is_available() -> bool:
+    """Generated kernels have no Python form to fall back on under NUMBA_DISABLE_JIT."""
+    with compiler_lock:
+        from shapely_ad._kernels.numba_backend import numba
+
+    return not numba.config.DISABLE_JIT
+
+
+@functools.cache
+def compiled(description: Description) -> Kernel:
+    with compiler_lock:
+        from shapely_ad._fusion.codegen import building
+
+        return building.build(description)

@@ -1,0 +1,91 @@
+"""The calls that run a program on bare arrays: generated kernels where they pay."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+
+from shapely_ad._core.primitive import Value
+from shapely_ad._core.recording import Program, Slot, Step
+from shapely_ad._fusion import native
+from shapely_ad._fusion.groups import Group
+from shapely_ad._fusion.launching import as_call
+from shapely_ad._fusion.lowering import Lowered
+from shapely_ad._fusion.machine import Call, direct
+from shapely_ad._fusion.rewriting import rewritten
+from shapely_ad._fusion.scheduling import MANY_CELLS, schedule
+from shapely_ad._fusion.views import cells
+
+# Whatever their size, this many calls of NumPy cost more than one of a kernel.
+_MANY_STEPS = 8
+
+
+def fused(program: Program) -> list[Call]:
+    values = (x for step in program.steps for x in (step.result, *step.operands))
+    if max(map(cells, values), default=0) < MANY_CELLS or not native.is_available():
+        return list(map(direct, program.steps))
+    program = rewritten(program)
+    units: list[Group | Step] = []
+    for unit in schedule(program):
+        if isinstance(unit, Step) or _pays(unit):
+            units.append(unit)
+        else:
+            units += (op.step for op in unit.members.values())
+    return _Assembly(program, units).calls
+
+
+def _pays(group: Group) -> bool:
+    # What is computed more than once must get the same bits each time, so never from NumPy.
+    if any(op.is_recomputed for op in group.members.values()):
+        return True
+    count = len(group.members)
+    return group.size * count >= 4 * MANY_CELLS or (count >= _MANY_STEPS and group.size > 1)
+
+
+class _Assembly:
+    """Turns units into calls, and puts back the views that steps and the outputs read."""
+
+    def __init__(self, program: Program, units: Sequence[Group | Step]) -> None:
+        self.calls: list[Call] = []
+        self._steps = {step.result: step for step in program.steps}
+        self._made = set(program.inputs)
+        scheduled = {slot for unit in units for slot in _results(unit)}
+        read = [*program.outputs, *(x for unit in units for x in _reads(unit))]
+        wanted = {self._under(x, scheduled)[-1] for x in read if isinstance(x, Slot)}
+        for unit in units:
+            if isinstance(unit, Step):
+                self._make_views(unit.operands)
+                self._add(direct(unit))
+            elif results := [x for x in unit.storable() if x in wanted and x not in self._made]:
+                self._make_views(unit.reads())
+                self._add(as_call(Lowered(unit, results)))
+        self._make_views(program.outputs)
+
+    def _under(self, slot: Slot, arrays: set[Slot]) -> list[Slot]:
+        """The chain of views from `slot` down to one of `arrays`, an input or a constant."""
+        chain = [slot]
+        while chain[-1] not in arrays and chain[-1] in self._steps:
+            source = self._steps[chain[-1]].operands[0]
+            if not isinstance(source, Slot):
+                break
+            chain.append(source)
+        return chain
+
+    def _make_views(self, values: Iterable[Slot | Value]) -> None:
+        for value in values:
+            if isinstance(value, Slot):
+                for slot in reversed(self._under(value, self._made)):
+                    if slot not in self._made:
+                        self._add(direct(self._steps[slot]))
+
+    def _add(self, call: Call) -> None:
+        if not self._made.issuperset(call.results):
+            self.calls.append(call)
+            self._made.update(call.results)
+
+
+def _results(unit: Group | Step) -> Iterable[Slot]:
+    return [unit.result] if isinstance(unit, Step) else unit.members
+
+
+def _reads(unit: Group | Step) -> Iterable[Slot | Value]:
+    return unit.operands if isinstance(unit, Step) else unit.reads()

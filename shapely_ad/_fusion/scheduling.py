@@ -1,0 +1,223 @@
+"""Deciding which steps share a kernel, and in what order kernels and other steps run.
+
+An elementwise step waits until something needs its array, and then goes, with all that it waited
+on, into one group. So a slope that the forward pass records is computed in the backward kernel
+that uses it. What derives from selected rows goes on waiting even then, and is computed anew by
+each group that reads it: that is why message passing stores nothing per edge and feature.
+"""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from shapely_ad._core.primitive import Value
+from shapely_ad._core.recording import Program, Slot, Step
+from shapely_ad._fusion import views
+from shapely_ad._fusion.checks import UPDATES, check_made_by, range_check
+from shapely_ad._fusion.groups import MAX_OPERATIONS, Group, looked_up, sources
+from shapely_ad._fusion.operations import Kind, Operation, as_operation
+from shapely_ad._fusion.views import View, cells
+from shapely_ad._kernels.grouping import is_sparse
+
+# NumPy is about as quick as a kernel on fewer cells than this.
+MANY_CELLS = 1 << 13
+_MAX_WAITING = MAX_OPERATIONS // 2
+# Computing a value anew stops paying if that reads more full-size arrays than this.
+_MAX_REREAD = 1
+_MAX_CANDIDATES = 4
+
+# Units run in this order. The second number places small ones between the others.
+_Time = tuple[int, int]
+
+
+@dataclass(eq=False)
+class _Unit:
+    time: _Time
+    work: Group | Step
+
+
+def schedule(program: Program) -> list[Group | Step]:
+    """Groups and other steps in order. Views, and selections that groups read, are left out."""
+    scheduler = _Scheduler(program)
+    for step in program.steps:
+        scheduler.visit(step)
+    for output in program.outputs:
+        scheduler.store(output)
+    return [unit.work for unit in sorted(scheduler.units, key=lambda unit: unit.time)]
+
+
+class _Scheduler:
+    def __init__(self, program: Program) -> None:
+        self.units: list[_Unit] = []
+        self._clock = itertools.count(1)
+        self._views: dict[int, View] = {}
+        self._waiting: dict[Slot, Operation] = {}
+        self._recomputed: set[Slot] = set()
+        # By the id of an array: the unit that makes it, and the groups that read it.
+        self._makers: dict[int, _Unit] = {}
+        self._readers: dict[int, list[_Unit]] = {}
+        self._checked: set[object] = set()
+        self._updated = {id(s.operands[0]) for s in program.steps if s.primitive.name in UPDATES}
+
+    def visit(self, step: Step) -> None:
+        if not all(map(cells, (step.result, *step.operands))):
+            self._place_step(step)
+            return
+        operands = list(map(self._view, step.operands))
+        if (view := views.after(step, operands[0])) is not None:
+            self._views[id(step.result)] = view
+            return
+        op = as_operation(step, operands)
+        if op is None or not self._pays(op):
+            self._place_step(step)
+            return
+        if looked_up(op):
+            self._prepare_lookup(op)
+        for view in op.inputs:
+            if not view.is_whole():
+                self.store(view.base)
+        if op.kind in (Kind.MAP, Kind.SELECT):
+            self._postpone(op)
+        elif not self._place_tree(op):
+            self.store(op.inputs[0].base)
+            if not self._place_tree(op):
+                self._place_step(step)
+
+    def store(self, value: Slot | Value) -> None:
+        """See that the array under `value` is made."""
+        op = self._waiting[self._base(value)] if self._is_waiting(value) else None
+        if op is not None and op.kind is Kind.SELECT:
+            self._place_step(op.step)
+        elif op is not None:
+            placed = self._place_tree(op)
+            assert placed, "an empty group admits any elementwise tree"
+
+    def _view(self, value: Slot | Value) -> View:
+        if id(value) not in self._views:
+            make = views.whole if isinstance(value, Slot) else views.of_constant
+            self._views[id(value)] = make(value)
+        return self._views[id(value)]
+
+    def _base(self, value: Slot | Value) -> Slot | Value:
+        return self._view(value).base if isinstance(value, Slot) else value
+
+    def _is_waiting(self, value: Slot | Value) -> bool:
+        base = self._base(value)
+        return isinstance(base, Slot) and base in self._waiting
+
+    def _pays(self, op: Operation) -> bool:
+        """Whether a lookup is better off in a group than with the indexing kernels."""
+        if not looked_up(op):
+            return True
+        table, index = looked_up(op)
+        few_rows = is_sparse(cells(index), table.shape[0])
+        if op.size < MANY_CELLS:
+            return False
+        if op.kind is Kind.SCATTER:
+            return not few_rows and self._is_waiting(op.step.operands[2])
+        # Reading a few rows late could keep a large table from being updated in place.
+        return not (few_rows and id(table) in self._updated)
+
+    def _prepare_lookup(self, op: Operation) -> None:
+        for array in looked_up(op):
+            self.store(array)
+        if (check := check_made_by(op.step)) not in self._checked:
+            self._checked.add(check)
+            self._place_step(range_check(op.step))
+
+    def _postpone(self, op: Operation) -> None:
+        self._waiting[op.result] = op
+        tree = self._tree(op)
+        if op.kind is Kind.SELECT or any(self._is_recomputed(x.base) for x in op.inputs):
+            inputs = (x for member in tree for x in member.inputs if not self._is_waiting(x.base))
+            if len({id(x.base) for x in inputs if cells(x.base) >= op.size}) <= _MAX_REREAD:
+                self._recompute(op)
+        if len(tree) >= _MAX_WAITING:
+            self.store(op.result)
+
+    def _recompute(self, op: Operation) -> None:
+        op.is_recomputed = True
+        self._recomputed.add(op.result)
+
+    def _is_recomputed(self, value: Slot | Value) -> bool:
+        return isinstance(value, Slot) and value in self._recomputed
+
+    def _tree(self, root: Operation) -> list[Operation]:
+        """`root`, after the waiting operations that it depends on."""
+        found: dict[Slot, Operation] = {}
+        stack = [root]
+        while stack:
+            bases = (x.base for x in stack[-1].inputs if self._is_waiting(x.base))
+            missing = next((base for base in bases if base not in found), None)
+            if missing is None:
+                op = stack.pop()
+                found[op.result] = op
+            else:
+                stack.append(self._waiting[missing])
+        return list(found.values())
+
+    def _place_tree(self, root: Operation) -> bool:
+        tree = self._tree(root)
+        read = [self._base(x) for op in tree for x in sources(op) if not self._is_waiting(x)]
+        ready = self._ready(read)
+        tables = [self._base(x) for op in tree for x in looked_up(op)]
+        candidates = [] if root.kind is Kind.SCATTER else self._neighbours(read, root.size, ready)
+        for unit in candidates:
+            group = unit.work
+            assert isinstance(group, Group)
+            if not any(map(group.makes, tables)) and group.admit(tree):
+                break
+        else:
+            group = Group(root.size)
+            if not group.admit(tree):
+                return False
+            unit = self._add(group, ready, early=root.size < MANY_CELLS)
+        for array in read:
+            self._readers.setdefault(id(array), []).append(unit)
+        if root.kind is Kind.SCATTER:  # Its group stores nothing else.
+            for op in tree:
+                self._recompute(op)
+        self._recomputed.discard(root.result)
+        for op in tree:
+            if op.result not in self._recomputed:
+                self._waiting.pop(op.result, None)
+                self._makers[id(op.result)] = unit
+        return True
+
+    def _neighbours(self, read: Sequence[Slot | Value], size: int, ready: _Time) -> list[_Unit]:
+        """The groups, latest first, that run late enough and touch the same large arrays."""
+        units = [self._makers[id(x)] for x in read if id(x) in self._makers]
+        for array in read:
+            if cells(array) >= size:
+                units += self._readers.get(id(array), [])[-_MAX_CANDIDATES:]
+        groups = {
+            unit
+            for unit in units
+            if unit.time >= ready
+            and isinstance(unit.work, Group)
+            and not unit.work.has(Kind.SCATTER)
+        }
+        return sorted(groups, key=lambda unit: unit.time, reverse=True)[:_MAX_CANDIDATES]
+
+    def _place_step(self, step: Step) -> None:
+        for operand in step.operands:
+            self.store(operand)
+        is_small = max(map(cells, (step.result, *step.operands))) < MANY_CELLS
+        name = step.primitive.name
+        early = (is_small and name not in UPDATES) or name == "in_range"
+        unit = self._add(step, self._ready(map(self._base, step.operands)), early)
+        self._makers[id(step.result)] = unit
+        self._waiting.pop(step.result, None)
+        self._recomputed.discard(step.result)
+
+    def _ready(self, arrays: Iterable[Slot | Value]) -> _Time:
+        times = (self._makers[id(x)].time for x in arrays if id(x) in self._makers)
+        return max(times, default=(0, 0))
+
+    def _add(self, work: Group | Step, ready: _Time, early: bool) -> _Unit:
+        """Small work runs as `early` as it can, so as not to come between parts of a group."""
+        tick = next(self._clock)
+        self.units.append(_Unit((ready[0], tick) if early else (tick, 0), work))
+        return self.units[-1]
