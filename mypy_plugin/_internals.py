@@ -154,6 +154,13 @@ class Site:
         with self._outside_operator_trial(final):
             checker.fail(message, self.context, code=code)
 
+    def is_silenced(self, code: ErrorCode) -> bool:
+        """Whether the configuration or a `type: ignore` hides this code here."""
+        lines = range(self.context.line, (self.context.end_line or self.context.line) + 1)
+        comments = map(self.module.ignored_lines.get, lines)
+        ignored = any(codes is not None and (not codes or code.code in codes) for codes in comments)
+        return ignored or not self._checker.msg.errors.is_error_code_enabled(code)
+
     def explain_return(self, hint: str) -> None:
         """Add a note to the error that mypy is about to give for this returned value."""
         after = Context(self.context.line, self.context.column + 1)  # Messages sort by column.

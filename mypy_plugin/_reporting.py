@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from enum import IntEnum
 from typing import Final
 
-from mypy.errorcodes import ARG_TYPE, CALL_ARG
+from mypy.errorcodes import ARG_TYPE, CALL_ARG, ErrorCode
 
 from mypy_plugin._codes import BROADCAST, DTYPE, INDEX, RESHAPE, SHAPE, UNCHECKED
 from mypy_plugin._internals import Site
@@ -21,6 +23,28 @@ FAILED: Final = object()
 """The result of a rule that raised. Its error has been reported."""
 OPEN: Final = object()
 """The result of a rule that the types did not tell enough."""
+
+
+class Verdict(IntEnum):
+    """What came of one run of a rule, from best to worst."""
+
+    PROVED = 0
+    UNCHECKED = 1
+    FAILED = 2
+
+
+Observer = Callable[[Site, Verdict], None]
+_observers: list[Observer] = []
+
+
+@contextmanager
+def observing(observer: Observer) -> Iterator[None]:
+    """Tell `observer` of every verdict. mypy may visit one site many times."""
+    _observers.append(observer)
+    try:
+        yield
+    finally:
+        _observers.remove(observer)
 
 
 def judge(
@@ -41,11 +65,29 @@ def judge(
     except tuple(_FAILURES) as error:
         code = next(code for kind, code in _FAILURES.items() if isinstance(error, kind))
         site.report(str(error), code, final=final)
+        if final:
+            _announce(site, Verdict.FAILED)
         return FAILED
-    for name, problem in () if errors_only else findings.items():
-        site.report(phrase(problem), _FINDINGS[name])
+    if not errors_only:
+        for name, problem in findings.items():
+            site.report(phrase(problem), _FINDINGS[name])
+        verdicts = (_verdict_on(site, _FINDINGS[name]) for name in findings)
+        _announce(site, max(verdicts, default=Verdict.PROVED))
     return result
 
 
 def leave_unchecked(site: Site, subject: str, claim: str) -> None:
     site.report(f"{subject}: left to run time: {claim}", UNCHECKED)
+    _announce(site, Verdict.UNCHECKED)
+
+
+def _verdict_on(site: Site, finding: ErrorCode) -> Verdict:
+    """A broadcast or a reshape that the user has vouched for has a proved shape."""
+    if finding is UNCHECKED:
+        return Verdict.UNCHECKED
+    return Verdict.PROVED if site.is_silenced(finding) else Verdict.FAILED
+
+
+def _announce(site: Site, verdict: Verdict) -> None:
+    for observer in _observers:
+        observer(site, verdict)

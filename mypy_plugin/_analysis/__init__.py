@@ -1,0 +1,1 @@
+"""Running mypy with the plugin, for the command line and the language server."""
