@@ -1,16 +1,21 @@
 """Bring equal keys together, in linear time."""
 
+from functools import partial
+from typing import Any
+
 import numpy as np
 
 from . import buffers
 from .arrays import Array, Input, Output
 from .compiling import kernel
 from .memory import prefetch, tail
+from .threads import get_num_threads, run_in_parts
 
 # A key that belongs to no group.
 SKIPPED = -1
+MIN_CHUNK = 1 << 16
 _AHEAD = 32
-_INT64 = np.dtype(np.int64)
+_INT32, _INT64 = np.dtype(np.int32), np.dtype(np.int64)
 # 2**64 over the golden ratio: multiplying by it spreads evenly spaced keys over the top bits.
 _HASH_FACTOR = np.uint64(0x9E3779B97F4A7C15)
 
@@ -18,6 +23,11 @@ _HASH_FACTOR = np.uint64(0x9E3779B97F4A7C15)
 def is_sparse(count: int, size: int) -> bool:
     """Whether scratch memory for `size` possible keys is out of proportion to `count` keys."""
     return size > 8 * count
+
+
+def position_dtype(count: int) -> np.dtype[Any]:
+    """The narrower dtype that can count this far: half the bytes is half the cache misses."""
+    return _INT32 if count < 2**31 else _INT64
 
 
 def renumber(keys: Array) -> tuple[Array, Array]:
@@ -34,9 +44,15 @@ def group_by_key(keys: Array, size: int) -> tuple[Array, Array]:
 
     Return `order` and `starts`, such that key k is found at `order[starts[k] : starts[k + 1]]`.
     """
-    order, starts = buffers.empty(keys.shape, _INT64), buffers.empty((size + 1,), _INT64)
-    count = _counting_sort(keys, order, starts)
-    return order[:count], starts
+    # A counting sort, in which each thread counts and then places its own chunk of the keys.
+    chunks = max(min(get_num_threads(), keys.size // max(size, MIN_CHUNK)), 1)
+    dtype = position_dtype(keys.size)
+    order, starts = buffers.empty(keys.shape, dtype), buffers.empty((size + 1,), dtype)
+    cursors = buffers.empty((chunks * size,), dtype)
+    run_in_parts(partial(_count_keys, keys, cursors, chunks), chunks, 2 * keys.size)
+    _counts_to_cursors(cursors, starts, chunks)
+    run_in_parts(partial(_place_keys, keys, cursors, order, chunks), chunks, 4 * keys.size)
+    return order[: starts[-1]], starts
 
 
 @kernel
@@ -62,23 +78,39 @@ def _number_keys(keys: Input, slots: Output, numbers: Output, distinct: Output, 
 
 
 @kernel
-def _counting_sort(keys: Input, order: Output, starts: Output) -> int:
-    ids, cursors, target = tail(keys, 0), tail(starts, 0), tail(order, 0)
-    for key in range(len(starts)):
-        cursors[key] = 0
-    for j in range(len(keys)):
-        if ids[j] != SKIPPED:
-            cursors[ids[j]] += 1
-    total = 0
-    for key in range(len(starts)):
-        total += cursors[key]
-        cursors[key] = total
-    # Filling each group from its end leaves its cursor at its start.
-    for j in range(len(keys) - 1, -1, -1):
-        if j >= _AHEAD and ids[j - _AHEAD] != SKIPPED:
-            prefetch(tail(order, cursors[ids[j - _AHEAD]] - 1))
-        key = ids[j]
-        if key != SKIPPED:
-            cursors[key] -= 1
-            target[cursors[key]] = j
-    return total
+def _count_keys(keys: Input, counts: Output, chunks: int, start: int, stop: int) -> None:
+    """Count the keys of each chunk, in that chunk's row of `counts`. A step is a chunk."""
+    size, ids = len(counts) // chunks, tail(keys, 0)
+    for chunk in range(start, stop):
+        row = tail(counts, chunk * size)
+        for key in range(size):
+            row[key] = 0
+        for j in range(len(keys) * chunk // chunks, len(keys) * (chunk + 1) // chunks):
+            if ids[j] != SKIPPED:
+                row[ids[j]] += 1
+
+
+@kernel
+def _counts_to_cursors(counts: Output, starts: Output, chunks: int) -> None:
+    size, cells, total = len(starts) - 1, tail(counts, 0), 0
+    for key in range(size):
+        starts[key] = total
+        for at in range(key, chunks * size, size):
+            cells[at], total = total, total + cells[at]
+    starts[size] = total
+
+
+@kernel
+def _place_keys(
+    keys: Input, cursors: Output, order: Output, chunks: int, start: int, stop: int
+) -> None:
+    size, ids, target = len(cursors) // chunks, tail(keys, 0), tail(order, 0)
+    for chunk in range(start, stop):
+        row, end = tail(cursors, chunk * size), len(keys) * (chunk + 1) // chunks
+        for j in range(len(keys) * chunk // chunks, end):
+            if j + _AHEAD < end and ids[j + _AHEAD] != SKIPPED:
+                prefetch(tail(target, row[ids[j + _AHEAD]]))
+            key = ids[j]
+            if key != SKIPPED:
+                target[row[key]] = j
+                row[key] += 1

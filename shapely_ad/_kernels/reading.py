@@ -17,6 +17,8 @@ from .threads import run_in_parts
 _RUN = 32
 # A table that fits here is quick to read at random.
 _CACHE_BYTES = 1 << 19
+# Up to about the last cache's size, the CPU overlaps single reads better than prefetches would.
+_PREFETCH_BYTES = 1 << 23
 
 
 def index_select(
@@ -110,9 +112,9 @@ def _read_elements(
     table: Input, index: Input, out: Output, g: Geometry, padding: int, start: int, stop: int
 ) -> bool:
     """Read along the last axis. A step is an entry."""
-    is_large = g.size * table.itemsize > _CACHE_BYTES
+    is_large = g.size * table.itemsize > _PREFETCH_BYTES
     # If most of each slab is read, the next one is worth prefetching whole.
-    is_read_densely = not is_large and 2 * g.picks >= g.size
+    is_read_densely = g.size * table.itemsize <= _CACHE_BYTES and 2 * g.picks >= g.size
     for slab in range(start // g.picks, (stop - 1) // g.picks + 1):
         ids = tail(index, slab // g.outer * g.picks)
         source, target = tail(table, slab * g.size), tail(out, slab * g.picks)

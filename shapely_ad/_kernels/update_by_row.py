@@ -15,13 +15,12 @@ from .bounds import is_live, is_padding
 from .combining import Combine, convert_items, load_initial
 from .compiling import inline, kernel
 from .geometry import Geometry
-from .grouping import SKIPPED, group_by_key, is_sparse, renumber
+from .grouping import SKIPPED, group_by_key, is_sparse, position_dtype, renumber
 from .memory import prefetch_items, prefetch_plan, tail
 from .threads import run_in_parts
 
 # Longer rows are finished in pieces, whose accumulators stay in the fastest cache.
 _PIECE = 2048
-_INT64 = np.dtype(np.int64)
 
 
 def update_by_row(
@@ -36,7 +35,7 @@ def update_by_row(
 ) -> bool:
     """Write `out`; if the index `is_sparse`, only the rows it names. Return whether it's valid."""
     entries = source.size // g.inner
-    keys = buffers.empty((entries,), _INT64)
+    keys = buffers.empty((entries,), position_dtype(out.size // g.inner))
     find_rows = functools.partial(_destination_rows, index, keys, g, padding)
     if not all(run_in_parts(find_rows, entries, entries)):
         return False

@@ -1,6 +1,7 @@
 """Update a table by loading a slab into accumulators and streaming its source through them.
 
-This suits narrow rows and small slabs. Threads take different slabs, or different lanes of one.
+This suits narrow rows and small slabs. Threads take different slabs, different lanes of one, or
+different stretches of a long source.
 """
 
 import functools
@@ -12,7 +13,7 @@ import numpy as np
 from . import buffers
 from .arrays import Array, Input, Output
 from .bounds import is_live, is_padding
-from .combining import Combine, convert_items, load_initial
+from .combining import Combine, add, convert_items, load_initial
 from .compiling import kernel
 from .geometry import LANE_TILE, TILE_ROWS_AHEAD, Geometry
 from .memory import prefetch, prefetch_items, tail
@@ -21,6 +22,10 @@ from .threads import run_in_parts
 _ENTRIES_AHEAD = 48
 # More accumulators than this are worth prefetching.
 _MANY_CELLS = 1 << 17
+# A stretch has at least this many elements, and several for each accumulator that it needs.
+MIN_STRETCH = 1 << 18
+_TERMS_PER_CELL = 8
+_MAX_STRETCHES = 64
 
 
 def update_by_slab(
@@ -34,6 +39,10 @@ def update_by_slab(
     padding: int,
 ) -> bool:
     """Write all of `out`. Return whether the index was valid."""
+    stretches = source.size // max(MIN_STRETCH, _TERMS_PER_CELL * out.size)
+    if combine is add and g.batch == g.outer == g.lanes == 1 and stretches > 1:
+        totals = buffers.empty((min(stretches, _MAX_STRETCHES), out.size), accumulator)
+        return _add_in_stretches(initial, index, source, out, totals, g, padding)
     update = _single_lane_kernel(combine) if g.lanes == 1 else _tile_kernel(combine)
     cell_count = g.size * min(g.lanes, LANE_TILE) * g.inner
 
@@ -43,6 +52,34 @@ def update_by_slab(
 
     tiles = g.batch * g.outer * -(-g.lanes // LANE_TILE)
     return all(run_in_parts(task, tiles, out.size + 2 * source.size))
+
+
+@np.errstate(all="ignore")
+def _add_in_stretches(
+    initial: Array,
+    index: Array,
+    source: Array,
+    out: Array,
+    totals: Array,
+    g: Geometry,
+    padding: int,
+) -> bool:
+    """Sum each stretch of the source into a row of `totals`, and then those, as for a histogram."""
+    update, nothing = _single_lane_kernel(add), np.array([-0.0], out.dtype)
+
+    def add_stretch(number: int) -> bool:
+        low, high = (g.picks * end // len(totals) for end in (number, number + 1))
+        ids, terms, row = index[low:high], source[low * g.inner : high * g.inner], totals[number]
+        stretch = g._replace(picks=high - low)
+        return update(nothing if number else initial, ids, terms, row, row, stretch, padding, 0, 1)
+
+    def task(start: int, stop: int) -> bool:
+        return all(map(add_stretch, range(start, stop)))
+
+    if not all(run_in_parts(task, len(totals), 2 * source.size)):
+        return False
+    out[:] = functools.reduce(np.add, totals)
+    return True
 
 
 @functools.cache

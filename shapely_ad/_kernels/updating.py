@@ -1,8 +1,8 @@
 """Ops that combine a source into a copy of a table.
 
-Each cell starts from the table's value and takes its terms in the order of the index, on one
-thread. Sums of float32 are kept in float64 and rounded once. So the result has the same bits
-whichever strategy runs, at any thread count.
+Each cell starts from the table's value and takes its terms in an order that the shapes and the
+index alone decide, so the result has the same bits at any thread count. Sums of float32 are kept in
+float64 and rounded once.
 
 With `in_place`, the table itself is updated and returned. It must be contiguous, aligned and
 writable, and a bad index may leave it half done.
@@ -19,6 +19,7 @@ from .grouping import is_sparse
 from .layout import as_bits, contiguous_copy, flat
 from .update_by_row import update_by_row
 from .update_by_slab import update_by_slab
+from .update_directly import update_directly
 
 # Accumulators for this many cells stay in the CPU's cache.
 CACHED_CELLS = 1 << 16
@@ -97,11 +98,13 @@ def _update(
         check_axis(index, axis, g.size, padding)
         return x if in_place else contiguous_copy(x)
 
-    by_slab = _suits_slabs(g, source.size)
-    touched_only = not by_slab and is_sparse(g.picks, g.size)
+    if g.picks == 1 and g.batch * g.outer >= _MANY_SLABS and not in_place:
+        update = update_directly
+    else:
+        update = update_by_slab if _suits_slabs(g, source.size) else update_by_row
+    touched_only = update is update_by_row and is_sparse(g.picks, g.size)
     out, initial = (x, x.ravel()) if in_place else _start_from(x, prefill=touched_only)
     accumulator = _FLOAT64 if combine is add and x.dtype == _FLOAT32 else x.dtype
-    update = update_by_slab if by_slab else update_by_row
     if not update(
         combine, initial, flat(index), flat(source), out.ravel(), accumulator, g, padding
     ):

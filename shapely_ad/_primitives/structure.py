@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from shapely_ad._core.primitive import Array, NumpyDType, Primitive, Sizes, Value
+from shapely_ad._kernels.layout import LARGE_COPY, contiguous_copy
 
 # For each axis: where the cut starts, how many cells it takes, and its step.
 Bounds = tuple[tuple[int, int, int], ...]
@@ -140,9 +141,18 @@ def _with_rank(x: Value, rank: int) -> Value:
     return reshaped(x, (x.shape[0], *(1,) * (rank + 1 - x.ndim), *x.shape[1:]))
 
 
+def _reshape(x: Array, shape: Sizes) -> Array:
+    if x.size < LARGE_COPY:
+        return x.reshape(shape)
+    try:
+        return x.reshape(shape, copy=False)
+    except ValueError:
+        return contiguous_copy(x).reshape(shape)
+
+
 reshape: Primitive = linear(
     "reshape",
-    lambda x, shape: x.reshape(shape),
+    _reshape,
     shape=lambda x, shape: shape,
     transpose=lambda ct, x, shape: reshape(ct, shape=x.shape),
     batch=lambda x, shape: reshape(x, shape=(x.shape[0], *shape)),

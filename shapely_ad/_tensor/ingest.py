@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from shapely_ad._core.primitive import Array, NumpyDType
+from shapely_ad._kernels import contiguous_copy
 from shapely_ad._primitives.elementwise import converted
 from shapely_ad._shapes.arguments import MAX_RANK, within_rank_limit
 from shapely_ad._shapes.errors import DTypeError, ShapeError
@@ -52,7 +53,7 @@ def owned_copy(data: object, leaves: set[type], dtype: NumpyDType | None) -> Arr
             issubclass(kind, float | int | np.generic) for kind in leaves
         )
         dtype = _default_dtype(array, from_python)
-    copy: Array = np.array(array, order="C") if array.dtype == dtype else converted(array, dtype)
+    copy: Array = contiguous_copy(array) if array.dtype == dtype else converted(array, dtype)
     return np.asarray(copy, order="C")
 
 
