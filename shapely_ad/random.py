@@ -62,7 +62,7 @@ def uniform(key: Key, shape: ShapeLike, dtype: type[Float] = F32) -> AnyTensor:
 def normal(key: Key, shape: ShapeLike, dtype: type[Float] = F32) -> AnyTensor:
     """Values from the standard normal distribution."""
     spec = check("random.normal", key, shape, dtype)
-    return wrap(e.converted(sampling.normal(key._data, sizes(spec)), NUMPY_DTYPES[dtype]), spec)
+    return wrap(sampling.normal(key._data, shape=sizes(spec), dtype=NUMPY_DTYPES[dtype].name), spec)
 
 
 def randint(key: Key, shape: ShapeLike, low: int, high: int) -> TensorOf[I64]:

@@ -294,6 +294,11 @@ def _random_bits(keys: Value, *, shape: Sizes, stream: int) -> bool:
     return bool(keys.dtype == np.int64 and keys.shape[-1:] == (2,))
 
 
+@_rule("random_normal")
+def _random_normal(keys: Value, *, shape: Sizes, dtype: str) -> bool:
+    return _random_bits(keys, shape=shape, stream=0) and np.dtype(dtype).kind == "f"
+
+
 @_rule("unit_interval")
 def _unit_interval(random: Value, *, dtype: str) -> bool:
     return bool(random.dtype == np.int64 and np.dtype(dtype).kind == "f")

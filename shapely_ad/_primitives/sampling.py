@@ -7,22 +7,45 @@ distributions, so those are derived here.
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
+from functools import partial
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from shapely_ad._core.primitive import Array, Primitive, Sizes, Value
-from shapely_ad._primitives import elementwise as e
+from shapely_ad._kernels.threads import run_in_parts
 
 # Draws and splits of one key count in different streams, so they are independent.
 DRAWS, SPLITS, _ANGLES = range(3)
+_WORDS_PER_COUNT = 4
+# Drawn this many at a time, the intermediate arrays stay in the CPU's cache.
+_BLOCK = 1 << 15
+# Given a key, the place of a number in its stream and a count, gives that many numbers.
+_Draw = Callable[[Array, int, int], Array]
+
+
+def _words(key: Array, start: int, count: int, stream: int) -> Array:
+    counter = [start // _WORDS_PER_COUNT, 0, 0, stream]
+    return np.random.Philox(key=key.view(np.uint64), counter=counter).random_raw(count).view("i8")
+
+
+def _drawn(draw: _Draw, keys: Array, shape: Sizes, dtype: DTypeLike) -> Array:
+    """An array of `shape` for each key. A stream can be entered anywhere, so threads share it."""
+    count, rows = math.prod(shape), np.ascontiguousarray(keys).reshape(-1, 2)
+    out, blocks = np.empty((len(rows), count), dtype), -(-count // _BLOCK)
+
+    def task(first: int, last: int) -> None:
+        for step in range(first, last):
+            row, start = step // blocks, step % blocks * _BLOCK
+            out[row, start : start + _BLOCK] = draw(rows[row], start, min(_BLOCK, count - start))
+
+    run_in_parts(task, len(rows) * blocks, 4 * out.size)
+    return out.reshape(keys.shape[:-1] + shape)
 
 
 def _bits(keys: Array, shape: Sizes, stream: int) -> Array:
-    out = np.empty((*keys.shape[:-1], math.prod(shape)), np.uint64)
-    for position in np.ndindex(keys.shape[:-1]):
-        generator = np.random.Philox(key=keys[position].view(np.uint64), counter=[0, 0, 0, stream])
-        out[position] = generator.random_raw(out.shape[-1])
-    return out.view(np.int64).reshape(keys.shape[:-1] + shape)
+    return _drawn(partial(_words, stream=stream), keys, shape, np.int64)
 
 
 bits: Primitive = Primitive(
@@ -48,6 +71,22 @@ unit_interval: Primitive = Primitive(
 )
 
 
+def _box_muller(key: Array, start: int, count: int) -> Array:
+    """Standard normal numbers, computed in float64."""
+    sources = key, _words(key, 0, 2, _ANGLES)
+    length, turn = (_unit_interval(_words(k, start, count, DRAWS), "float64") for k in sources)
+    normal: Array = np.sqrt(-2 * np.log(length)) * np.cos(2 * math.pi * turn)
+    return normal
+
+
+normal: Primitive = Primitive(
+    "random_normal",
+    lambda keys, shape, dtype: _drawn(_box_muller, keys, shape, dtype),
+    infer=lambda keys, shape, dtype: (keys.shape[:-1] + shape, np.dtype(dtype)),
+    batch=lambda batched, keys, **params: normal(keys, **params),
+)
+
+
 def _winner(scores: Array) -> Value:
     best = scores.max(-1)
     if not (best > -math.inf).all():
@@ -67,10 +106,3 @@ winner: Primitive = Primitive(
 
 def uniform(key: Value, shape: Sizes, dtype: str = "float64") -> Value:
     return unit_interval(bits(key, shape=shape, stream=DRAWS), dtype=dtype)
-
-
-def normal(key: Value, shape: Sizes) -> Value:
-    """By the Box-Muller transform, in float64."""
-    length, turn = uniform(key, shape), uniform(bits(key, shape=(2,), stream=_ANGLES), shape)
-    radius = e.sqrt(e.multiply(np.float64(-2), e.log(length)))
-    return e.multiply(radius, e.cos(e.multiply(np.float64(2 * math.pi), turn)))

@@ -9,6 +9,7 @@ from scipy import special, stats
 import shapely_ad as sa
 from shapely_ad import random
 
+from .references import streams
 from .support import f64, gradient_of_sum
 
 KEY = random.key(7)
@@ -24,6 +25,12 @@ def test_streams_never_change():
     assert random.uniform(KEY, 2).tolist() == pytest.approx([0.87207347, 0.29536539])
     assert random.normal(KEY, 2).tolist() == pytest.approx([-0.50677234, 0.99206191])
     assert random.gamma(KEY, sa.full(2, 2.0)).tolist() == pytest.approx([3.5774386, 1.0847017])
+
+
+@pytest.mark.parametrize("draw", ["uniform", "normal"])
+def test_a_long_draw_follows_the_stream(draw):
+    expected = getattr(streams, draw)(KEY.numpy(), (300_001,))
+    np.testing.assert_allclose(getattr(random, draw)(KEY, 300_001, sa.F64), expected, atol=1e-9)
 
 
 @pytest.mark.parametrize("dtype", [sa.F32, sa.F64])
