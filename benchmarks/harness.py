@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 OURS = "shapely_ad"
+FLOOR = "floor"  # A plain copy of as much memory as the work must move.
 Contender = Callable[[], Any]
 
 # Thread pools spin after their work, which would slow the next contender.
@@ -39,8 +40,10 @@ class Result:
         verdict = ""
         if self.target is not None:
             verdict = f"of {self.target:g}x {'met' if self.ratio >= self.target else 'MISSED'}"
+        if FLOOR in self.seconds:
+            verdict = f"{verdict:15} {self.seconds[OURS] / self.seconds[FLOOR]:4.1f} floors"
         times = ", ".join(f"{name} {1e3 * seconds:.3g}" for name, seconds in self.seconds.items())
-        return f"{self.work:42} {self.ratio:5.2f}x {verdict:15} ms: {times}"
+        return f"{self.work:42} {self.ratio:5.2f}x {verdict:15}  ms: {times}"
 
 
 def compare(

@@ -17,7 +17,7 @@ import numpy as np
 import torch
 import torch_networks
 from harness import OURS, Contender, Result, compare
-from scipy import sparse  # type: ignore[import-untyped]
+from scipy import sparse
 
 import shapely_ad as sa
 
