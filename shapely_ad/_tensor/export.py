@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import operator
 from typing import Any
 
 import numpy as np
@@ -11,7 +10,7 @@ from numpy.typing import DTypeLike, NDArray
 from shapely_ad._core.primitive import Tracer, concrete
 from shapely_ad._primitives.elementwise import stop_gradient
 from shapely_ad._shapes.dtypes import show_dtype
-from shapely_ad._shapes.errors import DTypeError, ShapeError
+from shapely_ad._shapes.errors import ShapeError
 from shapely_ad._shapes.wording import show_shape
 from shapely_ad._tensor.checking import check
 from shapely_ad._tensor.storage import D_co, Storage
@@ -42,11 +41,6 @@ class Export(Storage[D_co]):
 
     def __int__(self) -> int:
         return int(self.item())
-
-    def __index__(self) -> int:
-        if self._data.dtype.kind != "i" or self._data.ndim:
-            raise DTypeError(f"only an integer scalar stands for an int, not {self._title()}")
-        return operator.index(self.item())
 
     def __bool__(self) -> bool:
         if any(size != 1 for size in self._data.shape):

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, Generic, TypeVarTuple, cast, final
 
 from shapely_ad._core.primitive import Array, Value, concrete
 from shapely_ad._primitives.elementwise import converted
 from shapely_ad._shapes.dims import Shape
-from shapely_ad._shapes.dtypes import DType
+from shapely_ad._shapes.dtypes import DType, Integer
+from shapely_ad._shapes.errors import DTypeError
 from shapely_ad._shapes.habits import ATTRIBUTES
 from shapely_ad._shapes.values import Spec
 from shapely_ad._tensor.checking import check
@@ -54,6 +56,11 @@ class Tensor(Maths[D_co], Layout[D_co], Indexing[D_co], Export[D_co], Generic[D_
         if not self._spec.shape:
             raise TypeError("a scalar tensor has no length")
         return int(self._data.shape[0])
+
+    def __index__(self: Tensor[Integer]) -> int:
+        if self._data.dtype.kind != "i" or self._data.ndim:
+            raise DTypeError(f"only an integer scalar stands for an int, not {self._title()}")
+        return operator.index(self.item())
 
     def astype(self, dtype: type[D]) -> Tensor[D, *_Dims]:
         """Convert the values. Floats round towards zero, and one that does not fit is an error."""

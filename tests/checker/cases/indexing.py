@@ -135,3 +135,10 @@ def subscripts(
     sa.zeros((3,))[3]  # E: shape-index index 3 is out of range
     sa.zeros((3,))[2:1]  # E: shape-index ends before it starts
     sa.indices([0, 3], into=3)  # E: shape-index index 3
+
+
+def as_python_ints(words: list[str], x: Tensor[F32, B], i: Tensor[Index[B], K]) -> None:
+    assert_type(words[x.argmax()], str)
+    assert_type(words[i[0]], str)
+    words[i]  # E: index Invalid index type
+    words[x[0]]  # E: index Invalid index type
