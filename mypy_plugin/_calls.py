@@ -11,7 +11,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from mypy.nodes import ARG_POS, CallExpr, Context, LambdaExpr, MypyFile, SuperExpr
-from mypy.plugin import FunctionSigContext, MethodSigContext
+from mypy.plugin import FunctionSigContext, MethodContext, MethodSigContext
 from mypy.types import (
     CallableType,
     Instance,
@@ -25,7 +25,7 @@ from mypy.types import (
 )
 
 from mypy_plugin._annotations import default_of
-from mypy_plugin._decode import as_spec, is_bounded_by, is_form, is_tensor, members
+from mypy_plugin._decode import as_dim, as_spec, is_bounded_by, is_form, is_tensor, members
 from mypy_plugin._encode import Encoder
 from mypy_plugin._expected import as_expected
 from mypy_plugin._functions import apply, signature_of
@@ -47,7 +47,9 @@ from mypy_plugin._names import DTYPE, INT, in_library
 from mypy_plugin._reporting import FAILED, judge
 from mypy_plugin._scope import carries_sizes, mentions_shapes, names_library, uses_library
 from mypy_plugin._unify import Callback, Unifier, loosened
+from shapely_ad._shapes.dims import UNKNOWN
 from shapely_ad._shapes.errors import DTypeError, ShapeError
+from shapely_ad._shapes.findings import unchecked
 from shapely_ad._shapes.wording import in_context
 
 
@@ -96,6 +98,8 @@ class Calls:
         def rule() -> None:
             try:
                 self._match(site, unifier, signature, arguments)
+                if isinstance(ctx, MethodContext) and _meets_unknown_size(ctx.type, signature):
+                    unchecked("a size of the object is int, which the arguments must fit")
             except (ShapeError, DTypeError, IndexError) as error:
                 raise type(error)(in_context(name, specs, str(error))) from None
 
@@ -232,6 +236,19 @@ class Calls:
         template = loosened(declared, hidden.variables, self._encode)
         found = {v.id: value for v, value in bindings(template, inferred) if v.id in others}
         return erase_typevars(expand_type(declared, found), others)
+
+
+def _meets_unknown_size(owner: Type, signature: CallableType) -> bool:
+    """In the methods of a `Block[int]`, a parameter's `int` may stand for that one size."""
+    if not isinstance(instance := get_proper_type(owner), Instance):
+        return False
+    pairs = zip(instance.type.defn.type_vars, instance.args, strict=False)
+    if not any(
+        is_bounded_by(variable, INT) and as_dim(size) == UNKNOWN for variable, size in pairs
+    ):
+        return False
+    parts = (part for typ in signature.arg_types for part in nested_types(typ))
+    return any(is_tensor(part) and UNKNOWN in as_spec(part).shape for part in parts)
 
 
 def _shape_variables(signature: CallableType) -> list[TypeVarLikeType]:

@@ -80,7 +80,8 @@ class Hooks:
             return None
         if fullname.startswith("shapely_ad._tensor."):
             op = f"Tensor.{fullname.rpartition('.')[2]}"
-            is_property = op in RULES and isinstance(self._node(fullname), Decorator)
+            node = self._node(fullname) if op in RULES else None
+            is_property = isinstance(node, Decorator) and node.var.is_property
             return partial(_operations.attribute, self._encode, op) if is_property else None
         declared = _type_of(self._node(fullname))
         if declared is not None and any(map(is_form, nested_types(declared))):
@@ -91,6 +92,8 @@ class Hooks:
         return self._encode.canonical(ctx.default_attr_type)
 
     def for_function(self, fullname: str) -> HookPair:
+        if fullname in _operations.BUILTINS:
+            return None, partial(_operations.call_builtin, self._encode, fullname)
         if not _may_have_shapes(fullname):
             return _NONE
         if "." not in fullname:  # A local name, whose signature only the hook can see.

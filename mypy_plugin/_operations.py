@@ -18,7 +18,13 @@ from mypy.nodes import (
     OpExpr,
     UnaryExpr,
 )
-from mypy.plugin import AttributeContext, FunctionSigContext, MethodContext, MethodSigContext
+from mypy.plugin import (
+    AttributeContext,
+    FunctionContext,
+    FunctionSigContext,
+    MethodContext,
+    MethodSigContext,
+)
 from mypy.types import (
     CallableType,
     Instance,
@@ -54,13 +60,18 @@ from mypy_plugin._reporting import CALL_ARG, FAILED, OPEN, judge
 from shapely_ad._shapes.arguments import is_sequence
 from shapely_ad._shapes.dims import ANY, ANY_AXES, UNKNOWN_AXES
 from shapely_ad._shapes.dtypes import AnyDType, Float, decay
-from shapely_ad._shapes.habits import keyword_advice
+from shapely_ad._shapes.habits import SELECT, keyword_advice
 from shapely_ad._shapes.promotion import is_a
 from shapely_ad._shapes.registry import Rule
 from shapely_ad._shapes.rules import RULES
 from shapely_ad._shapes.values import Foreign, Layer, Many, Spec, join
 from shapely_ad._shapes.wording import in_context, tensors_among
 
+BUILTINS = {
+    "builtins.abs": "Tensor.__abs__",
+    "builtins.float": "Tensor.item",
+    "builtins.int": "Tensor.item",
+}
 _MISSING = object()
 
 
@@ -70,7 +81,10 @@ def relax(encode: Encoder, op: str, ctx: FunctionSigContext | MethodSigContext) 
     if in_library(site.module.fullname):
         return signature
     keywords = ctx.context.arg_names if isinstance(ctx.context, CallExpr) else []
-    if advice := keyword_advice(rule.label, keywords, signature.arg_names):
+    advice = keyword_advice(rule.label, keywords, signature.arg_names)
+    if op == "Tensor.select" and len(keywords) > len(signature.arg_names):
+        advice = SELECT
+    if advice:
         site.report(advice, CALL_ARG)
         return accepting_anything(encode, signature)
     # Where Any is expected, mypy takes a list comprehension for a list of Any.
@@ -121,6 +135,18 @@ def attribute(encode: Encoder, op: str, ctx: AttributeContext) -> Type:
     if in_library(site.module.fullname) or not isinstance(receiver, Spec):
         return ctx.default_attr_type
     return _apply(site, encode, RULES[op], [(receiver,)], ctx.default_attr_type)
+
+
+def call_builtin(encode: Encoder, name: str, ctx: FunctionContext) -> Type:
+    """`abs(x)` or `float(x)`, which reach the tensor's method through a protocol, unseen."""
+    site, declared = Site(ctx.api, ctx.context), ctx.default_return_type
+    given = [member for types in ctx.arg_types[:1] for typ in types for member in members(typ)]
+    if not given or not all(map(is_tensor, given)) or in_library(site.module.fullname):
+        return declared
+    result = _apply(
+        site, encode, RULES[BUILTINS[name]], [(as_value(ctx.arg_types[0][0]),)], declared
+    )
+    return result if name == "builtins.abs" else declared
 
 
 def _apply(

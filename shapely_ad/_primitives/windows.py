@@ -14,7 +14,6 @@ from shapely_ad._primitives.contraction import dot, swapped
 from shapely_ad._primitives.indexing import gather
 from shapely_ad._primitives.reductions import argmax, mean
 from shapely_ad._primitives.structure import accumulator, linear, padded, quietly, reshaped
-from shapely_ad._shapes.errors import ShapeError
 
 Pair = tuple[int, int]
 Margins = Sequence[Pair]
@@ -82,7 +81,7 @@ def max_pool(x: Value, window: Pair, stride: Pair, margins: Margins) -> tuple[Va
     patches = _patches(e.stop_gradient(x), window, stride, margins, -math.inf)
     _, rows, columns, *_ = patches.shape
     if rows * columns and not height * width:
-        raise ShapeError("max_pool: the image is empty, so a window would hold padding alone")
+        raise ValueError("max_pool: the image is empty, so a window would hold padding alone")
     cells = reshaped(patches, (batch, rows, columns, math.prod(window), channels))
     winner, across = argmax(cells, axis=3), np.int64(window[1])
     tops = np.arange(rows, dtype=np.int64)[:, None, None] * stride[0] - margins[0][0]

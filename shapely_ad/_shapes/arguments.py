@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import TypeGuard
 
 from shapely_ad._shapes.axis import Axis
@@ -14,15 +15,20 @@ from shapely_ad._shapes.dims import (
     Pack,
     Poly,
     Shape,
+    Symbol,
     Unknown,
+    atoms,
 )
 from shapely_ad._shapes.errors import ShapeError, Undecidable
-from shapely_ad._shapes.findings import choose
+from shapely_ad._shapes.findings import choose, degenerate, holds, unchecked
+from shapely_ad._shapes.proofs import at_most
 from shapely_ad._shapes.values import UNDECIDED, UNKNOWN_BOOL, AxisName, Many, Spec, pack_position
 from shapely_ad._shapes.wording import counted, kind_of, show_shape
 
 # NumPy stops at 64 axes, and some ops and transforms need a few more than they are given.
 MAX_RANK = 32
+# At eight bytes each, these fill the offsets that NumPy can count.
+MAX_ELEMENTS = 2**60
 
 
 def is_dim(value: object) -> TypeGuard[Dim]:
@@ -50,7 +56,10 @@ def as_int(value: object, what: str) -> Dim:
 
 def as_size(value: object, what: str = "a size", least: int = 0) -> Dim:
     dim = as_int(value, what)
-    if isinstance(dim, int) and dim < least:
+    if isinstance(dim, Pack):
+        return dim
+    bound = least if isinstance(dim, int) else max(least, 0)
+    if not holds(at_most(bound, dim), lambda: f"{dim} must be at least {bound}"):
         raise ShapeError(f"{what} must be at least {least}, but is {dim}")
     return dim
 
@@ -77,6 +86,15 @@ def within_rank_limit(shape: Shape) -> Shape:
     if len(shape) > MAX_RANK:
         raise ShapeError(f"a tensor has at most {MAX_RANK} axes, but this would have {len(shape)}")
     return shape
+
+
+def within_size_limit(shape: Shape) -> None:
+    # NumPy multiplies the sizes that are not 0, even for an empty array.
+    if math.prod(int(dim) for dim in shape if isinstance(dim, int) and dim) >= MAX_ELEMENTS:
+        raise degenerate(
+            "the sizes multiply to 2**60 or more, which is beyond what a tensor can address. "
+            "Check how they were computed"
+        )
 
 
 def unwrapped(values: tuple[object, ...]) -> tuple[object, ...]:
@@ -146,6 +164,16 @@ def replaced(shape: Shape, place: int, *dims: Dim) -> Shape:
     return within_rank_limit(shape[:place] + dims + shape[place + 1 :])
 
 
+def _report_possible_namesakes(shape: Shape, name: Poly) -> None:
+    """At run time an `int` may have the name too, and so has `Batch * N` if N is 1."""
+    for dim in shape:
+        found = set(atoms(dim))
+        if dim in (UNKNOWN, UNKNOWN_AXES):
+            unchecked(f"no other axis may be named {name}")
+        elif name.atom in found and not all(isinstance(a, Symbol) and a.named for a in found):
+            unchecked(f"{dim} must not come to just {name}")
+
+
 def _find_name(shape: Shape, name: object) -> int:
     if isinstance(name, AxisName):
         label, places = str(name.dim), [i for i, dim in enumerate(shape) if dim == name.dim]
@@ -153,6 +181,8 @@ def _find_name(shape: Shape, name: object) -> int:
         label = getattr(name, "__name__", "")
         places = [i for i, dim in enumerate(shape) if type(dim) is name]
     if len(places) == 1:
+        if isinstance(name, AxisName):
+            _report_possible_namesakes(shape, name.dim)
         return places[0]
     if places:
         raise ShapeError(

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable, Hashable
-from typing import TYPE_CHECKING, Any, Self, SupportsIndex
+from typing import TYPE_CHECKING, Any, Self, SupportsIndex, cast
 
-from shapely_ad._shapes.dims import Dim, Poly, Symbol, divide, symbol
+from shapely_ad._shapes.dims import Dim, Poly, Symbol, atoms, divide, substitute, symbol
 
 
 class Tracked(int):
@@ -17,6 +17,9 @@ class Tracked(int):
     """
 
     _formula: Poly
+
+    def __reduce__(self) -> tuple[Callable[..., Tracked], tuple[object, ...]]:
+        return _restore, (int(self), self._formula)
 
     if TYPE_CHECKING:  # Sizes of different types may be equal, and mypy must not say otherwise.
 
@@ -105,6 +108,18 @@ def _combine(operation: Callable[[Any, Any], Any], a: object, b: object) -> obje
         return value
     if isinstance(formula.atom, Symbol):
         return formula.atom.origin
+    return _tracked(value, formula)
+
+
+def _restore(value: int, formula: Poly) -> Tracked:
+    """A symbol holds the address of its class, which is another in the process that unpickles."""
+    origins = {atom: atom.origin for atom in atoms(formula) if isinstance(atom, Symbol)}
+    renewed = substitute(formula, {old: cast("Axis", n)._formula for old, n in origins.items()})
+    assert isinstance(renewed, Poly)
+    return _tracked(value, renewed)
+
+
+def _tracked(value: int, formula: Poly) -> Tracked:
     result = Tracked(value)
     result._formula = formula
     return result

@@ -45,6 +45,16 @@ def holds(verdict: bool | None, claim: Callable[[], str]) -> bool:
     return verdict is not False
 
 
+def degenerate(problem: str) -> ValueError:
+    """The error for sizes that fit each other, but leave the op with no answer.
+
+    The maximum of an empty axis is one. The checker refuses it where it is certain. To list each
+    symbol that might be 0 would bury the real findings, so a run raises a plain `ValueError`, as
+    NumPy does, and `ShapeError` keeps its meaning: something that the checker would have shown.
+    """
+    return ValueError(problem) if _current.get() is None else ShapeError(problem)
+
+
 def choose(options: Sequence[_T], what: str) -> _T:
     """Stand for a non-literal argument: `explore` runs the rule once with each option."""
     run = _current.get()

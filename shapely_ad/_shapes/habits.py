@@ -10,6 +10,8 @@ from shapely_ad._shapes.values import Spec
 
 KEYWORDS = {
     "dim": "axis",
+    "dim0": "a",
+    "dim1": "b",
     "dims": "axis",
     "axes": "axis",
     "keepdim": "keepdims",
@@ -46,6 +48,11 @@ ATTRIBUTES = {
     "topk": "write x.top_k(k, axis)",
     "view": "write x.reshape(...)",
 }
+
+SELECT = (
+    "select takes one index tensor. For one position of an axis, subscript: x[:, 2]. "
+    "For several, write x.index_select(index, axis)"
+)
 
 
 def keyword_advice(

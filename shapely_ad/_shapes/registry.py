@@ -8,11 +8,12 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, TypeVar
 
+from shapely_ad._shapes.arguments import within_rank_limit, within_size_limit
 from shapely_ad._shapes.dims import ANY
 from shapely_ad._shapes.errors import Undecidable
 from shapely_ad._shapes.habits import refuse_axis_first
 from shapely_ad._shapes.values import ANY_TENSOR, UNDECIDED, Spec
-from shapely_ad._shapes.wording import in_context, kind_of
+from shapely_ad._shapes.wording import in_context, kind_of, tensors_among
 
 _Function = TypeVar("_Function", bound=Callable[..., object])
 
@@ -42,7 +43,10 @@ class Rule:
     def __call__(self, *arguments: object) -> Any:
         try:
             refuse_axis_first(self.label, dict(zip(self.parameters, arguments, strict=False)))
-            return self.function(*map(self._admit, self.parameters.values(), arguments))
+            result = self.function(*map(self._admit, self.parameters.values(), arguments))
+            for spec in tensors_among((result,)):
+                within_size_limit(within_rank_limit(spec.shape))
+            return result
         except (TypeError, ValueError, IndexError) as error:
             raise type(error)(in_context(self.label, arguments, str(error))) from None
 

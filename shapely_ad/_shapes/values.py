@@ -124,12 +124,17 @@ def _join_shapes(a: Shape, b: Shape) -> Shape:
 
 
 def _join_values(a: object, b: object) -> object:
+    if isinstance(a, Many) or isinstance(b, Many):
+        return Many(join([v.item if isinstance(v, Many) else v for v in (a, b)]))
     if isinstance(a, Spec) and isinstance(b, Spec):
         return Spec(join_dtypes(a.dtype, b.dtype), _join_shapes(a.shape, b.shape))
     if isinstance(a, Spec) or isinstance(b, Spec):
         return UNDECIDED
     if isinstance(a, tuple) and isinstance(b, tuple):
-        return tuple(map(_join_values, a, b)) if len(a) == len(b) else (Many(join(a + b)),)
+        if len(a) == len(b):
+            return tuple(map(_join_values, a, b))
+        item = join(a + b)
+        return (item if isinstance(item, Many) else Many(item),)
     if isinstance(a, Layer) and isinstance(b, Layer):
         return Layer(tuple(map(_join_values, a.arguments, b.arguments)))
     if type(a) is type(b) and a == b:

@@ -5,21 +5,37 @@ Duplicates accumulate, and a negative or too large position raises `IndexError`.
 
 from __future__ import annotations
 
-from typing import Any, Self
+import functools
+from collections.abc import Callable
+from typing import Any, Self, TypeVar, cast
 
 from shapely_ad._core.primitive import Primitive, Value, concrete
 from shapely_ad._kernels import kept_positions
 from shapely_ad._primitives import indexing
 from shapely_ad._primitives.structure import flattened, reshaped
+from shapely_ad._shapes.habits import SELECT
 from shapely_ad._tensor.checking import Bounds, check, corrects_method_keywords, position
 from shapely_ad._tensor.storage import AnyTensor, AxisLike, D_co, Storage, TensorOf, sizes
 from shapely_ad._tensor.subscripts import with_length
 
+_Method = TypeVar("_Method", bound=Callable[..., object])
 _ROWS: dict[str, Any] = {"axis": 0, "batch_dims": 0}
 
 
 def _padding(padding_index: int | None) -> dict[str, Any]:
     return {"batch_dims": 0, "padding_index": None if padding_index is None else int(padding_index)}
+
+
+def _takes_no_axis(select: _Method) -> _Method:
+    """PyTorch writes `x.select(axis, position)`."""
+
+    @functools.wraps(select)
+    def corrected(self: object, *args: object, **kwargs: object) -> object:
+        if len(args) + len(kwargs) > 1:
+            raise TypeError(SELECT)
+        return select(self, *args, **kwargs)
+
+    return cast("_Method", corrected)
 
 
 @corrects_method_keywords
@@ -35,6 +51,7 @@ class Indexing(Storage[D_co]):
     def _gather_axis(self, index: AnyTensor, axis: AxisLike | None) -> int:
         return index.ndim - 1 if axis is None else position(self._spec, axis)
 
+    @_takes_no_axis
     def select(self, index: AnyTensor) -> TensorOf[D_co]:
         """Pick one position of the axis after the index's own: `out[p, q] = x[p, index[p], q]`.
 

@@ -121,6 +121,9 @@ class Operators(Storage[D_co]):
     def __neg__(self) -> Self:
         return self._unary("Tensor.__neg__", e.negate)
 
+    def __pos__(self) -> Self:
+        return self._like(self._data, check("Tensor.__pos__", self))
+
     def __abs__(self) -> Self:
         return self._unary("Tensor.__abs__", e.absolute)
 

@@ -7,7 +7,6 @@ from typing import Generic
 
 from shapely_ad._shapes.arithmetic import Given
 from shapely_ad._shapes.dtypes import F32
-from shapely_ad._shapes.errors import ShapeError
 from shapely_ad._shapes.values import Layer
 from shapely_ad._tensor.checking import check, check_flag, check_number
 from shapely_ad._tensor.making import ones, ones_like, zeros, zeros_like
@@ -80,7 +79,7 @@ class BatchNorm(Module, Generic[Width]):
         variance: AnyTensor = state.variance
         if check_flag("BatchNorm", "training", training):
             if 0 in x.shape[:-1]:  # Its NaN would stay in the state for good.
-                raise ShapeError("BatchNorm: an empty batch has no statistics to train on. Skip it")
+                raise ValueError("BatchNorm: an empty batch has no statistics to train on. Skip it")
             y, *seen = batch_norm(x, self.weight, self.bias, self.eps)
             mean = stop_gradient(mean + self.momentum * (seen[0] - mean))
             variance = stop_gradient(variance + self.momentum * (seen[1] - variance))

@@ -42,7 +42,7 @@ def test_gives_a_result_or_names_the_op(sample):
         tensors = tensors_of(arrays)
         try:
             out = results(sample, **tensors)
-        except (sa.ShapeError, IndexError) as error:
+        except (ValueError, IndexError) as error:
             assert re.match(r"[^:]+ of \(.*: |BatchNorm: |max_pool: ", str(error))
             continue
         assert all(y.shape == y.numpy().shape for y in out)

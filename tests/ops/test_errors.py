@@ -60,27 +60,32 @@ VALUES = [
     ("x.gelu('none')", TypeError, "True or False"),
     ("x.narrow(1, 2, 2)", IndexError, "past the end"),
     ("x.top_k(4, 1)", ShapeError, "Lower k"),
-    ("x[:0].max(0)", ShapeError, "empty axis"),
+    ("x[:0].max(0)", ValueError, "empty axis"),
     ("x.item()", ShapeError, "6 elements"),
     ("bool(x)", ShapeError, "any() or all()"),
     ("sa.indices([-1], 3)", IndexError, "index -1"),
     ("sa.batches(x, x.T, size=1)", ShapeError, "one row for each"),
-    ("sa.batches(x, size=0)", ShapeError, "at least 1"),
+    ("sa.batches(x, size=0)", ValueError, "at least 1"),
+    ("sa.zeros((2**40, 2**40))", ValueError, "beyond what a tensor can address"),
+    ("sa.zeros((0, 2**70))", ValueError, "beyond what a tensor can address"),
+    ("x.repeat(2**40, 2**40)", ValueError, "beyond what a tensor can address"),
+    ("x[:0].reshape(0, 2, 1)", ValueError, "leaves a remainder"),
+    ("+(x > 0)", DTypeError, "astype"),
     ("sa.random.key(2**64)", OverflowError, "64 bits"),
     ("sa.random.normal(sa.random.split(KEY), 2)", ShapeError, "a key"),
-    ("sa.random.randint(KEY, 2, 3, 3)", ShapeError, "Raise high"),
+    ("sa.random.randint(KEY, 2, 3, 3)", ValueError, "Raise high"),
     ("sa.random.randint(KEY, 2, 2**63 - 2, 2**63 + 5)", OverflowError, "does not fit I64"),
     ("sa.random.categorical(KEY, x * nan)", ValueError, "a logit is NaN"),
     ("sa.random.categorical(KEY, x - inf)", ValueError, "every logit of a draw is -inf"),
     *((f"sa.random.gamma(KEY, x * {a})", ValueError, "positive") for a in (0, -1, "inf", "nan")),
     ("nn.max_pool(sa.ones((1, 3, 4, 1)), 2)", ShapeError, "does not divide"),
-    ("nn.max_pool(sa.ones((1, 0, 2, 1)), 2, padding=1)", ShapeError, "padding alone"),
+    ("nn.max_pool(sa.ones((1, 0, 2, 1)), 2, padding=1)", ValueError, "padding alone"),
     ("nn.mse_loss(x, x[0])", ShapeError, "never broadcasts"),
     ("nn.layer_norm(x, x[0], x[0], None)", TypeError, "eps must be a Python number"),
     ("nn.LayerNorm(3, eps=-1)", ValueError, "eps must not be negative"),
     ("nn.BatchNorm(3, eps=nan)", ValueError, "eps must not be negative"),
     ("nn.BatchNorm(3, momentum=2)", ValueError, "from 0 to 1"),
-    ("nn.BatchNorm(3)(x[:0], nn.BatchNorm(3).init_state(), training=True)", ShapeError, "empty"),
+    ("nn.BatchNorm(3)(x[:0], nn.BatchNorm(3).init_state(), training=True)", ValueError, "empty"),
     ("nn.Dropout(1)", ValueError, "below 1"),
     ("nn.Dropout('0.1')", TypeError, "Python number"),
     ("nn.MultiHeadAttention(4, 3, key=KEY)", ShapeError, "3 heads"),
@@ -98,6 +103,10 @@ HABITS = [
     ("x.gather(1, i)", TypeError, "x.gather(index, axis=1)"),
     ("x.index_select(0, i)", TypeError, "x.index_select(index, axis=0)"),
     ("x.scatter_add(0, i, x)", TypeError, "x.scatter_add(index, source, axis=0)"),
+    ("x.select(0, 1)", TypeError, "subscript: x[:, 2]"),
+    ("x.select(dim=0, index=1)", TypeError, "subscript: x[:, 2]"),
+    ("x.transpose(dim0=0, dim1=1)", TypeError, "Write a="),
+    ("sa.random.normal(0, (2,))", TypeError, "sa.random.key(seed)"),
     ("x.split(2)", TypeError, "chunk(n)"),
     ("x.view(6)", AttributeError, "x.reshape"),
     ("x.backward()", AttributeError, "sa.grad"),
@@ -119,7 +128,7 @@ def takes_only_tensors(op, sample):
 
 def operands(sample):
     """The inputs that are passed to the op, and not the one whose method or operator it is."""
-    receiver = re.match(r"(?:abs\(|iter\(|[-~]|\S+ \S+ (?=x$))?(\w+)", sample.expression)[1]
+    receiver = re.match(r"(?:abs\(|iter\(|[-+~]|\S+ \S+ (?=x$))?(\w+)", sample.expression)[1]
     return [name for name in sample.inputs if name != receiver]
 
 

@@ -74,6 +74,7 @@ def polygamma(x: Spec, n: object) -> Spec:
 
 
 @rule("Tensor.__neg__", label="negate (-)")
+@rule("Tensor.__pos__", label="plus (+)")
 @rule("Tensor.__abs__", label="abs")
 @rule("Tensor.abs", "Tensor.relu")
 def number_function(x: Spec) -> Spec:

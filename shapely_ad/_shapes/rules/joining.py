@@ -18,7 +18,7 @@ from shapely_ad._shapes.arguments import (
 from shapely_ad._shapes.dims import ANY, UNKNOWN, Dim, element_count, total
 from shapely_ad._shapes.dtypes import Element
 from shapely_ad._shapes.errors import ShapeError, Undecidable
-from shapely_ad._shapes.findings import holds, unchecked
+from shapely_ad._shapes.findings import degenerate, holds, unchecked
 from shapely_ad._shapes.matching import has_unknown_rank, is_named, same_dim, same_shape
 from shapely_ad._shapes.promotion import same_dtype
 from shapely_ad._shapes.proofs import equal
@@ -104,7 +104,9 @@ def batches(
     tensors: tuple[object, ...], size: object, drop_last: object = False
 ) -> tuple[Spec | Many, ...]:
     specs, counted = _tensors(tensors)
-    length = as_size(size, "size", least=1)
+    length = as_size(size, "size")
+    if length == 0:
+        raise degenerate("size must be at least 1, but is 0")
     if not (as_flag(drop_last, "drop_last") or is_named(length)):
         length = UNKNOWN
     rows = [spec.shape[find_axis(spec.shape, 0)] for spec in specs]

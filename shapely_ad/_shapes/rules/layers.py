@@ -6,7 +6,7 @@ layer passes their real dtype along, as the last argument.
 
 from __future__ import annotations
 
-from shapely_ad._shapes.arguments import as_size, find_axis
+from shapely_ad._shapes.arguments import as_int, as_size, find_axis
 from shapely_ad._shapes.dims import UNKNOWN, Dim
 from shapely_ad._shapes.dtypes import F32, Element
 from shapely_ad._shapes.errors import ShapeError
@@ -30,7 +30,7 @@ def new_linear(n_in: object, n_out: object) -> Layer:
 
 @rule("nn.Linear.__call__")
 def linear(layer: Layer, x: Spec, weights: Element = F32) -> Spec:
-    n_in, n_out = map(as_size, layer.arguments)
+    n_in, n_out = map(_built_for, layer.arguments)
     features = _features(x, n_in, weights)
     return Spec(features.dtype, (*features.shape[:-1], n_out))
 
@@ -44,7 +44,7 @@ def new_embedding(count: object, width: object, padding_index: object = None) ->
 
 @rule("nn.Embedding.__call__")
 def embedding(layer: Layer, index: Spec, weights: Element = F32) -> Spec:
-    count, width = map(as_size, layer.arguments)
+    count, width = map(_built_for, layer.arguments)
     check_index(index.dtype, count, "the table's length")
     return Spec(weights, (*index.shape, width))
 
@@ -63,7 +63,7 @@ def new_conv2d(
 @rule("nn.Conv2d.__call__")
 def conv2d_layer(layer: Layer, x: Spec, weights: Element = F32) -> Spec:
     c_in, c_out, size, stride, padding = layer.arguments
-    filters = Spec(weights, (as_size(c_out), *as_pair(size, "size"), as_size(c_in)))
+    filters = Spec(weights, (_built_for(c_out), *as_pair(size, "size"), _built_for(c_in)))
     return conv2d(x, filters, stride, padding)
 
 
@@ -74,7 +74,7 @@ def new_norm(width: object) -> Layer:
 
 @rule("nn.LayerNorm.__call__")
 def layer_norm(layer: Layer, x: Spec, weights: Element = F32) -> Spec:
-    return _features(x, as_size(layer.arguments[0]), weights)
+    return _features(x, _built_for(layer.arguments[0]), weights)
 
 
 @rule("nn.BatchNorm.__call__")
@@ -82,7 +82,9 @@ def batch_norm(layer: Layer, x: Spec, state: object, weights: Element = F32) -> 
     y = layer_norm(layer, x, weights)
     if isinstance(state, Layer):
         fix = "Pass the state that this layer's init_state gave"
-        same_dim(as_size(state.arguments[0]), y.shape[-1], "the state's width", "the layer's", fix)
+        same_dim(
+            _built_for(state.arguments[0]), y.shape[-1], "the state's width", "the layer's", fix
+        )
     return y, layer
 
 
@@ -106,7 +108,7 @@ def new_attention(width: object, heads: object) -> Layer:
 def attention(
     layer: Layer, x: Spec, memory: object = None, mask: object = None, weights: Element = F32
 ) -> Spec:
-    width = as_size(layer.arguments[0])
+    width = _built_for(layer.arguments[0])
     queries = _features(x, width, weights)
     keys = queries if memory is None else _features(as_tensor(memory, "memory"), width, weights)
     if min(len(queries.shape), len(keys.shape)) < 2:
@@ -120,6 +122,11 @@ def attention(
         need_bool(allowed.dtype, "the mask")
         broadcast_to(allowed, (*queries.shape[:-1], length))
     return queries
+
+
+def _built_for(size: object) -> Dim:
+    """A size of a layer, whose range was checked when the layer was built."""
+    return as_int(size, "a size")
 
 
 def _features(x: Spec, expected: Dim, weights: Element) -> Spec:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from shapely_ad._shapes.arguments import (
+    as_int,
     as_shape,
     as_size,
     is_axis_name,
@@ -27,7 +28,7 @@ from shapely_ad._shapes.dtypes import (
     upper_bound,
 )
 from shapely_ad._shapes.errors import DTypeError, ShapeError
-from shapely_ad._shapes.findings import holds
+from shapely_ad._shapes.findings import holds, unchecked
 from shapely_ad._shapes.promotion import (
     adopt,
     as_dtype,
@@ -39,6 +40,7 @@ from shapely_ad._shapes.promotion import (
 from shapely_ad._shapes.proofs import equal
 from shapely_ad._shapes.registry import rule
 from shapely_ad._shapes.rules.indexing import check_padding_index
+from shapely_ad._shapes.rules.joining import stack
 from shapely_ad._shapes.values import (
     ANY_TENSOR,
     UNKNOWN_BOOL,
@@ -53,13 +55,23 @@ from shapely_ad._shapes.wording import counted, show, show_shape
 
 @rule("tensor")
 def tensor(data: object, dtype: object = None) -> Spec:
+    if any(isinstance(leaf, Spec) for leaf in _leaves(data)) and is_sequence(data):
+        return stack(tuple(_converted(item, dtype) for item in data))
     found = _literal(data)
-    return found if dtype is None else Spec(as_dtype(dtype), found.shape)
+    if dtype is not None:
+        return Spec(as_dtype(dtype), found.shape)
+    if UNKNOWN in found.shape and is_sequence(data) and found.dtype in (I64, Bool):
+        unchecked("the list must not be empty, as that gives F32. Pass a dtype")
+    return found
+
+
+def _converted(item: object, dtype: object) -> Spec | Many:
+    return Many(tensor(item.item, dtype)) if isinstance(item, Many) else tensor(item, dtype)
 
 
 @rule("indices")
 def indices(data: object, into: object, padding_index: object = None) -> Spec:
-    found, size = _literal(data), as_size(into, "into")
+    found, size = tensor(data, I64 if _is_of_ints(data) else None), as_size(into, "into")
     if 0 not in found.shape and found.dtype is not AnyDType:
         need_integer(found.dtype, "the data")
     check_padding_index(padding_index, size)
@@ -128,8 +140,10 @@ def realize(x: Spec, dims: tuple[object, ...], dtype: object = None) -> Spec:
 
 def _open_claim(shape: Shape, claims: tuple[object, ...]) -> Shape:
     """The claimed shape, where either rank is not known."""
-    if not any(isinstance(claim, Many | Pack) for claim in claims) and len(claims) < len(shape) - 1:
-        raise ShapeError(f"the claim has too few axes for {show_shape(shape)}")
+    if not any(isinstance(claim, Many | Pack) for claim in claims):
+        if len(claims) < len(shape) - 1:
+            raise ShapeError(f"the claim has too few axes for {show_shape(shape)}")
+        return tuple(_claimed_dim(UNKNOWN, claim, 0) for claim in claims)
     return as_shape(
         tuple(c if isinstance(c, Many | Pack) else _claimed_dim(UNKNOWN, c, 0) for c in claims)
     )
@@ -141,7 +155,7 @@ def _claimed_dim(actual: Dim, claim: object, place: int) -> Dim:
     if isinstance(claim, type) and (claim is int or is_axis_name(claim)):
         renamed: Dim = claim(actual)
         return renamed
-    size = as_size(claim)
+    size = as_size(claim) if isinstance(claim, int) else as_int(claim, "a size")
     if isinstance(actual, int) and isinstance(size, int) and actual != size:
         raise ShapeError(
             f"axis {place} has size {actual:d}, not {size!r}. "
@@ -163,11 +177,17 @@ def _claimed_dtype(actual: Element, claim: object) -> Element:
     return actual if wanted is I64 and isinstance(actual, IndexInto) else wanted
 
 
+def _is_of_ints(data: object) -> bool:
+    return all(scalar_dtype(leaf) is I64 for leaf in _leaves(data))
+
+
 def _may_index(value: int, size: Dim) -> bool:
     return value >= 0 and (not isinstance(size, int) or value < size)
 
 
 def _leaves(data: object) -> list[object]:
+    if isinstance(data, Many):
+        return _leaves(data.item)
     return [leaf for item in data for leaf in _leaves(item)] if is_sequence(data) else [data]
 
 
@@ -189,6 +209,10 @@ def _literal(data: object) -> Spec:
                 f"the data is ragged: one item is {show_shape(rows[0].shape)} and another "
                 f"{show_shape(row.shape)}. Pad the rows to one length"
             )
+        if not known:
+            unchecked("the rows must have one length")
+    if isinstance(data[0], Many) and rows[0].shape:
+        unchecked("the list must not be empty, as that gives one axis")
     joined = join(rows)
     assert isinstance(joined, Spec)
     dtypes = [row.dtype for row in rows if isinstance(row.dtype, type)]

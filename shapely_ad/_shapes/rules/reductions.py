@@ -14,7 +14,7 @@ from shapely_ad._shapes.arguments import (
 from shapely_ad._shapes.dims import Shape, element_count
 from shapely_ad._shapes.dtypes import I64, Bool, DType, Element, IndexInto, decay
 from shapely_ad._shapes.errors import ShapeError, Undecidable
-from shapely_ad._shapes.findings import holds, unchecked
+from shapely_ad._shapes.findings import degenerate, holds, unchecked
 from shapely_ad._shapes.promotion import is_a, need_bool, need_float
 from shapely_ad._shapes.proofs import at_most
 from shapely_ad._shapes.registry import rule
@@ -108,4 +108,4 @@ def _summed(dtype: Element) -> Element:
 
 def _need_elements(reduced: Shape) -> None:
     if 0 in reduced:
-        raise ShapeError("an empty axis has no greatest or least element. Check for size 0 first")
+        raise degenerate("an empty axis has no greatest or least element. Check for size 0 first")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 from collections import Counter
+from collections.abc import Iterator
 
 from shapely_ad._shapes.arguments import (
     as_shape,
@@ -16,6 +17,7 @@ from shapely_ad._shapes.arguments import (
 from shapely_ad._shapes.dims import (
     ANY,
     ANY_AXES,
+    UNKNOWN,
     Dim,
     Poly,
     Shape,
@@ -26,9 +28,16 @@ from shapely_ad._shapes.dims import (
     terms,
 )
 from shapely_ad._shapes.errors import ShapeError, Undecidable
-from shapely_ad._shapes.findings import holds, report
+from shapely_ad._shapes.findings import degenerate, holds, report
 from shapely_ad._shapes.matching import has_unknown_rank, is_one
-from shapely_ad._shapes.proofs import assume_exact, divides, equal, learn_from, quotients
+from shapely_ad._shapes.proofs import (
+    assume_exact,
+    divides,
+    equal,
+    learn_from,
+    never_negative,
+    quotients,
+)
 from shapely_ad._shapes.registry import rule
 from shapely_ad._shapes.values import Spec, pack_position
 from shapely_ad._shapes.wording import show, show_shape
@@ -99,13 +108,17 @@ def _fill_in(source: Shape, target: Shape) -> Shape:
     place = target.index(-1)
     count, rest = element_count(source), element_count(replaced(target, place))
     if rest == 0:
-        raise ShapeError(f"the -1 in {show_shape(target)} could be any size, beside a 0. Give it")
-    if not holds(divides(rest, count), lambda: f"{rest} must divide {count}"):
+        raise degenerate(f"the -1 in {show_shape(target)} could be any size, beside a 0. Give it")
+    # Long division would not find the factor that (A+1) * B shares with (A+1) * 3.
+    top, bottom = _changed(source, target), _changed(replaced(target, place), source)
+    if count == 0 or not isinstance(count, Poly) or isinstance(rest, Unknown):
+        top, bottom = count, rest
+    if not holds(divides(bottom, top), lambda: f"{bottom} must divide {top}"):
         raise ShapeError(
             f"{show(count)} elements do not fill {show_shape(target)}, as they are not a multiple "
             f"of {show(rest)}. Change one of the other sizes"
         )
-    return replaced(target, place, divide(count, rest, exact=True))
+    return replaced(target, place, divide(top, bottom, exact=True))
 
 
 def _same_count(source: Shape, target: Shape) -> Shape:
@@ -118,9 +131,48 @@ def _same_count(source: Shape, target: Shape) -> Shape:
             f"the tensor has {show(have)} elements, but {show_shape(target)} has {show(want)}. "
             "Make the sizes multiply to the same count, or write -1 for one of them"
         )
+    if have == 0 and _is_literal(source + target) and _splits_unevenly(source, target):
+        raise degenerate(
+            f"{show_shape(target)} splits an axis and leaves a remainder, which only an empty "
+            "tensor would hide. Make the new sizes multiply to the old one"
+        )
     if verdict is None and _proves_exact(source, target):
         return tuple(dim if dim in source else assume_exact(dim) for dim in target)
+    if verdict is None:  # A size that comes to -1 is filled in, and so may be any.
+        return tuple(dim if dim in source or _is_size(dim) else UNKNOWN for dim in target)
     return target
+
+
+def _is_literal(shape: Shape) -> bool:
+    return all(isinstance(dim, int) for dim in shape)
+
+
+def _is_size(dim: Dim) -> bool:
+    return not isinstance(dim, Poly) or never_negative(dim)
+
+
+def _splits_unevenly(source: Shape, target: Shape) -> bool:
+    """Whether `target` only splits axes, some of them as `(h, d // h)` with a remainder.
+
+    The checker takes a reshape that succeeded as proof that there was none.
+    """
+    reached = {(0, False)}  # How much of the target is used up, and whether a remainder was left.
+    for size in source:
+        reached = {
+            (end, remainder or element_count(target[start:end]) != size)
+            for start, remainder in reached
+            for end in range(start + 1, len(target) + 1)
+            if _is_split(size, target[start:end])
+        }
+    return (len(target), True) in reached
+
+
+def _is_split(size: Dim, parts: Shape) -> bool:
+    others = (element_count(replaced(parts, place)) for place in range(len(parts)))
+    return element_count(parts) == size or any(
+        divisor != 0 and part == size // divisor
+        for part, divisor in zip(parts, others, strict=True)
+    )
 
 
 def _changed(shape: Shape, other: Shape) -> Dim:
@@ -150,10 +202,11 @@ def _proves_exact(source: Shape, target: Shape) -> bool:
 
 def _report_scrambling(source: Shape, target: Shape) -> None:
     """Splits and merges leave each old boundary between axes nested with each new one."""
-    if all(isinstance(dim, int) for dim in source + target):
+    if _is_literal(source + target):
         return
-    for before, after in itertools.product(_boundaries(source), _boundaries(target)):
-        if not _nested(before, after):
+    for old, new in _segments(source, target):
+        pairs = itertools.product(_boundaries(old), _boundaries(new))
+        if not all(itertools.starmap(_nested, pairs)):
             report(
                 "shape-reshape",
                 f"{show_shape(target)} is not a split or merge of neighbouring axes, so it mixes "
@@ -161,9 +214,25 @@ def _report_scrambling(source: Shape, target: Shape) -> None:
             )
 
 
+def _segments(source: Shape, target: Shape) -> Iterator[tuple[Shape, Shape]]:
+    """Both shapes, cut wherever they have a boundary in common."""
+    for i, j in itertools.product(range(1, len(source)), range(1, len(target))):
+        before, after = element_count(source[:i]), element_count(target[:j])
+        if (
+            before != 0
+            and not isinstance(before + after, Unknown)
+            and equal(before, after) is not False
+        ):
+            yield source[:i], target[:j]
+            yield from _segments(source[i:], target[j:])
+            return
+    yield source, target
+
+
 def _boundaries(shape: Shape) -> list[Poly | int]:
     kept = tuple(dim for dim in shape if not is_one(dim))
-    counts = (element_count(kept[:end]) for end in range(1, len(kept)))
+    # An `int` may be the rest of a split, whatever size comes before it.
+    counts = (element_count(kept[:end]) for end in range(1, len(kept)) if kept[end] != UNKNOWN)
     return [count for count in counts if not isinstance(count, Unknown) and count != 0]
 
 

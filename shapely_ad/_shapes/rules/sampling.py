@@ -3,61 +3,67 @@
 from __future__ import annotations
 
 from shapely_ad._shapes.arguments import as_int, as_shape, as_size, find_axis, replaced
+from shapely_ad._shapes.dims import ANY
 from shapely_ad._shapes.dtypes import F32, I64, IndexInto
-from shapely_ad._shapes.errors import DTypeError, ShapeError
+from shapely_ad._shapes.errors import DTypeError
+from shapely_ad._shapes.findings import degenerate
 from shapely_ad._shapes.matching import same_shape
 from shapely_ad._shapes.promotion import as_dtype, is_a, need_float
 from shapely_ad._shapes.proofs import at_most
-from shapely_ad._shapes.registry import rule
-from shapely_ad._shapes.values import Spec
+from shapely_ad._shapes.registry import as_tensor, rule
+from shapely_ad._shapes.values import UNDECIDED, Spec
+from shapely_ad._shapes.wording import kind_of
 
 _KEY_FIX = "Make one with sa.random.key(seed), or take one row of sa.random.split"
 
 
-def check_key(key: Spec) -> None:
+def check_key(given: object) -> None:
+    if not isinstance(given, Spec) and given not in (ANY, UNDECIDED):
+        raise TypeError(f"the first argument must be a key, not {kind_of(given)}. {_KEY_FIX}")
+    key = as_tensor(given, "key")
     if is_a(key.dtype, I64) is False:
         raise DTypeError(f"the first argument must be a key. {_KEY_FIX}")
     same_shape(key.shape, (2,), "the key given", "a key", _KEY_FIX)
 
 
 @rule("random.split")
-def split(key: Spec, n: object = 2) -> Spec:
+def split(key: object, n: object = 2) -> Spec:
     check_key(key)
     return Spec(I64, (as_size(n, "n"), 2))
 
 
 @rule("random.uniform", "random.normal")
-def floats(key: Spec, shape: object, dtype: object = F32) -> Spec:
+def floats(key: object, shape: object, dtype: object = F32) -> Spec:
     check_key(key)
     return Spec(need_float(as_dtype(dtype), "the result"), as_shape(shape))
 
 
 @rule("random.randint")
-def randint(key: Spec, shape: object, low: object, high: object) -> Spec:
+def randint(key: object, shape: object, low: object, high: object) -> Spec:
     check_key(key)
     if at_most(as_int(low, "low") + 1, as_int(high, "high")) is False:
-        raise ShapeError(f"no integer is at least {low} and below {high}. Raise high")
+        raise degenerate(f"no integer is at least {low} and below {high}. Raise high")
     return Spec(I64, as_shape(shape))
 
 
 @rule("random.permutation")
-def permutation(key: Spec, n: object) -> Spec:
+def permutation(key: object, n: object) -> Spec:
     check_key(key)
     size = as_size(n, "n")
     return Spec(IndexInto(size), (size,))
 
 
 @rule("random.categorical")
-def categorical(key: Spec, logits: Spec, axis: object = -1) -> Spec:
+def categorical(key: object, logits: Spec, axis: object = -1) -> Spec:
     check_key(key)
     need_float(logits.dtype, "the logits")
     place = find_axis(logits.shape, axis)
     if logits.shape[place] == 0:
-        raise ShapeError("there are no classes to draw from. Check for size 0 first")
+        raise degenerate("there are no classes to draw from. Check for size 0 first")
     return Spec(IndexInto(logits.shape[place]), replaced(logits.shape, place))
 
 
 @rule("random.gamma")
-def gamma(key: Spec, alpha: Spec) -> Spec:
+def gamma(key: object, alpha: Spec) -> Spec:
     check_key(key)
     return Spec(need_float(alpha.dtype, "alpha"), alpha.shape)

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from shapely_ad._shapes.arguments import find_axis, is_dim, is_sequence, within_rank_limit
-from shapely_ad._shapes.dims import ANY, UNKNOWN, Dim, Pack, Poly, Shape, Unknown, terms
+from shapely_ad._shapes.dims import ANY, UNKNOWN, Dim, Pack, Poly, Shape, Unknown, divide_evenly
 from shapely_ad._shapes.dtypes import Bool
 from shapely_ad._shapes.errors import ShapeError, Undecidable
-from shapely_ad._shapes.findings import holds, unchecked
+from shapely_ad._shapes.findings import degenerate, holds, unchecked
 from shapely_ad._shapes.matching import same_shape
 from shapely_ad._shapes.promotion import is_a
 from shapely_ad._shapes.proofs import at_most, never_negative
@@ -120,7 +120,7 @@ def _slice_length(cut: slice, size: Dim, place: int) -> Dim:
             raise TypeError(f"a slice takes ints, not {kind_of(part)}{fix}")
     step = 1 if cut.step is None else cut.step
     if step == 0:
-        raise ShapeError("the step of a slice cannot be 0")
+        raise degenerate("the step of a slice cannot be 0")
     if not isinstance(step, int) and not (is_dim(step) and never_negative(step)):
         unchecked("the step of the slice is not known")
         return UNKNOWN
@@ -145,8 +145,11 @@ def _slice_length(cut: slice, size: Dim, place: int) -> Dim:
 
 def _bound(bound: object, size: Dim, place: int, room: int = 0) -> Dim:
     """A bound as an offset from the start of the axis, which must leave `room` after it."""
-    if not is_dim(bound) or isinstance(bound, Unknown) or _may_count_from_end(bound):
-        unchecked("a bound of the slice is not known, or may be negative")
+    if not is_dim(bound) or isinstance(bound, Unknown) or _may_count_from_end(bound, size):
+        unchecked(
+            "a bound of the slice is not known, or may be negative and so count from the end. "
+            "For a known length, use narrow"
+        )
         return ANY if bound == ANY else UNKNOWN
     from_end = isinstance(bound, int) and bound < 0
     needed = -bound if from_end else bound + room
@@ -159,8 +162,15 @@ def _bound(bound: object, size: Dim, place: int, room: int = 0) -> Dim:
     return size + bound if from_end else bound
 
 
-def _may_count_from_end(bound: Dim) -> bool:
-    """Whether a symbol is subtracted, as in `t - k`: below zero, the bound would wrap around."""
+def _may_count_from_end(bound: Dim, size: Dim) -> bool:
+    """Whether the bound can be negative and still lie inside the axis.
+
+    On an axis of T, `t - 2` can: at 1 it is -1. `t - 1` cannot, as then the axis is empty.
+    """
     if not isinstance(bound, Poly) or never_negative(bound):
         return False
-    return any(monomial and factor < 0 for monomial, factor in terms(bound))
+    empty_if_negative = (divide_evenly(size, bound + 1), divide_evenly(size, bound))
+    return not (
+        any(ratio is not None and never_negative(ratio) for ratio in empty_if_negative)
+        or at_most(size, bound + 1)
+    )

@@ -136,6 +136,7 @@ def _einsum(spec, *shapes):
 
 SAMPLES |= {
     "Tensor.__neg__": [sample("-x", lambda x: -x, x=draw(2, 3)) for draw in (floats, ints)],
+    "Tensor.__pos__": [sample("+x", lambda x: +x, x=draw(2, 3)) for draw in (floats, ints)],
     "Tensor.__abs__": [sample("abs(x)", lambda x: abs(x), x=draw(2, 3)) for draw in (floats, ints)],
     "Tensor.__invert__": [sample("~m", lambda m: ~m, m=bools(2, 3))],
     "Tensor.polygamma": [
