@@ -1,0 +1,1 @@
+"""Differential testing of the checker against the running program: `python -m tests.fuzz`."""
