@@ -36,6 +36,7 @@ if TYPE_CHECKING:
     from shapely_ad._tensor.tensor import Tensor
 
 _Row = TypeVarTuple("_Row")
+MYPY = False  # mypy alone takes this name to be true.
 
 
 def _loose(arguments: tuple[Any, ...]) -> Sequence[Any]:
@@ -116,12 +117,19 @@ class Layout(Storage[D_co]):
         """
         return subscript(self, key)
 
-    # Spelled out, since zip and enumerate read the signature and no hook is asked.
-    @overload
-    def __iter__(self: Tensor[D, Any, *_Row]) -> Iterator[Tensor[D, *_Row]]: ...  # type: ignore[misc]
-    @overload
-    def __iter__(self) -> Iterator[TensorOf[D_co]]: ...
-    def __iter__(self) -> Iterator[AnyTensor]:
+    if MYPY:
+        # Spelled out, since zip and enumerate read the signature and no hook is asked.
+        @overload
+        def __iter__(self: Tensor[D, Any, *_Row]) -> Iterator[Tensor[D, *_Row]]: ...  # type: ignore[misc]
+        @overload
+        def __iter__(self) -> Iterator[TensorOf[D_co]]: ...
+        def __iter__(self) -> Iterator[AnyTensor]: ...
+    else:
+        # Pyright would leave _Row unsolved for an open shape, and then refuse the rows anywhere.
+        def __iter__(self) -> Iterator[TensorOf[D_co]]:
+            return self._each_row()
+
+    def _each_row(self) -> Iterator[AnyTensor]:
         spec = check("Tensor.__iter__", self)
         rows = (cut_along(self._data, 0, row, 1) for row in range(self._data.shape[0]))
         return (self._of(reshaped(row, sizes(spec)), spec) for row in rows)
