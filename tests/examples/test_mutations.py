@@ -1,0 +1,44 @@
+"""Mistakes planted in the examples: mypy must report each that raises a shape error."""
+
+import pytest
+
+from tests.examples.mutations import RULES
+from tests.examples.support import MODELS, source_of
+from tests.examples.trials import SHAPE_ERROR, all_mutations, try_mutations, unreported
+
+# Each is about the length of the user's text or prompt, or of a data set.
+LEFT_TO_RUN_TIME = {
+    "char_model": {"text[:-1]": "N must be at least 1", "seen[:CONTEXT]": "int must be at least 8"},
+    "digits_cnn": {},
+    "gpt2": {"self.positions[": "C must be at least T", "[:, -1]": "int must be at least 1"},
+    "graph_net": {},
+    "second_order": {"top_k(5": "5 must be at most Example"},
+}
+
+
+@pytest.fixture(scope="module")
+def results(tmp_path_factory):
+    """Every third mutant, for speed. `python -m tests.examples.trials` tries them all."""
+    return try_mutations(all_mutations()[::3], tmp_path_factory.mktemp("mutants"))
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_only_sizes_that_depend_on_data_are_left_to_run_time(name, results):
+    found, expected = results[1][name], LEFT_TO_RUN_TIME[name]
+    assert len(found) == len(expected), found
+    lines = source_of(name).splitlines()
+    for error, (code, words) in zip(found, expected.items(), strict=True):
+        assert error.code == "shape-unchecked" and words in error.text
+        assert code in lines[error.line - 1]
+
+
+def test_the_mutants_cover_every_rule_and_example(results):
+    broken = [trial for trial in results[0] if trial.outcome == SHAPE_ERROR]
+    assert len(broken) >= 100
+    assert {trial.example for trial in broken} == set(MODELS)
+    assert {trial.mutation.rule for trial in broken} == {rule.__name__ for rule in RULES}
+
+
+def test_mypy_reports_every_mutant_that_raises_a_shape_error(results):
+    trials = results[0]
+    assert not unreported(trials), "\n".join(map(str, unreported(trials)))
