@@ -1,7 +1,7 @@
 """GPT-2, generic in its sizes: run published weights, or train a small one.
 
 python examples/gpt2.py --prompt "The capital of France is" --tokens 20
-python examples/gpt2.py --prompt "The for statement" --tokens 40 --train 300
+python examples/gpt2.py --prompt "The for statement" --tokens 40 --train 1000
 """
 
 import argparse
