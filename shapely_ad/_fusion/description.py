@@ -8,13 +8,16 @@ range is instead the rows of its result that it may write.
 from __future__ import annotations
 
 from enum import IntEnum
-from typing import Literal, NamedTuple
+from typing import Generic, Literal, NamedTuple, TypeVar
 
 import numpy as np
 
 from shapely_ad._core.primitive import NumpyDType
 
+T = TypeVar("T")
 LANES = 16
+# Lines of scratch start at multiples of this many bytes, which the widest vector takes.
+LINE_ALIGNMENT = 8 * LANES
 # Added one by one, more float32 terms than this lose over a millionth of their sum.
 SHORT_SUM = 32
 
@@ -35,6 +38,14 @@ class Header(NamedTuple):
     columns: int
     tile_rows: int
     tile_columns: int
+
+    @property
+    def blocks(self) -> int:
+        return -(-self.rows // self.tile_rows)
+
+    @property
+    def steps(self) -> int:
+        return self.blocks * -(-self.columns // self.tile_columns)
 
 
 class Level(IntEnum):
@@ -66,8 +77,8 @@ class Node(NamedTuple):
     - `constant` is the number `at`, and `load` reads from `place`.
     - `map` applies `function`, and `reduce` folds a row with it.
     - `store` writes to `place`, and `scatter` adds there.
-    - `accumulate` folds into the array `at`: a row of it for each block of rows, or for a value
-      that is not per cell, an item for each step.
+    - `accumulate` folds the rows of a tile, and writes what that gives to the array `at`: a row of
+      it for each block of rows, or for a value that is not per cell, an item for each step.
     """
 
     action: Literal["constant", "load", "map", "reduce", "store", "scatter", "accumulate"]
@@ -80,14 +91,13 @@ class Node(NamedTuple):
 
 
 class Description(NamedTuple):
-    """The dtypes of the arrays, of which the first `inputs` are only read, and the nodes.
+    """The dtypes of the arrays, and the nodes.
 
-    The last array is scratch: bytes for the values that outlive a pass or, in a kernel that
-    scatters float32, the counts of terms, with the float64 sums in the array before it.
+    The last array is scratch, with a line for each of `lines`. A kernel that scatters has the
+    arrays of `LongSums` there instead.
     """
 
     dtypes: tuple[str, ...]
-    inputs: int
     nodes: tuple[Node, ...]
 
     def passes(self) -> list[int]:
@@ -98,11 +108,28 @@ class Description(NamedTuple):
             passes.append(max(ends, default=0))
         return passes
 
-    def kept(self) -> list[int]:
-        """The computed cells that a later pass reads again."""
+    def lines(self) -> list[int]:
+        """The nodes that need a row of scratch: running totals, and cells that outlive a pass."""
         passes = self.passes()
         pairs = ((arg, n) for n, node in enumerate(self.nodes) for arg in node.args)
-        late = sorted({arg for arg, user in pairs if passes[arg] < passes[user]})
+        late = {arg for arg, user in pairs if passes[arg] < passes[user]}
         return [
-            n for n in late if self.nodes[n].action == "map" and self.nodes[n].level > Level.ROW
+            n
+            for n, node in enumerate(self.nodes)
+            if node.level is Level.CELL
+            and (node.action == "accumulate" or (node.action == "map" and n in late))
         ]
+
+
+class LongSums(NamedTuple, Generic[T]):
+    """The arrays with which a scatter moves each `SHORT_SUM` float32 terms of a row on to float64.
+
+    `keys` numbers the destination of each entry. By key, `counts` has the terms so far, and `slots`
+    the place of a row that has had many. By slot, `rows` has its destination and `sums` its total.
+    """
+
+    keys: T
+    counts: T
+    slots: T
+    rows: T
+    sums: T

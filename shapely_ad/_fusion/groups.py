@@ -33,6 +33,10 @@ class Group:
     def columns(self) -> int:
         return self._fixed_row or self._longest_row
 
+    @property
+    def span(self) -> int:
+        return max(member.span for member in self.members.values())
+
     def has(self, *kinds: Kind) -> bool:
         return any(member.kind in kinds for member in self.members.values())
 
@@ -52,6 +56,8 @@ class Group:
         """Take on all of the operations, which are of one size, or none."""
         new = [op for op in operations if op.result not in self.members]
         if self.members and len(self.members) + len(new) > MAX_OPERATIONS:
+            return False
+        if len({op.span for op in (*self.members.values(), *new)} - {0}) > 1:
             return False
         longest, fixed = self._longest_row, self._fixed_row
         if operations[0].size == self.size:

@@ -8,18 +8,19 @@ from functools import partial
 import numpy as np
 
 from shapely_ad._core.primitive import Array, Value
-from shapely_ad._fusion.description import LANES, identity
-from shapely_ad._fusion.lowering import Lowered, accumulator
+from shapely_ad._fusion.description import LANES, LINE_ALIGNMENT, SHORT_SUM, LongSums
+from shapely_ad._fusion.lowering import Lowered
 from shapely_ad._fusion.machine import Call
 from shapely_ad._fusion.native import compiled
 from shapely_ad._fusion.operations import Kind, Operation
 from shapely_ad._fusion.views import cells
 from shapely_ad._kernels import buffers, contiguous_copy, get_num_threads
+from shapely_ad._kernels.grouping import is_sparse, renumber
 from shapely_ad._kernels.layout import flat
 from shapely_ad._kernels.threads import run_in_parts
 from shapely_ad._primitives.structure import quietly
 
-_BYTE, _FLOAT64 = np.dtype(np.uint8), np.dtype(np.float64)
+_BYTE = np.dtype(np.uint8)
 _NO_SCRATCH = np.empty(0, _BYTE)
 _FOLDS = {"add": np.add, "maximum": np.maximum, "minimum": np.minimum}
 _SAMPLES = 256
@@ -39,10 +40,12 @@ class _Launch:
         self._work = header.rows * max(header.columns, LANES) * (2 + len(nodes) // 4) // 4
 
     def _flattened(self, operands: Sequence[Value]) -> list[Array]:
-        arrays = [flat(np.asarray(x)) for x in operands]
-        # The kernel trusts these sizes with its memory accesses.
-        if [(x.size, x.dtype) for x in arrays] != self._expected:
-            raise RuntimeError("a step gave an array of another shape or dtype than it declared")
+        arrays = []
+        for x, (size, dtype) in zip(operands, self._expected, strict=True):
+            # The kernel trusts these with its memory accesses.
+            if x.size != size or x.dtype != dtype:
+                raise RuntimeError("a step gave an array of another size or dtype than it declared")
+            arrays.append(flat(x))
         return arrays
 
 
@@ -51,38 +54,36 @@ class _Tiles(_Launch):
 
     def __init__(self, lowered: Lowered) -> None:
         super().__init__(lowered)
-        rows, columns, tile_rows, tile_columns = lowered.header
-        blocks = -(-rows // tile_rows)
-        self._steps = blocks * -(-columns // tile_columns)
-        self._scratch_bytes = len(lowered.description.kept()) * (columns + LANES) * 8
-        # For each result: the operands that it may replace, or the shape of its partial results.
+        self._steps = lowered.header.steps
+        lines, width = len(lowered.description.lines()), lowered.header.tile_columns
+        self._scratch_bytes = lines and lines * (width + LANES) * 8 + LINE_ALIGNMENT
+        dtypes = lowered.description.dtypes[len(lowered.operands) :]
+        # For each result: the operands that it may replace, and the array that the kernel fills.
         self._plans = [
-            (
-                op,
-                lowered.overwritable(n),
-                {Kind.COLUMNS: (blocks, columns), Kind.TOTAL: (self._steps,)}.get(op.kind),
-            )
+            (lowered.overwritable(n), lowered.partials(op) or op.result.shape, np.dtype(dtypes[n]))
             for n, op in enumerate(lowered.results)
         ]
-        self.reusable = sorted({at for _, positions, _ in self._plans for at in positions})
+        self._unfinished = [(n, op) for n, op in enumerate(lowered.results) if lowered.partials(op)]
+        self.reusable = sorted({at for positions, _, _ in self._plans for at in positions})
 
     def __call__(self, spare: list[int], *operands: Value) -> Value:
         arrays, results = self._flattened(operands), []
-        for op, positions, partials in self._plans:
-            if partials is not None:
-                dtype = accumulator(op.function, op.result.dtype)
-                out = np.full(partials, identity(op.function, dtype), dtype)
-            elif spare and (at := next((at for at in positions if at in spare), None)) is not None:
-                spare.remove(at)
-                out = arrays[at].reshape(op.result.shape)
+        for positions, shape, dtype in self._plans:
+            for at in positions:
+                if at in spare:
+                    spare.remove(at)
+                    out = arrays[at].reshape(shape)
+                    break
             else:
-                out = buffers.empty(op.result.shape, op.result.dtype)
+                out = buffers.empty(shape, dtype)
             results.append(out)
             arrays.append(out.ravel())
-        run_in_parts(partial(self._run, arrays), self._steps, self._work)
-        for n, (op, _, partials) in enumerate(self._plans):
-            if partials is not None:
-                results[n] = _folded(op, results[n])
+        if self._steps == 1:
+            self._run(arrays, 0, 1)
+        else:
+            run_in_parts(partial(self._run, arrays), self._steps, self._work)
+        for n, op in self._unfinished:
+            results[n] = _folded(op, results[n])
         return results if len(results) > 1 else results[0]
 
     def _run(self, arrays: list[Array], start: int, stop: int) -> None:
@@ -115,18 +116,33 @@ class _Scatter(_Launch):
         if self.reusable:  # The kernel will not read it, so a table of zeros need not be built.
             operands = (*operands[: self._table], out, *operands[self._table + 1 :])
         arrays = self._flattened(operands)
-        # Only rows that receive many terms touch their float64 sums, and so get memory.
-        is_float32 = out.dtype == np.float32
-        sums = np.empty(out.size if is_float32 else 0, _FLOAT64)
-        counts = np.zeros(len(out) if is_float32 else 0, np.int64)
-        arguments = (*arrays, out.ravel(), sums, counts)
-        bounds = _even_ranges(arrays[self._index], len(out), get_num_threads())
+        index = arrays[self._index]
+        keys, key_count = _keys(index, len(out)) if out.dtype == np.float32 else (index, 0)
+        slot_count = min(key_count, index.size // SHORT_SUM)
+        bounds = _even_ranges(index, len(out), get_num_threads())
 
         def task(start: int, stop: int) -> None:
+            # Only rows that receive many terms touch the last three, and so get memory.
+            long_sums = LongSums(
+                keys,
+                np.zeros(key_count, _BYTE),
+                np.empty(key_count, np.int64),
+                np.empty(slot_count, np.int64),
+                np.empty(slot_count * out[0].size, np.float64),
+            )
+            arguments = (*arrays, out.ravel(), *long_sums)
             self._kernel(arguments, self._numbers, bounds[start], bounds[stop])
 
         run_in_parts(task, len(bounds) - 1, self._work)
         return out
+
+
+def _keys(index: Array, size: int) -> tuple[Array, int]:
+    """A number for each entry's row, and a bound on them that is in proportion to the index."""
+    if not is_sparse(index.size, size):
+        return index, size
+    numbers, distinct = renumber(index)
+    return numbers.astype(index.dtype, copy=False), len(distinct)
 
 
 def _even_ranges(index: Array, size: int, count: int) -> list[int]:

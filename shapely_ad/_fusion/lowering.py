@@ -7,9 +7,9 @@ from typing import Literal
 
 import numpy as np
 
-from shapely_ad._core.primitive import NumpyDType, Value
+from shapely_ad._core.primitive import NumpyDType, Sizes, Value
 from shapely_ad._core.recording import Slot
-from shapely_ad._fusion.description import Description, Header, Level, Node, Place
+from shapely_ad._fusion.description import Description, Header, Level, LongSums, Node, Place
 from shapely_ad._fusion.groups import Group, looked_up
 from shapely_ad._fusion.operations import Kind, Operation
 from shapely_ad._fusion.views import View, cells, whole
@@ -19,9 +19,11 @@ _TILE_CELLS = 1 << 12
 # Each block of rows has its own column sums, which are added up afterwards.
 _MAX_BLOCKS = 16
 _LEAST_BLOCK = 64
+# A matrix of fewer cells is not worth sharing among threads.
+_ONE_TILE = 1 << 17
 
 
-def accumulator(function: str, dtype: NumpyDType) -> NumpyDType:
+def _accumulator(function: str, dtype: NumpyDType) -> NumpyDType:
     return np.dtype(np.float64) if function == "add" and dtype.kind == "f" else dtype
 
 
@@ -53,9 +55,21 @@ class Lowered:
         ]
 
         dtypes = [x.dtype.name for x in self.operands]
-        dtypes += [self._nodes[write].dtype for write in self._writes]
-        dtypes += ["float64", "int64"] if group.has(Kind.SCATTER) else ["uint8"]
-        self.description = Description(tuple(dtypes), len(self.operands), tuple(self._nodes))
+        for op, write in zip(self.results, self._writes, strict=True):
+            dtypes.append(self._nodes[write].dtype if self.partials(op) else op.result.dtype.name)
+        if self.results[0].kind is Kind.SCATTER:
+            keys = self.results[0].step.operands[1].dtype.name
+            dtypes += LongSums(keys, "uint8", "int64", "int64", "float64")
+        else:
+            dtypes.append("uint8")
+        self.description = Description(tuple(dtypes), tuple(self._nodes))
+
+    def partials(self, op: Operation) -> Sizes | None:
+        """The shape of what the kernel gives for a reduction that it leaves unfinished."""
+        header = self.header
+        if op.kind is Kind.COLUMNS and header.tile_rows < op.span:
+            return header.blocks, header.columns
+        return (header.steps,) if op.kind is Kind.TOTAL and header.steps > 1 else None
 
     def overwritable(self, result: int) -> list[int]:
         """The operands that have been read for the last time wherever a result is written."""
@@ -87,7 +101,7 @@ class Lowered:
         if op.kind is Kind.MAP:
             level = max(self._nodes[arg].level for arg in args)
             return self._add(Node("map", dtype.name, level, args, op.function))
-        wide = accumulator(op.function, dtype)
+        wide = _accumulator(op.function, dtype)
         folded = self._add(Node("reduce", wide.name, Level.ROW, args, op.function))
         if op.kind is Kind.TOTAL or wide == dtype:
             return folded
@@ -100,7 +114,7 @@ class Lowered:
             return self._add(Node("scatter", dtype.name, Level.CELL, args, "add", place))
         if op.kind in (Kind.COLUMNS, Kind.TOTAL):
             level = Level.CELL if op.kind is Kind.COLUMNS else Level.ROW
-            wide = accumulator(op.function, dtype).name
+            wide = _accumulator(op.function, dtype).name
             return self._add(Node("accumulate", wide, level, args, op.function, at=array))
         level = Level.CELL if cells(op.result) == self._group.size else Level.ROW
         place = self._place(array, whole(op.result))
@@ -161,8 +175,11 @@ def _header(group: Group) -> Header:
     """Tiles depend on the shape alone, so that sums have the same bits at any thread count."""
     columns = group.columns
     rows = group.size // columns
-    tile_columns = columns if group.has(Kind.ROWS, Kind.SCATTER) else min(columns, _TILE_CELLS)
-    tile_rows = max(1, _TILE_CELLS // tile_columns)
-    if group.has(Kind.COLUMNS):
+    area = _ONE_TILE if group.size <= _ONE_TILE else _TILE_CELLS
+    tile_columns = columns if group.has(Kind.ROWS, Kind.SCATTER) else min(columns, area)
+    tile_rows = max(1, area // tile_columns)
+    if group.span == rows:
         tile_rows = max(tile_rows, _LEAST_BLOCK, -(-rows // _MAX_BLOCKS))
+    elif group.span:
+        tile_rows = group.span
     return Header(rows, columns, tile_rows, tile_columns)

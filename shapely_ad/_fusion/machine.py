@@ -45,7 +45,9 @@ def direct(step: Step) -> Call:
     return Call(update, step.operands, [step.result], (0,), step)
 
 
-def checks_first(calls: Sequence[Call]) -> tuple[list[Call], list[Call]]:
+def checks_first(
+    calls: Sequence[Call], outputs: Sequence[Slot | Value]
+) -> tuple[list[Call], list[Call]]:
     """Split the calls in two, such that the second part cannot raise if the first has not."""
     needed: set[int] = set()
     checked: set[Hashable] = {None}
@@ -63,7 +65,18 @@ def checks_first(calls: Sequence[Call]) -> tuple[list[Call], list[Call]]:
                 early.append(direct(range_check(step)))
                 needed.add(id(step.operands[1]))
         checked.add(check)
-    return early[::-1], late[::-1]
+    used = {id(x) for call in calls for x in call.operands} | set(map(id, outputs))
+    return _each_check_once(early[::-1], used), late[::-1]
+
+
+def _each_check_once(calls: Sequence[Call], used: set[int]) -> list[Call]:
+    kept, checked = [], set()
+    for call in calls:
+        check = None if call.step is None else check_made_by(call.step)
+        if check is None or check not in checked or id(call.results[0]) in used:
+            kept.append(call)
+        checked.add(check)
+    return kept
 
 
 class _Instruction(NamedTuple):

@@ -30,7 +30,7 @@ class Kind(Enum):
     MAP = auto()
     SELECT = auto()
     SCATTER = auto()
-    # Reductions of the last axes, of the first axes, and of all.
+    # Reductions of the last axes, of one run of earlier axes, and of all.
     ROWS = auto()
     COLUMNS = auto()
     TOTAL = auto()
@@ -48,6 +48,8 @@ class Operation:
     function: str = ""
     # The length of a row, if it cares. A lookup's rows may be cut into equal pieces.
     columns: int = 0
+    # How many rows in turn a reduction of columns folds into one.
+    span: int = 0
     # Whether each group that reads it computes it anew.
     is_recomputed: bool = False
 
@@ -88,13 +90,15 @@ def _has_function(step: Step) -> bool:
 
 def _reduction(step: Step, view: View) -> Operation | None:
     function, size, kept = _REDUCTIONS[step.primitive.name], cells(view), cells(step.result)
-    reduced = [axis in step.params["axes"] for axis, n in enumerate(view.shape) if n != 1]
     if kept == size:
         return Operation(step, Kind.MAP, size, [view], "copy")
     if kept == 1:
         return Operation(step, Kind.TOTAL, size, [view], function)
-    if reduced == sorted(reduced):
-        return Operation(step, Kind.ROWS, size, [view], function, size // kept)
-    if reduced == sorted(reduced, reverse=True):
-        return Operation(step, Kind.COLUMNS, size, [view], function, kept)
-    return None
+    axes = [axis for axis in step.params["axes"] if view.shape[axis] != 1]
+    first, last = min(axes), max(axes)
+    span, columns = size // kept, math.prod(view.shape[last + 1 :])
+    if math.prod(view.shape[first : last + 1]) != span:
+        return None
+    if columns == 1:
+        return Operation(step, Kind.ROWS, size, [view], function, span)
+    return Operation(step, Kind.COLUMNS, size, [view], function, columns, span)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -9,9 +10,13 @@ import numpy as np
 from shapely_ad._core.primitive import Primitive, Value
 from shapely_ad._core.recording import Program, Slot, Step
 from shapely_ad._fusion.checks import range_check
-from shapely_ad._kernels.layout import without_repeats
+from shapely_ad._fusion.scheduling import MANY_CELLS
+from shapely_ad._fusion.views import cells
+from shapely_ad._kernels.layout import offsets, without_repeats
 from shapely_ad._primitives import elementwise as e
-from shapely_ad._primitives import indexing, structure
+from shapely_ad._primitives import indexing, reductions, structure, windows
+
+_MAX_UNROLLED = 9
 
 
 def rewritten(program: Program) -> Program:
@@ -25,6 +30,10 @@ def rewritten(program: Program) -> Program:
             primitive is indexing.scatter_add and _only_value(x) == 0
         ):
             steps += _by_comparison(step)
+        elif primitive is reductions.argmax:
+            steps += _unrolled_argmax(step)
+        elif primitive is windows.overlap_add:
+            steps += _by_index(step)
         else:
             steps.append(step)
     return Program(program.inputs, steps, program.outputs)
@@ -65,6 +74,47 @@ def _by_comparison(step: Step) -> Sequence[Step]:
     picked = _step(structure.reduce_sum, masked.result, axes=(axis,))
     reshaped = Step(result, structure.reshape, [picked.result], {"shape": result.shape})
     return [*steps, masked, picked, reshaped]
+
+
+def _unrolled_argmax(step: Step) -> Sequence[Step]:
+    """Over a short axis, as in a pool, compare whole slices in turn. The first NaN wins."""
+    result, _, (x,), params = step
+    axis, bounds = params["axis"], structure.whole(x.shape)
+    if not 1 < x.shape[axis] <= _MAX_UNROLLED or cells(x) < MANY_CELLS or x.dtype.kind != "f":
+        return [step]
+    steps: list[Step] = []
+
+    def emit(primitive: Primitive, *operands: Slot | Value, **params: object) -> Slot:
+        steps.append(_step(primitive, *operands, **params))
+        return steps[-1].result
+
+    def part(at: int) -> Slot:
+        cut = emit(structure.cut, x, bounds=(*bounds[:axis], (at, 1, 1), *bounds[axis + 1 :]))
+        return emit(structure.reshape, cut, shape=result.shape)
+
+    best, winner = part(0), e.number(result, 0)
+    for at in range(1, x.shape[axis]):
+        rival = part(at)
+        holds = emit(e.logical_or, emit(e.less_equal, rival, best), emit(e.not_equal, best, best))
+        if at + 1 < x.shape[axis]:
+            best = emit(e.where, holds, best, rival)
+        winner = emit(e.where, holds, winner, e.number(result, at))
+    return [*steps[:-1], steps[-1]._replace(result=result)]
+
+
+def _by_index(step: Step) -> Sequence[Step]:
+    """Adding windows back into an image is an `index_add` of pixels, which takes one pass."""
+    result, _, (x,), params = step
+    if cells(x) < MANY_CELLS:
+        return [step]
+    (height, width), (down, across) = params["size"], params["stride"]
+    images, channels = math.prod(x.shape[:-5]), x.shape[-1]
+    pixels = offsets(x.shape[-5:-1], (down * width, across, width, 1))
+    source = _step(structure.reshape, x, shape=(images, pixels.size, channels))
+    blank = structure.constant((images, height * width, channels), x.dtype)
+    place = {"axis": 1, "batch_dims": 0, "padding_index": None}
+    total = _step(indexing.index_add, blank, pixels, source.result, **place)
+    return [source, total, Step(result, structure.reshape, [total.result], {"shape": result.shape})]
 
 
 def _step(primitive: Primitive, *operands: Slot | Value, **params: object) -> Step:

@@ -59,12 +59,17 @@ class _Scheduler:
         self._makers: dict[int, _Unit] = {}
         self._readers: dict[int, list[_Unit]] = {}
         self._checked: set[object] = set()
+        # By the id of a table: the selections to make before it is updated.
+        self._urgent: dict[int, list[Operation]] = {}
         self._updated = {id(s.operands[0]) for s in program.steps if s.primitive.name in UPDATES}
 
     def visit(self, step: Step) -> None:
         if not all(map(cells, (step.result, *step.operands))):
             self._place_step(step)
             return
+        if step.primitive.name in UPDATES:
+            for op in self._urgent.pop(id(step.operands[0]), ()):
+                self.store(op.result)
         operands = list(map(self._view, step.operands))
         if (view := views.after(step, operands[0])) is not None:
             self._views[id(step.result)] = view
@@ -109,16 +114,16 @@ class _Scheduler:
 
     def _pays(self, op: Operation) -> bool:
         """Whether a lookup is better off in a group than with the indexing kernels."""
-        if not looked_up(op):
-            return True
-        table, index = looked_up(op)
-        few_rows = is_sparse(cells(index), table.shape[0])
-        if op.size < MANY_CELLS:
+        if op.kind is Kind.SCATTER and not self._is_waiting(op.step.operands[2]):
             return False
-        if op.kind is Kind.SCATTER:
-            return not few_rows and self._is_waiting(op.step.operands[2])
-        # Reading a few rows late could keep a large table from being updated in place.
-        return not (few_rows and id(table) in self._updated)
+        return not looked_up(op) or op.size >= MANY_CELLS
+
+    def _is_urgent(self, op: Operation) -> bool:
+        """Reading a few rows late could keep a large table from being updated in place."""
+        if op.kind is not Kind.SELECT:
+            return False
+        table, index = looked_up(op)
+        return id(self._base(table)) in self._updated and is_sparse(cells(index), table.shape[0])
 
     def _prepare_lookup(self, op: Operation) -> None:
         for array in looked_up(op):
@@ -130,7 +135,9 @@ class _Scheduler:
     def _postpone(self, op: Operation) -> None:
         self._waiting[op.result] = op
         tree = self._tree(op)
-        if op.kind is Kind.SELECT or any(self._is_recomputed(x.base) for x in op.inputs):
+        if self._is_urgent(op):
+            self._urgent.setdefault(id(self._base(op.step.operands[0])), []).append(op)
+        elif op.kind is Kind.SELECT or any(self._is_recomputed(x.base) for x in op.inputs):
             inputs = (x for member in tree for x in member.inputs if not self._is_waiting(x.base))
             if len({id(x.base) for x in inputs if cells(x.base) >= op.size}) <= _MAX_REREAD:
                 self._recompute(op)

@@ -84,7 +84,7 @@ def after(step: Step, view: View) -> View | None:
     name, shape, params = step.primitive.name, step.result.shape, step.params
     strides: Sizes | None
     offset = view.offset
-    if name in ("broadcast", "stop_gradient"):
+    if name in ("broadcast", "by_rows", "stop_gradient"):
         return view.stretched(shape)
     if name == "reshape":
         strides = _reshaped(view.runs(), shape)

@@ -87,8 +87,9 @@ def max_pool(x: Value, window: Pair, stride: Pair, margins: Margins) -> tuple[Va
     tops = np.arange(rows, dtype=np.int64)[:, None, None] * stride[0] - margins[0][0]
     lefts = np.arange(columns, dtype=np.int64)[:, None] * stride[1] - margins[1][0]
     # Padding wins only a tie at -inf, from above or the left: take the first real cell then.
-    row = e.relu(e.add(tops, e.floor_divide(winner, across)))
-    column = e.relu(e.add(lefts, e.remainder(winner, across)))
+    down = e.floor_divide(winner, across)
+    row = e.relu(e.add(tops, down))
+    column = e.relu(e.add(lefts, e.subtract(winner, e.multiply(down, across))))
     positions = e.add(e.multiply(row, np.int64(width)), column)
     image = reshaped(x, (batch, height * width, channels))
     values = gather(image, reshaped(positions, (batch, rows * columns, channels)), axis=1)

@@ -42,7 +42,7 @@ class Executable:
 
     @cached_property
     def _donating(self) -> Machine:
-        return Machine(self._program, *checks_first(self._calls()))
+        return Machine(self._program, *checks_first(self._calls(), self._program.outputs))
 
     def _calls(self) -> list[Call]:
         return fused(self._program) if self._fuse else list(map(direct, self._program.steps))

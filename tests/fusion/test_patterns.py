@@ -179,3 +179,56 @@ def test_a_long_chain_is_cut_into_kernels_that_share_their_code():
         return x
 
     assert np.all(sa.jit(f)(sa.zeros((10_000,))).numpy() == 1000)
+
+
+def test_a_mean_of_looked_up_rows_is_one_kernel():
+    def f(table, ids):
+        return table.index_select(ids, padding_index=3).sum(1)
+
+    arguments = normal(100, 20), integers(100, 70, 45)
+    assert work(f, *arguments) == ["kernel"]
+    assert_matches_eager(f, *arguments)
+
+
+@pytest.mark.parametrize("dtype", [np.int32, np.int64])
+def test_long_sums_into_a_few_rows_of_a_large_table(dtype):
+    def f(table, ids, rows):
+        return table.index_add(ids, rows * 2, padding_index=-1)
+
+    ids = np.resize(np.array([899_999, 5, -1, 400_000, 5], dtype), 100_000)
+    arguments = sa.ones((900_000, 2)), sa.tensor(ids), sa.full((100_000, 2), 0.05)
+    assert work(f, *arguments) == ["kernel"]
+    expected = np.ones((900_000, 2))
+    expected[[5, 400_000, 899_999]] += [[4000], [2000], [2000]]
+    np.testing.assert_allclose(sa.jit(f)(*arguments).numpy(), expected, rtol=1e-6)
+
+
+def test_tables_that_feed_each_other_are_both_updated_in_place():
+    def f(a, b, i, j):
+        from_a, from_b = a.index_select(i), b.index_select(j)
+        return a.index_add(i, from_b * 0.5), b.index_add(j, from_a * 0.5)
+
+    tables = normal(10_000, 20), normal(10_000, 20, seed=1)
+    ids = integers(10_000, 600), integers(10_000, 600, seed=1)
+    assert_matches_eager(f, *tables, *ids)
+    before = [x.numpy().ctypes.data for x in tables]
+    assert [x.numpy().ctypes.data for x in sa.jit(f, donate=(0, 1))(*tables, *ids)] == before
+
+
+def test_max_pool_with_ties_infinities_and_nan():
+    row = np.float32([3, 3, -np.inf, -np.inf, 1, np.nan, np.nan, np.nan])
+    x = sa.tensor(np.tile(row[:, None], (50, 10, 1, 3)))
+    f = with_gradient(lambda x: nn.max_pool(x, (1, 2)))
+    out, (gradient,) = sa.jit(f)(x, sa.ones((50, 10, 4, 3)))
+    assert "argmax" not in work(f, x, out)
+    np.testing.assert_array_equal(out.numpy()[7, 3, :, 1], [3, -np.inf, np.nan, np.nan])
+    np.testing.assert_array_equal(gradient.numpy()[7, 3, :, 1], [1, 0, 1, 0, 0, 1, 1, 0])
+
+
+def test_a_convolution_and_pools_with_strides_and_padding():
+    def f(x, filters):
+        y = nn.conv2d(x, filters, (2, 1), ((1, 2), (0, 1))).tanh()
+        return (nn.max_pool(y, 3, 2, "same") * nn.avg_pool(y, (2, 3), 2, "same")).sum()
+
+    arguments = normal(8, 21, 17, 5, dtype=np.float64), normal(7, 3, 2, 5, dtype=np.float64)
+    assert_matches_eager(sa.value_and_grad(f), *arguments)

@@ -28,12 +28,9 @@ def _template(arrays: Any, numbers: Any, start: int, stop: int) -> None:
 
 
 def build(description: Description) -> Kernel:
-    arrays = [
-        numba.types.Array(
-            numba.from_dtype(np.dtype(dtype)), 1, "C", readonly=n < description.inputs
-        )
-        for n, dtype in enumerate(description.dtypes)
-    ]
+    # Read-only is the type that admits every array. Stores go through bare pointers.
+    items = (numba.from_dtype(np.dtype(dtype)) for dtype in description.dtypes)
+    arrays = [numba.types.Array(item, 1, "C", readonly=True) for item in items]
     int64 = numba.types.int64
     signature = (numba.types.Tuple(arrays), int64[::1], int64, int64)
 

@@ -11,7 +11,7 @@ from shapely_ad._fusion.codegen.memory import Pointer, each_vector, on_stack
 from shapely_ad._fusion.codegen.places import Locator
 from shapely_ad._fusion.codegen.rows import RowCode, Tile
 from shapely_ad._fusion.codegen.terms import INT64, Term, Variable, counting, when
-from shapely_ad._fusion.description import SHORT_SUM, Description, Header
+from shapely_ad._fusion.description import SHORT_SUM, Description, Header, LongSums
 
 _ROWS_AHEAD = 12
 _CHUNK = 2048
@@ -25,10 +25,10 @@ def emit_kernel(
     numbers = Pointer(builder, table, INT64)
     start, stop = (Term(builder, bound, INT64) for bound in bounds)
     rows, columns, *tile_shape = (numbers.at(n).item() for n in range(len(Header._fields)))
-    code = RowCode(description, arrays, numbers, columns)
+    code = RowCode(description, arrays, numbers)
     last = len(description.nodes) - 1
     if description.nodes[last].action == "scatter":
-        sums = _LongSums(code.places[last], *arrays[-2:])
+        sums = _Carrier(code.places[last], LongSums(*arrays[-len(LongSums._fields) :]))
         _over_entries(code, code.places[last], sums, rows, columns, start, stop)
     else:
         _over_tiles(code, rows, columns, tile_shape, start, stop)
@@ -43,7 +43,8 @@ def _over_tiles(
         block = step / across
         top, left = block * height, (step - block * across) * width
         tile = Tile(left, columns.intrinsic("smin", left + width), step, block)
-        with counting(top, rows.intrinsic("smin", top + height)) as row:
+        bottom = rows.intrinsic("smin", top + height)
+        with code.accumulating(tile), counting(top, bottom) as row:
             code.prefetch((rows - 1).intrinsic("smin", row + _ROWS_AHEAD), columns)
             code.emit(row, tile)
 
@@ -51,7 +52,7 @@ def _over_tiles(
 def _over_entries(
     code: RowCode,
     target: Locator,
-    sums: _LongSums,
+    sums: _Carrier,
     rows: Term,
     columns: Term,
     low: Term,
@@ -65,56 +66,65 @@ def _over_entries(
         found = Variable(zero)
         with counting(first, entries.intrinsic("smin", first + _CHUNK)) as entry:
             value, is_live = target.entry(entry * pieces)
-            owned.at(found.get()).set_item(entry * pieces)
+            owned.at(found.get()).set_item(entry)
             found.set(found.get() + (is_live & (value >= low) & (value < high)).to(INT64))
         count = found.get()
         with counting(zero, count) as position:
             ahead = owned.at((count - 1).intrinsic("smin", position + _ROWS_AHEAD)).item()
-            code.prefetch(ahead, target.pitch)
-            sums.prefetch(ahead)
-            first_row = owned.at(position).item()
-            with counting(first_row, first_row + pieces) as row:
+            code.prefetch(ahead * pieces, target.pitch)
+            entry = owned.at(position).item()
+            with counting(entry * pieces, (entry + 1) * pieces) as row:
                 code.emit(row, Tile(zero, columns, zero, zero))
-            sums.count(target.entry(first_row).value)
-    sums.finish(low, high)
+            sums.count(entry, target.entry(entry * pieces).value)
+    sums.finish()
 
 
-class _LongSums:
+class _Carrier:
     """Keeps float32 sums accurate, by moving each few terms of a row on to float64."""
 
-    def __init__(self, target: Locator, sums: Pointer, counts: Pointer) -> None:
-        self._target, self._sums, self._counts = target, sums, counts
+    def __init__(self, target: Locator, arrays: LongSums[Pointer]) -> None:
+        self._target, self._arrays = target, arrays
         self._needed = target.array.dtype == np.float32
+        self._zero = target.pitch.like(0)
+        self._used = Variable(self._zero)
 
-    def prefetch(self, row: Term) -> None:
-        if self._needed:
-            self._counts.at(self._target.entry(row).value).prefetch()
-
-    def count(self, destination: Term) -> None:
+    def count(self, entry: Term, destination: Term) -> None:
         if not self._needed:
             return
-        count = self._counts.at(destination).item() + 1
-        self._counts.at(destination).set_item(count)
-
-        def move(cell: Term, mask: Term | None) -> None:
-            recent, earlier = self._target.array.at(cell), self._sums.at(cell)
-            before = (count > SHORT_SUM).choose(earlier.vector(mask), 0)
-            earlier.set_vector(before + recent.vector(mask).to(before.dtype), mask)
-            recent.set_vector(before.like(0), mask)
-
+        keys, counts, slots, rows, _ = self._arrays
+        key = keys.at(entry).item().to(INT64)
+        count = counts.at(key).item() + 1
+        counts.at(key).set_item(count)
         with when((count & (SHORT_SUM - 1)).equals(0)):
-            each_vector(*self._cells(destination), move)
+            is_first = count.equals(SHORT_SUM)
+            with when(is_first):
+                slots.at(key).set_item(self._used.get())
+                rows.at(self._used.get()).set_item(destination)
+                self._used.set(self._used.get() + 1)
+            counts.at(key).set_item(count.like(SHORT_SUM))
+            recent, earlier = self._starts(destination, slots.at(key).item())
 
-    def finish(self, low: Term, high: Term) -> None:
+            def move(cell: Term, mask: Term | None) -> None:
+                before = is_first.choose(0, earlier.at(cell).vector(mask))
+                total = before + recent.at(cell).vector(mask).to(before.dtype)
+                earlier.at(cell).set_vector(total, mask)
+                recent.at(cell).set_vector(before.like(0), mask)
+
+            each_vector(self._zero, self._target.pitch, move)
+
+    def finish(self) -> None:
         if not self._needed:
             return
+        with counting(self._zero, self._used.get()) as slot:
+            recent, earlier = self._starts(self._arrays.rows.at(slot).item(), slot)
 
-        def merge(cell: Term, mask: Term | None) -> None:
-            recent, earlier = self._target.array.at(cell), self._sums.at(cell).vector(mask)
-            recent.set_vector(earlier + recent.vector(mask).to(earlier.dtype), mask)
+            def merge(cell: Term, mask: Term | None) -> None:
+                before = earlier.at(cell).vector(mask)
+                total = before + recent.at(cell).vector(mask).to(before.dtype)
+                recent.at(cell).set_vector(total, mask)
 
-        with counting(low, high) as row, when(self._counts.at(row).item() >= SHORT_SUM):
-            each_vector(*self._cells(row), merge)
+            each_vector(self._zero, self._target.pitch, merge)
 
-    def _cells(self, row: Term) -> tuple[Term, Term]:
-        return row * self._target.pitch, (row + 1) * self._target.pitch
+    def _starts(self, destination: Term, slot: Term) -> tuple[Pointer, Pointer]:
+        pitch = self._target.pitch
+        return self._target.array.at(destination * pitch), self._arrays.sums.at(slot * pitch)

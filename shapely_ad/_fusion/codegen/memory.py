@@ -25,6 +25,11 @@ class Pointer(NamedTuple):
         offset = items.value if isinstance(items, Term) else llvm_type(INT64)(items)
         return self._replace(address=self.builder.gep(self._typed(False), [offset]))
 
+    def aligned(self, boundary: int) -> Pointer:
+        """The first multiple of `boundary` from here, for a pointer to bytes."""
+        number = Term(self.builder, self.builder.ptrtoint(self.address, llvm_type(INT64)), INT64)
+        return self.at(-number & (boundary - 1))
+
     def item(self) -> Term:
         return self._loaded(self.builder.load(self._typed(False)))
 

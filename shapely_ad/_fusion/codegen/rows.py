@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import contextlib
+from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -11,8 +12,16 @@ import numpy as np
 from shapely_ad._fusion.codegen.functions import FUNCTIONS
 from shapely_ad._fusion.codegen.memory import Pointer, each_vector
 from shapely_ad._fusion.codegen.places import Locator
-from shapely_ad._fusion.codegen.terms import Term, Variable, literal
-from shapely_ad._fusion.description import LANES, Description, Level, Node, identity
+from shapely_ad._fusion.codegen.terms import Term, Variable, counting, literal
+from shapely_ad._fusion.description import (
+    LANES,
+    LINE_ALIGNMENT,
+    Description,
+    Header,
+    Level,
+    Node,
+    identity,
+)
 
 
 class Tile(NamedTuple):
@@ -28,8 +37,9 @@ class RowCode:
     """Emits what never changes where it is made, and then a row wherever `emit` is called."""
 
     def __init__(
-        self, description: Description, arrays: Sequence[Pointer], numbers: Pointer, columns: Term
+        self, description: Description, arrays: Sequence[Pointer], numbers: Pointer
     ) -> None:
+        _, columns, _, tile_width = (numbers.at(n).item() for n in range(len(Header._fields)))
         self._nodes, self._passes = description.nodes, description.passes()
         self._arrays, self._columns = arrays, columns
         self.places = {
@@ -37,10 +47,13 @@ class RowCode:
             for n, node in enumerate(self._nodes)
             if node.place is not None
         }
-        self._kept = {
-            n: arrays[-1].at((columns + LANES) * (8 * k))._replace(dtype=self._dtype(n))
-            for k, n in enumerate(description.kept())
+        # Aligned, since a load that straddles cache lines has to wait long for the last store.
+        scratch, length = arrays[-1].aligned(LINE_ALIGNMENT), (tile_width + LANES - 1) & -LANES
+        self._lines = {
+            n: scratch.at(length * (8 * k))._replace(dtype=self._dtype(n))
+            for k, n in enumerate(description.lines())
         }
+        self._totals: dict[int, Variable] = {}
         # Of the current row: where it starts in each place, and the values that are not per cell.
         self._starts: dict[int, Pointer] = {}
         self._live: dict[int, Term] = {}
@@ -58,6 +71,26 @@ class RowCode:
             if place.index is not None:
                 place.prefetch(row, columns)
 
+    @contextlib.contextmanager
+    def accumulating(self, tile: Tile) -> Iterator[None]:
+        """Surround the rows of a tile with the start and the end of its running totals."""
+        totals = [n for n, node in enumerate(self._nodes) if node.action == "accumulate"]
+        per_cell = [n for n in totals if n in self._lines]
+        self._totals = {n: Variable(self._identity(n)) for n in totals if n not in per_cell}
+        with counting(tile.left, tile.right, LANES) as column:
+            for n in per_cell:
+                self._lines[n].at(column - tile.left).set_vector(self._identity(n), None)
+        yield
+
+        def write(column: Term, mask: Term | None) -> None:
+            for n in per_cell:
+                target = self._arrays[self._nodes[n].at].at(tile.block * self._columns + column)
+                target.set_vector(self._lines[n].at(column - tile.left).vector(None), mask)
+
+        each_vector(tile.left, tile.right, write)
+        for n, total in self._totals.items():
+            self._arrays[self._nodes[n].at].at(tile.step).set_item(total.get())
+
     def emit(self, row: Term, tile: Tile) -> None:
         for n, place in self.places.items():
             self._starts[n] = place.row(row)
@@ -70,14 +103,14 @@ class RowCode:
                 if self._nodes[n].action == "reduce":
                     folds[n] = Variable(self._identity(n).spread())
                 elif self._nodes[n].level is Level.ROW:
-                    self._emit_scalar(n, tile)
+                    self._emit_scalar(n)
             per_cell = [n for n in numbers if n in folds or self._nodes[n].level is Level.CELL]
             if any(self._nodes[n].action != "load" for n in per_cell):
                 each_vector(tile.left, tile.right, partial(self._emit_cells, per_cell, folds, tile))
             for n, fold in folds.items():
                 self._scalars[n] = _across_lanes(self._nodes[n].function, fold.get())
 
-    def _emit_scalar(self, n: int, tile: Tile) -> None:
+    def _emit_scalar(self, n: int) -> None:
         node = self._nodes[n]
         args = [self._scalars[arg] for arg in node.args]
         if node.action == "load":
@@ -87,8 +120,7 @@ class RowCode:
         elif node.action == "store":
             self._starts[n].set_item(args[0])
         else:
-            total = self._arrays[node.at].at(tile.step)
-            total.set_item(_apply(node, [total.item(), *args]))
+            self._totals[n].set(_apply(node, [self._totals[n].get(), *args]))
 
     def _emit_cells(
         self,
@@ -105,28 +137,30 @@ class RowCode:
                 continue  # Each pass loads what it uses.
             for arg in node.args:
                 if arg not in values:
-                    values[arg] = self._load(arg, column, mask)
+                    values[arg] = self._load(arg, tile, column, mask)
             args = [values[arg] for arg in node.args]
             if node.action == "map":
                 values[n] = _apply(node, args)
-                if n in self._kept:
-                    self._kept[n].at(column).set_vector(values[n], None)
+                if n in self._lines:
+                    self._lines[n].at(column - tile.left).set_vector(values[n], None)
             elif node.action == "reduce":
                 term = args[0].to(self._dtype(n))
                 term = term if mask is None else mask.choose(term, self._identity(n))
                 folds[n].set(_apply(node, [folds[n].get(), term]))
-            elif node.action != "store":
-                start = self._starts.get(n) or self._arrays[node.at].at(tile.block * self._columns)
-                total, term = start.at(column), args[0].to(self._dtype(n))
-                total.set_vector(_apply(node, [total.vector(mask), term]), mask)
+            elif node.action == "accumulate":
+                total, term = self._lines[n].at(column - tile.left), args[0].to(self._dtype(n))
+                total.set_vector(_apply(node, [total.vector(None), term]), None)
+            elif node.action == "scatter":
+                total = self._starts[n].at(column)
+                total.set_vector(total.vector(mask) + args[0], mask)
         # Stores come last, since one may replace an array that is read.
         for n in numbers:
             if self._nodes[n].action == "store":
                 self._starts[n].at(column).set_vector(values[self._nodes[n].args[0]], mask)
 
-    def _load(self, n: int, column: Term, mask: Term | None) -> Term:
-        if n in self._kept:
-            return self._kept[n].at(column).vector(None)
+    def _load(self, n: int, tile: Tile, column: Term, mask: Term | None) -> Term:
+        if n in self._lines:
+            return self._lines[n].at(column - tile.left).vector(None)
         place, start = self._nodes[n].place, self._starts[n]
         if place is not None and place.along == "strided":
             stride = self.places[n].stride
