@@ -68,8 +68,8 @@ class _Scheduler:
             self._place_step(step)
             return
         if step.primitive.name in UPDATES:
-            for op in self._urgent.pop(id(step.operands[0]), ()):
-                self.store(op.result)
+            for selection in self._urgent.pop(id(step.operands[0]), ()):
+                self.store(selection.result)
         operands = list(map(self._view, step.operands))
         if (view := views.after(step, operands[0])) is not None:
             self._views[id(step.result)] = view
