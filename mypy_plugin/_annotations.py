@@ -17,7 +17,7 @@ from mypy.types import (
 )
 
 from mypy_plugin._codes import SHAPE
-from mypy_plugin._decode import is_bounded_by, is_named_axis, is_tensor
+from mypy_plugin._decode import is_bounded_by, is_named_axis
 from mypy_plugin._encode import Encoder
 from mypy_plugin._internals import (
     constant_value,
@@ -26,7 +26,7 @@ from mypy_plugin._internals import (
     module_being_analysed,
     nested_types,
 )
-from mypy_plugin._names import FORMS, INT, LIBRARY, TENSOR, in_library
+from mypy_plugin._names import CSR, FORMS, INT, LIBRARY, TENSOR, in_library
 from mypy_plugin._scope import mentions_shapes, uses_library
 from shapely_ad._shapes.axis import subclass_refusal
 
@@ -68,7 +68,7 @@ class Annotations:
             self._handing_back = False
         if _is_unfinished(analysed):
             return analysed
-        if fullname == TENSOR and is_tensor(tensor := get_proper_type(analysed)):
+        if fullname in (TENSOR, CSR) and isinstance(tensor := get_proper_type(analysed), Instance):
             for dim in tensor.args[1:]:
                 _check_dim(dim, ctx)
         return self._encode.canonical(analysed) if written.args else analysed

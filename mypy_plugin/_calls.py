@@ -25,7 +25,15 @@ from mypy.types import (
 )
 
 from mypy_plugin._annotations import default_of
-from mypy_plugin._decode import as_dim, as_spec, is_bounded_by, is_form, is_tensor, members
+from mypy_plugin._decode import (
+    as_dim,
+    as_spec,
+    is_bounded_by,
+    is_form,
+    is_sparse,
+    is_tensor,
+    members,
+)
 from mypy_plugin._encode import Encoder
 from mypy_plugin._expected import as_expected
 from mypy_plugin._functions import apply, signature_of
@@ -93,7 +101,7 @@ class Calls:
         arguments = site.arguments(ctx, signature.arg_kinds)
         name = (signature.name or "the function").removeprefix("__call__ of ").partition(" of ")[0]
         given = [get_proper_type(a.type) for actuals in arguments for a in actuals]
-        specs = tuple(as_spec(typ) for typ in given if is_tensor(typ))
+        specs = tuple(as_spec(typ) for typ in given if is_tensor(typ) or is_sparse(typ))
 
         def rule() -> None:
             try:

@@ -38,7 +38,7 @@ from mypy.types import (
 )
 
 from mypy_plugin._internals import Site, map_instance_to_supertype
-from mypy_plugin._names import AXIS, DTYPE, DTYPES, FORMS, INDEX, INT, TENSOR
+from mypy_plugin._names import AXIS, CSR, DTYPE, DTYPES, FORMS, INDEX, INT, TENSOR
 from shapely_ad._shapes import dtypes
 from shapely_ad._shapes.arguments import is_dim
 from shapely_ad._shapes.dims import (
@@ -66,6 +66,7 @@ from shapely_ad._shapes.values import (
     Foreign,
     Layer,
     Many,
+    Sparse,
     Spec,
     join,
 )
@@ -105,6 +106,10 @@ _ARRAY_DTYPES: dict[str, type[DType]] = {
 
 def is_tensor(typ: Type | None) -> TypeGuard[Instance]:
     return isinstance(typ, Instance) and typ.type.fullname == TENSOR
+
+
+def is_sparse(typ: Type | None) -> TypeGuard[Instance]:
+    return isinstance(typ, Instance) and typ.type.fullname == CSR
 
 
 def is_form(typ: Type) -> TypeGuard[Instance]:
@@ -292,6 +297,8 @@ def _instance_value(instance: Instance) -> object:
         return as_value(instance.last_known_value)
     if info.fullname == TENSOR:
         return as_spec(instance)
+    if info.fullname == CSR:
+        return Sparse(info.name, as_spec(instance))
     for base in info.mro:
         if base.fullname in _PLAIN_VALUES:
             return _PLAIN_VALUES[base.fullname]

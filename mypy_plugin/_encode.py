@@ -19,7 +19,7 @@ from mypy.types import (
 
 from mypy_plugin._decode import as_dim, is_form
 from mypy_plugin._internals import any_type, nested_types, replace_instances
-from mypy_plugin._names import DTYPES, FORMS, INDEX, INT, TENSOR
+from mypy_plugin._names import CSR, DTYPES, FORMS, INDEX, INT, TENSOR
 from shapely_ad._shapes.arguments import is_dim, is_sequence
 from shapely_ad._shapes.dims import (
     ANY_AXES,
@@ -33,7 +33,7 @@ from shapely_ad._shapes.dims import (
     Term,
 )
 from shapely_ad._shapes.dtypes import AnyDType, DTypeVar, Element, IndexInto
-from shapely_ad._shapes.values import UNKNOWN_BOOL, UNKNOWN_STR, Foreign, Layer, Many, Spec
+from shapely_ad._shapes.values import UNKNOWN_BOOL, UNKNOWN_STR, Foreign, Layer, Many, Sparse, Spec
 
 Lookup = Callable[[str], SymbolTableNode | None]
 
@@ -90,6 +90,8 @@ class Encoder:
         template = get_proper_type(declared)
         if isinstance(value, Spec):
             return self.tensor(value)
+        if isinstance(value, Sparse):
+            return self.instance(CSR, *self.tensor(value.spec).args)
         if isinstance(value, Layer) and isinstance(template, Instance):
             return Instance(template.type, [self.value(item) for item in value.arguments])
         if isinstance(value, Many):

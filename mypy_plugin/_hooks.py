@@ -28,7 +28,7 @@ from mypy_plugin._calls import Calls
 from mypy_plugin._decode import is_bounded_by, is_form, is_named_axis
 from mypy_plugin._encode import Encoder
 from mypy_plugin._internals import nested_types
-from mypy_plugin._names import ARITHMETIC, INT, SEQUENTIAL, TENSOR, TRANSFORMED, in_library
+from mypy_plugin._names import ARITHMETIC, CSR, INT, SEQUENTIAL, TENSOR, TRANSFORMED, in_library
 from mypy_plugin._recipes import RECIPES
 from mypy_plugin._scope import carries_sizes, mentions_shapes
 from shapely_ad._shapes.rules import RULES
@@ -39,7 +39,13 @@ HookPair = tuple[Hook | None, Hook | None]
 
 _NONE: HookPair = None, None
 _OPERATORS = {f"{ARITHMETIC}.{name}": name for name in ("Add", "Sub", "Mul", "Div", "Given")}
-_OP_PREFIXES = {"_tensor": "", "_batches": "", "random": "random.", "nn": "nn."}
+_OP_PREFIXES = {
+    "_tensor": "",
+    "_batches": "",
+    "random": "random.",
+    "nn": "nn.",
+    "sparse": "sparse.",
+}
 # Nothing in these packages has a shape in its signature, and most calls go to them.
 _SHAPELESS = frozenset(("builtins", "typing", "collections", "numpy", "os", "re", "pathlib"))
 
@@ -131,6 +137,8 @@ class Hooks:
             return None, partial(_sizes.size_arithmetic, self._encode)
         if owner == TENSOR:
             return self._op_hooks(f"Tensor.{name}")
+        if owner == CSR:
+            return self._op_hooks(f"sparse.CSR.{name}")
         if owner == TRANSFORMED and name == "__call__":
             return partial(_transforms.hide_signature, self._encode), partial(
                 _transforms.call_transformed, self._encode

@@ -2,6 +2,7 @@
 
 LIBRARY = "shapely_ad"
 TENSOR = "shapely_ad._tensor.tensor.Tensor"
+CSR = "shapely_ad.sparse._matrix.CSR"
 AXIS = "shapely_ad._shapes.axis.Axis"
 DTYPES = "shapely_ad._shapes.dtypes"
 DTYPE = f"{DTYPES}.DType"

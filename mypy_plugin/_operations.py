@@ -40,6 +40,7 @@ from mypy_plugin._decode import (
     array_value,
     as_spec,
     as_value,
+    is_sparse,
     is_tensor,
     members,
     tuple_items,
@@ -64,7 +65,7 @@ from shapely_ad._shapes.habits import SELECT, keyword_advice
 from shapely_ad._shapes.promotion import is_a
 from shapely_ad._shapes.registry import Rule
 from shapely_ad._shapes.rules import RULES
-from shapely_ad._shapes.values import Foreign, Layer, Many, Spec, join
+from shapely_ad._shapes.values import Foreign, Layer, Many, Sparse, Spec, join
 from shapely_ad._shapes.wording import in_context, tensors_among
 
 BUILTINS = {
@@ -174,12 +175,12 @@ def _judge_call(site: Site, rule: Rule, values: tuple[object, ...]) -> object:
         site,
         lambda: rule(*values),
         lambda problem: in_context(rule.label, values, problem),
-        final=not yields,
+        final=not yields or isinstance(values[0], Sparse),
     )
 
 
 def _is_method(op: str) -> bool:
-    return op.startswith("Tensor.") or op.endswith(".__call__")
+    return op.startswith(("Tensor.", "sparse.CSR.")) or op.endswith(".__call__")
 
 
 def _is_variadic(op: str, name: str | None) -> bool:
@@ -188,7 +189,7 @@ def _is_variadic(op: str, name: str | None) -> bool:
 
 def _parameter_names(op: str, names: Sequence[str | None]) -> list[str | None]:
     """mypy drops the names of an operator's parameters, which are positional only."""
-    if None not in names or not op.startswith("Tensor.__"):
+    if None not in names or not op.startswith(("Tensor.__", "sparse.CSR.__")):
         return list(names)
     full: list[str | None] = ["self", *list(RULES[op].parameters)[1:]]
     return full[-len(names) :]
@@ -233,7 +234,8 @@ def _choices(
         return [array]
     groups: dict[object, list[ProperType]] = {}
     for member in members(typ):
-        groups.setdefault((is_tensor(member), isinstance(member, NoneType)), []).append(member)
+        kind = is_tensor(member), is_sparse(member), isinstance(member, NoneType)
+        groups.setdefault(kind, []).append(member)
     if len(groups) > 1:
         return [join([as_value(member) for member in group]) for group in groups.values()]
     value = argument_value(site, typ, node)
@@ -266,6 +268,8 @@ def _unknown(encode: Encoder, declared: Type, values: tuple[object, ...], truste
     floats = [spec.dtype for spec in tensors_among(values) if is_a(spec.dtype, Float)]
 
     def loosen(instance: Instance) -> Type | None:
+        if is_sparse(instance) and not values:
+            return instance.copy_modified(args=[any_type()] * 3)
         if not is_tensor(instance):
             return None
         spec = as_spec(instance)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from mypy.nodes import MypyFile
 from mypy.types import CallableType, Type, TypeVarType
 
-from mypy_plugin._decode import is_bounded_by, is_form, is_tensor
+from mypy_plugin._decode import is_bounded_by, is_form, is_sparse, is_tensor
 from mypy_plugin._internals import imported_modules, nested_types
 from mypy_plugin._names import INT, in_library
 
@@ -21,7 +21,7 @@ def names_library(module: MypyFile) -> bool:
 
 
 def mentions_shapes(typ: Type) -> bool:
-    return any(is_tensor(part) or is_form(part) for part in nested_types(typ))
+    return any(is_tensor(part) or is_sparse(part) or is_form(part) for part in nested_types(typ))
 
 
 def carries_sizes(signature: CallableType) -> bool:

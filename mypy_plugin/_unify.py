@@ -34,6 +34,7 @@ from mypy_plugin._decode import (
     as_value,
     is_bounded_by,
     is_form,
+    is_sparse,
     is_tensor,
     members,
     variable_symbol,
@@ -95,6 +96,8 @@ def loosened(typ: Type, variables: Iterable[TypeVarLikeType], encode: Encoder) -
     def loosen(instance: Instance) -> Type | None:
         if is_tensor(instance):
             return encode.tensor(ANY_TENSOR)
+        if is_sparse(instance):
+            return instance.copy_modified(args=[any_type()] * 3)
         return any_type() if is_form(instance) else None
 
     return erase_typevars(replace_instances(typ, loosen), {variable.id for variable in variables})
@@ -131,6 +134,9 @@ class Unifier:
                 self._match_one_of(members(formal), member, label)
         elif is_tensor(formal):
             if specs := [as_spec(member) for member in members(actual) if is_tensor(member)]:
+                self._match_tensor(as_spec(formal), as_spec_of(specs), label)
+        elif is_sparse(formal):
+            if specs := [as_spec(member) for member in members(actual) if is_sparse(member)]:
                 self._match_tensor(as_spec(formal), as_spec_of(specs), label)
         elif isinstance(actual, UnionType):
             for member in members(actual):
@@ -216,7 +222,7 @@ class Unifier:
             self.equations.add(Equation(as_dim(formal), as_dim(actual), label))
 
     def _match_any(self, formal: ProperType, label: str) -> None:
-        if is_tensor(formal):
+        if is_tensor(formal) or is_sparse(formal):
             self._match_tensor(as_spec(formal), ANY_TENSOR, label)
             return
         for part in nested_types(formal):

@@ -17,6 +17,7 @@ from shapely_ad._tensor.storage import AnyTensor
 from shapely_ad._tensor.tensor import Tensor, named
 from shapely_ad._transforms.forward import with_data
 from shapely_ad._transforms.trees import dotted, walk
+from shapely_ad.sparse._storing import spelled_out, with_patterns
 
 _Tree = TypeVar("_Tree")
 _KIND, _VERSION = "checkpoint", 1
@@ -27,7 +28,7 @@ _ROOT = "the tensor at the root"
 def to_dict(tree: object) -> dict[str, AnyTensor]:
     """The tensors of a tree by dotted path, such as `blocks.0.up.weight`."""
     tensors: dict[str, AnyTensor] = {}
-    for path, x in walk(tree):
+    for path, x in walk(spelled_out(tree)):
         if dotted(path) in tensors:
             raise ValueError(
                 f"two tensors of the tree have the path {dotted(path)}, so it is ambiguous. "
@@ -95,6 +96,7 @@ def load(path: FilePath, *, like: object = None) -> object:
 
 def _filled(op: str, tensors: Mapping[str, AnyTensor], like: _Tree) -> _Tree:
     """All the faults are reported at once, since renaming weights takes several at a time."""
+    like = with_patterns(op, tensors, like)
     wanted = to_dict(like)
     missing = [f"{key or _ROOT} is missing" for key in wanted if key not in tensors]
     extra = [f"{k or _ROOT} is extra: the tree has none there" for k in tensors if k not in wanted]
@@ -114,7 +116,7 @@ def _filled(op: str, tensors: Mapping[str, AnyTensor], like: _Tree) -> _Tree:
     if faults := [line for group in (missing, extra, misshapen, mistyped) for line in _few(group)]:
         kind = ShapeError if missing or extra or misshapen else DTypeError
         raise kind("\n  ".join([f"{op}: the tensors do not fit the tree.", *faults]))
-    result: _Tree = with_data(like, [tensors[key]._data for key in wanted])
+    result: _Tree = with_data(like, [tensors[dotted(path)]._data for path, _ in walk(like)])
     return result
 
 

@@ -19,7 +19,7 @@ _NEVER_RAISE = frozenset(
     less less_equal lgamma log matmul max maximum min minimum multiply negate normal_cdf not
     not_equal or overlap_add permute polygamma random_bits relu reshape scale sigmoid sign sin sqrt
     stop_gradient subtract sum tan tanh unit_interval where windows by_rows group_numbers
-    random_normal
+    random_normal csr_matmul csr_matmul_transposed csr_sample
     """.split()  # noqa: SIM905
 )
 

@@ -17,6 +17,7 @@ from shapely_ad._core.log import show_type
 from shapely_ad._core.primitive import PRIMITIVES, Params, Sizes, Value
 from shapely_ad._core.recording import Slot, Step
 from shapely_ad._graphs.file_format import MAX_ELEMENTS
+from shapely_ad._kernels.csr import check_pattern
 from shapely_ad._primitives.structure import Bounds
 from shapely_ad._tensor.storage import DTYPES
 
@@ -282,6 +283,34 @@ def _last_writes(index: Value, *, size: int) -> bool:
 @_rule("group_numbers")
 def _group_numbers(keys: Value) -> bool:
     return bool(keys.dtype == np.int64 and keys.ndim > 0)
+
+
+def _fits_pattern(a: Value, b: Value, starts: Value, columns: Value, size: int) -> bool:
+    """Kernels trust a pattern, so it must be a constant, whose values can be checked here."""
+    if any(isinstance(x, Slot) or x.ndim != 1 for x in (starts, columns)):
+        return False
+    if not (_share("fi", a, b) and _share("i", starts, columns) and a.shape[:1] == b.shape[:1]):
+        return False
+    check_pattern(starts, columns, size)
+    return True
+
+
+@_rule("csr_matmul")
+def _csr_matmul(values: Value, x: Value, starts: Value, columns: Value) -> bool:
+    fits = x.ndim == 3 and values.shape[1:] == columns.shape
+    return fits and _fits_pattern(values, x, starts, columns, x.shape[1])
+
+
+@_rule("csr_matmul_transposed")
+def _csr_transposed(values: Value, y: Value, starts: Value, columns: Value, *, size: int) -> bool:
+    fits = y.ndim == 3 and values.shape[1:] == columns.shape and starts.shape == (y.shape[1] + 1,)
+    return fits and _fits_pattern(values, y, starts, columns, size)
+
+
+@_rule("csr_sample")
+def _csr_sample(y: Value, x: Value, starts: Value, columns: Value) -> bool:
+    fits = x.ndim == y.ndim == 3 and x.shape[2] == y.shape[2] and starts.shape == (y.shape[1] + 1,)
+    return fits and _fits_pattern(y, x, starts, columns, x.shape[1])
 
 
 @_rule("flat_positions")

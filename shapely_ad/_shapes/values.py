@@ -79,6 +79,13 @@ class Foreign:
     kind: str
 
 
+@dataclass(frozen=True)
+class Sparse(Foreign):
+    """A sparse matrix. To the rules of dense ops it is foreign."""
+
+    spec: Spec
+
+
 UNKNOWN_BOOL = Foreign("bool")
 UNKNOWN_STR = Foreign("str")
 UNDECIDED = Foreign("one of several types")
@@ -135,6 +142,9 @@ def _join_values(a: object, b: object) -> object:
             return tuple(map(_join_values, a, b))
         item = join(a + b)
         return (item if isinstance(item, Many) else Many(item),)
+    if isinstance(a, Sparse) and isinstance(b, Sparse):
+        dtype, shape = join_dtypes(a.spec.dtype, b.spec.dtype), (a.spec.shape, b.spec.shape)
+        return Sparse(a.kind, Spec(dtype, _join_shapes(*shape)))
     if isinstance(a, Layer) and isinstance(b, Layer):
         return Layer(tuple(map(_join_values, a.arguments, b.arguments)))
     if type(a) is type(b) and a == b:

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 
 from shapely_ad._shapes.axis import Axis
 from shapely_ad._shapes.dims import Dim, Poly, Shape, Unknown
-from shapely_ad._shapes.values import AxisName, Foreign, Many, Spec
+from shapely_ad._shapes.values import AxisName, Foreign, Many, Sparse, Spec
 
 
 def show(dim: Dim) -> str:
@@ -61,6 +61,8 @@ def tensors_among(values: tuple[object, ...]) -> Iterator[Spec]:
     for value in values:
         if isinstance(value, Spec):
             yield value
+        elif isinstance(value, Sparse):
+            yield value.spec
         elif isinstance(value, Many):
             yield from tensors_among((value.item,))
         elif isinstance(value, tuple):

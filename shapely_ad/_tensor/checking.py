@@ -16,13 +16,13 @@ from shapely_ad._shapes.axis import Axis, provenance
 from shapely_ad._shapes.dtypes import Index, decay
 from shapely_ad._shapes.habits import KEYWORDS, keyword_advice
 from shapely_ad._shapes.rules import RULES
-from shapely_ad._shapes.values import Foreign, Layer, Spec
+from shapely_ad._shapes.values import Foreign, Layer, Sparse, Spec
 from shapely_ad._shapes.wording import in_context, show
 from shapely_ad._tensor.storage import Storage
 
 _Function = TypeVar("_Function", bound=Callable[..., object])
 _Class = TypeVar("_Class", bound=type)
-_SELF_DESCRIBING = frozenset((int, str, NoneType, EllipsisType, type, Spec))
+_SELF_DESCRIBING = frozenset((int, str, NoneType, EllipsisType, type, Spec, Sparse))
 _MAX_CACHED = 1 << 14
 _results: dict[Hashable, Any] = {}
 

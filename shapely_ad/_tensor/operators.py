@@ -131,6 +131,8 @@ class Operators(Storage[D_co]):
         return self._unary("Tensor.__invert__", e.logical_not)
 
     def __matmul__(self, other: AnyTensor) -> TensorOf[D_co]:
+        if not isinstance(other, _OPERANDS):
+            return cast("AnyTensor", NotImplemented)
         spec = check("Tensor.__matmul__", self, other)
         return self._of(dot(self._data, other._data), spec)
 

@@ -109,7 +109,8 @@ def grad(f: Callable[..., Any], has_aux: bool = False) -> Callable[..., Any]:
 
 def stop_gradient(tree: _Tree) -> _Tree:
     """The same values, as constants to every derivative that is being taken."""
-    result: _Tree = builder(tree)(e.stop_gradient(x._data) for x in stored_leaves(tree))
+    arrays = [e.stop_gradient(x._data) for x in stored_leaves(tree)]
+    result: _Tree = builder(tree)(iter(arrays))
     return result
 
 

@@ -100,7 +100,8 @@ def _run_untraced(
 ) -> Any:
     """Nothing is overwritten here, but the caller is held to the same terms."""
     out = f(*args, **kwargs)
-    out = builder(out)(x._data for x in stored_leaves(out))
+    arrays = [x._data for x in stored_leaves(out)]
+    out = builder(out)(iter(arrays))
     with Donation(donated, []):
         return out
 

@@ -10,6 +10,7 @@ from shapely_ad._core.primitive import Tracer, TracerError, Value
 from shapely_ad._core.recording import Program, Recorder, Slot, Step
 from shapely_ad._primitives import elementwise as e
 from shapely_ad._primitives.contraction import matmul
+from shapely_ad._primitives.csr import BILINEAR
 from shapely_ad._primitives.structure import zeros_like
 from shapely_ad._transforms.execution import Executable
 from shapely_ad._transforms.reverse import Reverse, Tape, Transpose
@@ -59,6 +60,8 @@ def _is_linear(step: Step) -> bool:
     varies = [isinstance(x, Slot) for x in operands]
     if primitive in (e.multiply, e.scale, matmul):
         return not all(varies)
+    if primitive in BILINEAR:
+        return not all(varies[:2])
     if primitive is e.divide:
         return not varies[1]
     if primitive.transpose is None and primitive is not e.subtract:

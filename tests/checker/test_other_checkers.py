@@ -12,6 +12,7 @@ import pytest
 from tests.checker.bugs import BUGS, HEADER
 from tests.checker.harness import errors, run_mypy
 from tests.checker.test_samples import sample_functions
+from tests.sparse.test_ops import returned_samples
 
 CHAR_MODEL = Path(__file__).parents[2] / "examples" / "char_model.py"
 # What these checkers do still catch, one to a line after the header.
@@ -40,6 +41,7 @@ def folder(tmp_path_factory):
     (folder / "fixes.py").write_text(HEADER + with_literals("".join(fixes)))
     samples = with_literals("".join(sample_functions("object", "return {}")))
     (folder / "samples.py").write_text(HEADER + "from shapely_ad import I32\n" + samples)
+    (folder / "sparse_samples.py").write_text(returned_samples())
     (folder / "mistakes.py").write_text(HEADER + MISTAKES)
     shutil.copy(CHAR_MODEL, folder)
     return folder

@@ -21,6 +21,8 @@ NOT_OPS = {
     *("trace", "save", "load", "to_dict", "from_dict"),
     *("nn.Dropout", "nn.Sequential", "nn.Sequential.__call__"),
 }
+# tests/sparse accounts for the others.
+DENSE_RULES = {op for op in RULES if not op.startswith("sparse.")}
 # The checker takes the type of `sa.tensor` from its rule. A running one has the data to go by.
 STATIC_ONLY = {"tensor"}
 # What a running layer tells its rule besides the arguments of the call.
@@ -54,14 +56,14 @@ def public_ops():
 
 
 def test_every_rule_has_samples():
-    assert {op for op, samples in SAMPLES.items() if samples} == set(RULES)
+    assert {op for op, samples in SAMPLES.items() if samples} == DENSE_RULES
 
 
 def test_every_public_op_has_a_rule():
-    assert set(public_ops()) == set(RULES) | NOT_OPS
+    assert set(public_ops()) == DENSE_RULES | NOT_OPS
 
 
-@pytest.mark.parametrize("op", RULES)
+@pytest.mark.parametrize("op", sorted(DENSE_RULES))
 def test_a_rule_has_the_parameters_of_its_op(op):
     of_op = list(inspect.signature(public_ops()[op]).parameters.values())
     of_rule = [p for p in RULES[op].parameters.values() if p.name not in LAYER_FACTS]
@@ -72,7 +74,7 @@ def test_a_rule_has_the_parameters_of_its_op(op):
     assert [(p.name, p.default) for p in of_rule] == expected
 
 
-@pytest.mark.parametrize("op", sorted(set(RULES) - STATIC_ONLY))
+@pytest.mark.parametrize("op", sorted(DENSE_RULES - STATIC_ONLY))
 def test_samples_run_the_rule_that_they_are_filed_under(op, monkeypatch):
     ran = []
 
@@ -113,6 +115,7 @@ def test_every_primitive_is_reached_and_infers_its_result(monkeypatch):
                     pullback(out)
     table = sa.nn.Embedding(5, 3, key=sa.random.key(0), sparse=True)
     sa.optim.global_norm(sa.grad(lambda table: table(sa.arange(2)).sum())(table))
+    sa.grad(lambda xs: (xs[0] @ xs[1]).sum())((sa.sparse.from_dense(sa.eye(2)), sa.ones((2, 3))))
     ours = {
         value
         for module in vars(sa._primitives).values()

@@ -18,10 +18,10 @@ LAYERS = [
     "_transforms",
     "_files",
     "_graphs",
+    "sparse",
     "_checkpoints",
     "random",
     "_batches",
-    "sparse",
     "nn",
     "optim",
 ]

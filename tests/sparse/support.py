@@ -1,4 +1,4 @@
-"""A small embedding, and a comparison of trees."""
+"""A small embedding, sample arrays, and a comparison of trees."""
 
 import numpy as np
 
@@ -26,3 +26,17 @@ def assert_close(actual, expected):
     for got, wanted in zip(actual.values(), expected.values(), strict=True):
         assert (got.dtype, repr(got.shape)) == (wanted.dtype, repr(wanted.shape))
         np.testing.assert_allclose(got.numpy(), wanted.numpy(), rtol=1e-9, atol=1e-12)
+
+
+def arrays_of(*shapes, seed=7):
+    """Arrays with no zeros."""
+    generator = np.random.default_rng(seed)
+    return [generator.uniform(0.5, 1.5, shape) for shape in shapes]
+
+
+def scattered(shape, seed, density=0.5):
+    """An array that is zero in its second row, and at random elsewhere."""
+    generator = np.random.default_rng(seed)
+    array = generator.normal(size=shape) * (generator.random(shape) < density)
+    array[1:2] = 0
+    return array

@@ -13,6 +13,7 @@ from shapely_ad._shapes.rules import (
     reductions,
     reshaping,
     sampling,
+    sparse,
     subscripts,
     windows,
 )
@@ -30,6 +31,7 @@ __all__ = [
     "reductions",
     "reshaping",
     "sampling",
+    "sparse",
     "subscripts",
     "windows",
 ]

@@ -1,0 +1,66 @@
+"""Sparse matrices in checkpoints, where a pattern is three more tensors beside the values."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from typing import Any, TypeVar
+
+from shapely_ad._primitives.structure import constant
+from shapely_ad._shapes.errors import ShapeError
+from shapely_ad._tensor.making import tensor
+from shapely_ad._tensor.pattern import checked_pattern
+from shapely_ad._tensor.storage import NUMPY_DTYPES, AnyTensor
+from shapely_ad._tensor.tensor import Tensor
+from shapely_ad._transforms.trees import MAX_DEPTH, Path, children, dotted, rebuilt, refuse_depth
+from shapely_ad.sparse._arithmetic import Entries
+from shapely_ad.sparse._matrix import CSR, AnyMatrix, assembled
+
+_Tree = TypeVar("_Tree")
+
+
+def spelled_out(tree: object) -> object:
+    """`tree` with a dict of tensors in place of each matrix."""
+
+    def parts(path: Path, matrix: AnyMatrix) -> dict[str, AnyTensor]:
+        return {
+            "values": matrix.values,
+            "columns": matrix.columns,
+            "row_starts": matrix.row_starts,
+            "shape": tensor(matrix._pattern.shape),
+        }
+
+    return _changed(tree, parts)
+
+
+def with_patterns(op: str, tensors: Mapping[str, AnyTensor], like: _Tree) -> _Tree:
+    """`like`, whose matrices have the patterns in `tensors`, and values yet to be filled in."""
+
+    def emptied(path: Path, matrix: AnyMatrix) -> AnyMatrix:
+        keys = [dotted((*path, name)) for name in ("row_starts", "columns", "shape")]
+        if not all(key in tensors and tensors[key]._data.dtype.kind == "i" for key in keys):
+            return matrix  # The caller reports these, among all other faults.
+        starts, columns, shape = (tensors[key].numpy() for key in keys)
+        place = f"{op}: the sparse matrix at {dotted(path) or 'the root'}"
+        if shape.tolist() != list(matrix._pattern.shape):
+            raise ShapeError(f"{place} has the shape {shape.tolist()}, but the tree has {matrix}")
+        try:
+            pattern = checked_pattern(starts, columns, matrix._pattern.shape)
+        except ValueError as error:
+            raise ValueError(f"{place} is corrupt: {error}") from None
+        stack = matrix.values._data.shape[:-1]
+        values = constant((*stack, pattern.count), NUMPY_DTYPES[matrix.dtype])
+        return assembled(Entries(pattern, values), matrix._shape)
+
+    result: _Tree = _changed(like, emptied)
+    return result
+
+
+def _changed(node: object, change: Callable[[Path, AnyMatrix], object], path: Path = ()) -> Any:
+    if len(path) > MAX_DEPTH:
+        refuse_depth()
+    if isinstance(node, CSR):
+        return change(path, node)
+    items = None if isinstance(node, Tensor) else children(node)
+    if not items:
+        return node
+    return rebuilt(node, {key: _changed(x, change, (*path, key)) for key, x in items.items()})
