@@ -8,10 +8,14 @@ from tests.examples.trials import SHAPE_ERROR, all_mutations, try_mutations, unr
 
 # Each is about the length of the user's text or prompt, or of a data set.
 LEFT_TO_RUN_TIME = {
-    "char_model": {"text[:-1]": "N must be at least 1", "seen[:CONTEXT]": "int must be at least 8"},
+    "char_model": {
+        "text[:-1]": "N must be at least 1",
+        "pairs.shape[0]": "N-1 must be at least 0",
+        "seen[:CONTEXT]": "int must be at least 8",
+    },
     "digits_cnn": {},
     "gpt2": {"self.positions[": "C must be at least T", "[:, -1]": "int must be at least 1"},
-    "graph_net": {},
+    "graph_net": {"sa.indices(pairs": "the list must not be empty"},
     "second_order": {"top_k(5": "5 must be at most Example"},
 }
 

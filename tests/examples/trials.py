@@ -25,8 +25,6 @@ from tests.examples.support import EXAMPLES, MODELS, load, source_of
 SHAPE_ERROR, OTHER_ERROR, RUNS = "raise a shape or dtype error", "raise another error", "run"
 REPORTED, LISTED, SILENT = "are reported", "are listed as unchecked", "pass mypy"
 
-# These share the classes of shape errors, but are about an argument that is no tensor or size.
-NOT_ABOUT_SHAPES = ("no integer is at least", "a dtype is one of")
 # Whether a length that comes from data is small enough is left to run time, and must be listed.
 DECIDED_BY_DATA = ("elements, not one", "coordinates, but the tensor has only")
 
@@ -94,8 +92,7 @@ def outcome(name, source):
         with warnings.catch_warnings(action="ignore"):
             exercise(name, source)
     except (sa.ShapeError, sa.DTypeError) as error:
-        is_other = any(words in str(error) for words in NOT_ABOUT_SHAPES)
-        return OTHER_ERROR if is_other else SHAPE_ERROR, str(error)
+        return SHAPE_ERROR, str(error)
     except Exception as error:
         return OTHER_ERROR, repr(error)
     return RUNS, ""

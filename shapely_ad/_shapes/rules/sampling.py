@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from shapely_ad._shapes.arguments import as_int, as_shape, as_size, find_axis, replaced
-from shapely_ad._shapes.dims import ANY
+from shapely_ad._shapes.dims import ANY, UNKNOWN
 from shapely_ad._shapes.dtypes import F32, I64, IndexInto
 from shapely_ad._shapes.errors import DTypeError
 from shapely_ad._shapes.findings import degenerate
@@ -29,7 +29,11 @@ def check_key(given: object) -> None:
 @rule("random.split")
 def split(key: object, n: object = 2) -> Spec:
     check_key(key)
-    return Spec(I64, (as_size(n, "n"), 2))
+    # This counts steps or layers, not data, so its sign is not worth listing as unchecked.
+    count = as_int(n, "n")
+    if isinstance(count, int) and count < 0:
+        raise degenerate(f"n must be at least 0, but is {count}")
+    return Spec(I64, (count if count == UNKNOWN else as_size(n, "n"), 2))
 
 
 @rule("random.uniform", "random.normal")
