@@ -7,6 +7,7 @@ and transforms that nest never confuse their values.
 
 from __future__ import annotations
 
+import contextvars
 import itertools
 from collections.abc import Callable, Sequence
 from types import SimpleNamespace
@@ -25,6 +26,12 @@ Params: TypeAlias = dict[str, Any]
 Value: TypeAlias = Any
 
 _levels = itertools.count()
+
+# NaN and infinity are ordinary results, as in other tensor libraries, and not warnings. NumPy keeps
+# that setting in a context variable, and entering a ready context is far quicker than `errstate`.
+_QUIET = contextvars.Context()
+_QUIET.run(np.seterr, all="ignore")
+quiet_context = _QUIET.copy
 
 
 class TracerError(RuntimeError):
@@ -105,16 +112,18 @@ class Primitive:
 
     Operands are positional, and the static parameters are keywords.
 
-    - `evaluate(*arrays, **params)` gives the result.
+    - `evaluate(*arrays, **params)` gives the result. It runs in a `quiet_context`.
     - `infer(*operands, **params)` gives its shape and dtype without computing it.
     - `jvp(tangents, out, *operands, **params)` gives the result's tangent, in terms of other
       primitives. A tangent of None is zero. Without `jvp` the result carries no derivative.
     - `transpose(position, cotangent, *operands, **params)` gives one operand's cotangent. Only
       primitives that a `jvp` applies to tangents need it; reverse mode follows from it.
     - `batch(batched, *operands, **params)` maps over axis 0 of the operands that `batched` marks.
+    - `terms[i](tangent, out, *operands)`, for an op that works cell by cell, is operand `i`'s part
+      of `jvp`. It only scales or masks cells, so it is its own transpose.
     """
 
-    __slots__ = ("batch", "evaluate", "infer", "jvp", "name", "transpose")
+    __slots__ = ("batch", "evaluate", "infer", "jvp", "name", "terms", "transpose")
 
     def __init__(
         self,
@@ -125,6 +134,7 @@ class Primitive:
         batch: Callable[..., Value],
         jvp: Callable[..., Value] | None = None,
         transpose: Callable[..., Value] | None = None,
+        terms: Sequence[Callable[..., Value] | None] = (),
     ) -> None:
         self.name = name
         self.evaluate = evaluate
@@ -132,18 +142,30 @@ class Primitive:
         self.batch = batch
         self.jvp = jvp
         self.transpose = transpose
+        self.terms = terms
         PRIMITIVES[name] = self
 
     def __call__(self, *operands: Value, **params: Any) -> Value:
-        interpreter = innermost(operands)
-        if interpreter is not None:
-            return interpreter.apply(self, operands, params)
+        return self.bind(operands, params)
+
+    def bind(self, operands: Sequence[Value], params: Params) -> Value:
+        """The same as a call, less the packing of arguments, which costs as much as a small op."""
+        top = None
+        for x in operands:  # This is `innermost`, spelled out since every op comes this way.
+            if isinstance(x, Tracer) and (top is None or x.owner.level > top.level):
+                top = x.owner
+        if top is not None:
+            if top.finished:
+                top.check_running()
+            return top.apply(self, operands, params)
         if is_logging():
             # Logged first, so that the last line names an op that fails.
             call = show_call(self.name, map(show_type, operands), params)
             shape, dtype = self.infer(*operands, **params)
             logger.debug("%s -> %s", call, show_type(SimpleNamespace(shape=shape, dtype=dtype)))
-        return self.evaluate(*operands, **params)
+        if params:
+            return quiet_context().run(self.evaluate, *operands, **params)
+        return quiet_context().run(self.evaluate, *operands)
 
     def __repr__(self) -> str:
         return self.name

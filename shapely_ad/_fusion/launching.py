@@ -18,7 +18,6 @@ from shapely_ad._kernels import buffers, contiguous_copy, get_num_threads
 from shapely_ad._kernels.grouping import is_sparse, renumber
 from shapely_ad._kernels.layout import flat
 from shapely_ad._kernels.threads import run_in_parts
-from shapely_ad._primitives.structure import quietly
 
 _BYTE = np.dtype(np.uint8)
 _NO_SCRATCH = np.empty(0, _BYTE)
@@ -92,7 +91,6 @@ class _Tiles(_Launch):
         self._kernel((*arrays, scratch), self._numbers, start, stop)
 
 
-@quietly
 def _folded(op: Operation, partials: Array) -> Value:
     total = _FOLDS[op.function].reduce(partials, 0)
     return total.astype(op.result.dtype, copy=False).reshape(op.result.shape)

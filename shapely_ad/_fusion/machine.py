@@ -7,7 +7,7 @@ from collections.abc import Callable, Hashable, Sequence
 from functools import partial
 from typing import NamedTuple
 
-from shapely_ad._core.primitive import Value
+from shapely_ad._core.primitive import Value, quiet_context
 from shapely_ad._core.recording import Program, Slot, Step
 from shapely_ad._fusion.checks import LOOKUPS, UPDATES, check_made_by, range_check
 from shapely_ad._kernels.buffers import is_exclusive
@@ -117,10 +117,10 @@ class Machine:
         self, arguments: Sequence[Value], between: Callable[[], None] | None = None
     ) -> list[Value]:
         registers = [*arguments, *self._initial]
-        _execute(self._early, registers)
+        quiet_context().run(_execute, self._early, registers)
         if between is not None:
             between()
-        _execute(self._late, registers)
+        quiet_context().run(_execute, self._late, registers)
         return [registers[number] for number in self._outputs]
 
 

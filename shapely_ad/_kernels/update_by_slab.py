@@ -54,7 +54,6 @@ def update_by_slab(
     return all(run_in_parts(task, tiles, out.size + 2 * source.size))
 
 
-@np.errstate(all="ignore")
 def _add_in_stretches(
     initial: Array,
     index: Array,

@@ -14,7 +14,6 @@ from shapely_ad._primitives.structure import (
     cut_along,
     moved,
     permuted,
-    quietly,
     reduce_sum,
     reshaped,
     summed_to,
@@ -31,7 +30,6 @@ def _for_blas(x: Array) -> Array:
     return x if x.itemsize in steps and min(steps) > 0 else np.ascontiguousarray(x)
 
 
-@quietly
 def _matmul(a: Array, b: Array) -> Value:
     a, b = _for_blas(a), _for_blas(b)
     (rows, depth), columns = a.shape[-2:], b.shape[-1]

@@ -10,7 +10,7 @@ import numpy as np
 
 from shapely_ad import _kernels
 from shapely_ad._core.primitive import Array, NumpyDType, Primitive, Sizes, Value
-from shapely_ad._primitives.structure import aligned, quietly, stretched, summed_to
+from shapely_ad._primitives.structure import aligned, stretched, summed_to
 
 _BOOL = np.dtype(np.bool_)
 
@@ -53,25 +53,32 @@ def elementwise(
 
     primitive: Primitive = Primitive(
         name,
-        quietly(evaluate),
+        evaluate,
         infer=lambda *xs, **_: (broadcast_shape(xs), xs[-1].dtype if dtype is None else dtype),
         jvp=jvp if terms else None,
         transpose=transpose if transposes else None,
         batch=lambda batched, *xs, **params: primitive(*aligned(batched, xs), **params),
+        terms=terms,
     )
     return primitive
 
 
 def function(name: str, evaluate: Callable[..., Value], slope: Callable[..., Value]) -> Primitive:
     """A function of one operand, whose derivative is `slope(x, out)`."""
-    return elementwise(name, evaluate, lambda t, out, x, **p: scale(t, slope(x, out, **p)))
+    return elementwise(name, evaluate, lambda t, out, x, **p: _scaled(t, slope(x, out, **p)))
+
+
+def _scaled(a: Value, b: Value) -> Value:
+    return scale.bind((a, b), {})
 
 
 def _scale(a: Array, b: Array) -> Value:
     out = a * b
+    if not out.size or (not b.ndim and math.isfinite(b) and b):
+        return out
     flat = out.ravel("K")
-    # One reduction finds any NaN. A dot product starts sooner, but would wake BLAS's threads.
-    if math.isnan(flat.dot(flat) if flat.size < 4096 else flat.min()):
+    # Of the reductions that find any NaN, this one starts soonest.
+    if math.isnan(flat[flat.argmax()]):
         return np.where((a == 0) | (b == 0), number(out, 0), out)
     return out
 
@@ -86,6 +93,10 @@ def _negated(tangent: Value, *_: Value) -> Value:
 
 def _reciprocal(x: Value) -> Value:
     return divide(number(x, 1), x)
+
+
+def _one_minus(x: Value) -> Value:
+    return subtract.bind((number(x, 1), x), {})
 
 
 def _one_plus_square(x: Value) -> Value:
@@ -140,7 +151,7 @@ add: Primitive = elementwise(
 subtract: Primitive = elementwise("subtract", np.subtract, _unchanged, _negated)
 negate: Primitive = elementwise("negate", np.negative, _negated, transposes=(_negated,))
 
-_PRODUCT_RULE = (lambda t, out, a, b: scale(t, b), lambda t, out, a, b: scale(a, t))
+_PRODUCT_RULE = (lambda t, out, a, b: _scaled(t, b), lambda t, out, a, b: _scaled(a, t))
 multiply: Primitive = elementwise("multiply", np.multiply, *_PRODUCT_RULE)
 scale: Primitive = elementwise(
     "scale",
@@ -174,11 +185,9 @@ atan = function("atan", np.arctan, lambda x, out: _reciprocal(_one_plus_square(x
 exp = function("exp", np.exp, lambda x, out: out)
 log: Primitive = function("log", np.log, lambda x, out: _reciprocal(x))
 sqrt = function("sqrt", np.sqrt, lambda x, out: divide(number(x, 0.5), out))
-tanh = function("tanh", np.tanh, lambda x, out: subtract(number(x, 1), multiply(out, out)))
+tanh = function("tanh", np.tanh, lambda x, out: _one_minus(multiply.bind((out, out), {})))
 sigmoid = function(
-    "sigmoid",
-    lambda x: 1 / (1 + np.exp(-x)),
-    lambda x, out: multiply(out, subtract(number(x, 1), out)),
+    "sigmoid", lambda x: 1 / (1 + np.exp(-x)), lambda x, out: multiply(out, _one_minus(out))
 )
 sign: Primitive = elementwise("sign", np.sign)
 absolute = function("abs", np.absolute, lambda x, out: sign(x))
@@ -218,7 +227,6 @@ where: Primitive = elementwise(
 )
 
 
-@quietly
 def _convert(x: Array, dtype: str) -> Value:
     target = np.dtype(dtype)
     if target.kind == "i" and x.size and not np.can_cast(x.dtype, target):

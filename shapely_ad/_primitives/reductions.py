@@ -14,7 +14,6 @@ from shapely_ad._primitives.structure import (
     constant,
     flipped,
     linear,
-    quietly,
     reduce_sum,
     reshaped,
     shifted,
@@ -40,7 +39,7 @@ def _extreme_jvp(tangents: Sequence[Value], out: Value, x: Value, axes: Sizes) -
 def _extreme(name: str, operation: np.ufunc) -> Primitive:
     primitive: Primitive = Primitive(
         name,
-        quietly(lambda x, axes: operation.reduce(x, axes)),
+        lambda x, axes: operation.reduce(x, axes),
         infer=lambda x, axes: (without(x.shape, axes), x.dtype),
         jvp=_extreme_jvp,
         batch=lambda batched, x, axes: primitive(x, axes=shifted(axes)),
@@ -74,7 +73,6 @@ argsort: Primitive = Primitive(
 )
 
 
-@quietly
 def _cumsum(x: Array, axis: int) -> Array:
     return np.cumsum(x, axis, accumulator(x, x.shape[axis])).astype(x.dtype, copy=False)
 

@@ -18,9 +18,6 @@ Bounds = tuple[tuple[int, int, int], ...]
 # Added one by one, more float32 terms than this lose over a millionth of their sum.
 _SHORT_SUM = 32
 
-quietly = np.errstate(all="ignore")
-"""NaN and infinity are ordinary results, as in other tensor libraries, and not warnings."""
-
 
 def linear(
     name: str,
@@ -180,7 +177,6 @@ def accumulator(x: Array, terms: int) -> NumpyDType:
     return np.dtype(np.float64) if x.dtype == np.float32 and terms > _SHORT_SUM else x.dtype
 
 
-@quietly
 def _sum(x: Array, axes: Sizes) -> Value:
     # Along contiguous trailing axes NumPy adds pairwise, which is accurate as it is.
     pairwise = x.flags.c_contiguous and axes == tuple(range(x.ndim - len(axes), x.ndim))

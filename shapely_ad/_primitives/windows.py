@@ -13,7 +13,7 @@ from shapely_ad._primitives import elementwise as e
 from shapely_ad._primitives.contraction import dot, swapped
 from shapely_ad._primitives.indexing import gather
 from shapely_ad._primitives.reductions import argmax, mean
-from shapely_ad._primitives.structure import accumulator, linear, padded, quietly, reshaped
+from shapely_ad._primitives.structure import accumulator, linear, padded, reshaped
 
 Pair = tuple[int, int]
 Margins = Sequence[Pair]
@@ -31,7 +31,6 @@ def _windows(x: Array, window: Pair, stride: Pair) -> Array:
     return np.lib.stride_tricks.as_strided(x, shape, strides, writeable=False)
 
 
-@quietly
 def _overlap_add(x: Array, size: Pair, stride: Pair) -> Array:
     *leading, rows, columns, height, width, channels = x.shape
     overlaps = math.ceil(height / stride[0]) * math.ceil(width / stride[1])

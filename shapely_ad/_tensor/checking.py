@@ -41,6 +41,10 @@ def check(op: str, *arguments: object) -> Any:
     return result
 
 
+check_plain: Callable[..., Any] = functools.lru_cache(_MAX_CACHED, typed=True)(check)
+"""A quicker `check`, for arguments that are specs or plain Python scalars."""
+
+
 def _stored(result: object) -> object:
     """A rule's result as tensors hold it: a running `Index[N]` is an `I64`."""
     if isinstance(result, Spec):

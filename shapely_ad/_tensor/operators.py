@@ -10,7 +10,7 @@ from shapely_ad._core.primitive import Primitive
 from shapely_ad._primitives import elementwise as e
 from shapely_ad._primitives.contraction import dot
 from shapely_ad._shapes.dtypes import Bool
-from shapely_ad._tensor.checking import check
+from shapely_ad._tensor.checking import check, check_plain
 from shapely_ad._tensor.storage import AnyTensor, D_co, Operand, Scalar, Storage, TensorOf, data_of
 
 # Arrays and sequences get an error that points to sa.tensor. Any other type gets its turn.
@@ -25,18 +25,22 @@ class Operators(Storage[D_co]):
     def _binary(
         self, op: str, primitive: Primitive, other: object, swap: bool = False
     ) -> AnyTensor:
-        if not isinstance(other, _OPERANDS):
+        own = self._spec
+        if isinstance(other, Storage):
+            spec, value = check_plain(op, own, other._spec), other._data
+        elif type(other) is float or type(other) is int:
+            # Scalars of one type have the same effect on types, so they share one cache entry.
+            spec, value = check_plain(op, own, type(other)()), data_of(other, own)
+        elif isinstance(other, _OPERANDS):
+            spec, value = check(op, self, other), data_of(other, own)
+        else:
             return cast("AnyTensor", NotImplemented)
-        # Every int scalar has the same effect on types, so they share one cache entry.
-        spec = check(op, self, 0 if type(other) is int else other)
-        value = data_of(other, self._spec)
-        return self._of(
-            primitive(value, self._data) if swap else primitive(self._data, value), spec
-        )
+        operands = (value, self._data) if swap else (self._data, value)
+        return self._of(primitive.bind(operands, {}), spec)
 
     def _unary(self, op: str, primitive: Primitive) -> Self:
-        spec = check(op, self)
-        return self._like(primitive(self._data), spec)
+        spec = check_plain(op, self._spec)
+        return self._of(primitive.bind((self._data,), {}), spec)  # type: ignore[return-value]
 
     def __add__(self, other: Operand) -> TensorOf[D_co]:
         return self._binary("Tensor.__add__", e.add, other)

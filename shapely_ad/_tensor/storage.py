@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, Generic, Self, TypeAlias, TypeVar, cast
+from typing import TYPE_CHECKING, Any, Generic, Self, TypeAlias, TypeVar
 
 import numpy as np
 
@@ -50,7 +50,7 @@ class Storage(Generic[D_co]):
 
     def _like(self, data: Value, spec: Spec) -> Self:
         """As `_of`, for a result that has this tensor's type."""
-        return cast("Self", self._of(data, spec))
+        return self._of(data, spec)  # type: ignore[return-value]
 
 
 def sizes(spec: Spec) -> Sizes:
@@ -61,12 +61,12 @@ def sizes(spec: Spec) -> Sizes:
 
 def data_of(operand: object, spec: Spec) -> Value:
     """A tensor's array, or a Python scalar in the dtype of `spec`."""
+    dtype = NUMPY_DTYPES[spec.dtype]
+    if (type(operand) is float or type(operand) is int) and -(2**31) <= operand < 2**31:
+        return dtype.type(operand)
     if isinstance(operand, Storage):
         return operand._data
     value = operand.item() if isinstance(operand, np.generic) else operand
-    dtype = NUMPY_DTYPES[spec.dtype]
-    if isinstance(value, int | float) and -(2**31) <= value < 2**31:
-        return dtype.type(value)
     try:
         with np.errstate(over="ignore"):  # A float rounds to infinity, as it does in astype.
             return dtype.type(value)

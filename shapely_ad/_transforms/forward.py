@@ -32,7 +32,7 @@ class Dual(Tracer):
 class Forward(Interpreter):
     def apply(self, primitive: Primitive, operands: Sequence[Value], params: Params) -> Value:
         primals, tangents = self.separate(operands)
-        out = primitive(*primals, **params)
+        out = primitive.bind(primals, params)
         if primitive.jvp is None:
             return out
         return self.join(out, primitive.jvp(tangents, out, *primals, **params))

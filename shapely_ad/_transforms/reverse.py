@@ -3,19 +3,33 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple
 
-from shapely_ad._core.primitive import Value
+from shapely_ad._core.primitive import Params, Primitive, Tracer, Value
 from shapely_ad._core.recording import Recorded, Recorder, Slot, Step
 from shapely_ad._primitives.elementwise import add
 from shapely_ad._primitives.indexing import index_select
 from shapely_ad._primitives.rows import Rows, by_rows, joined, lookup_cotangent
-from shapely_ad._transforms.forward import Forward, is_float, push_forward
+from shapely_ad._primitives.structure import summed_to
+from shapely_ad._transforms.forward import Dual, Forward, is_float, push_forward
 from shapely_ad._transforms.trees import leaves
 
 # From the cotangents of a linear map's outputs to those of its inputs. None stands for zero.
 Transpose = Callable[[Sequence[Value | None]], Sequence[Value | None]]
+
+
+# Up to this many elements, an op costs less than recording its derivative does.
+SMALL_OPERAND = 1 << 10
+
+
+@dataclass(slots=True, eq=False)
+class _Deferred(Slot):
+    """The tangent of a small op that works cell by cell. Its terms wait for its cotangent."""
+
+    terms: Sequence[tuple[Callable[..., Value], Slot]]  # Each with its operand's tangent.
+    values: Sequence[Value]  # The op's result, then its operands.
 
 
 class _Opaque(NamedTuple):
@@ -46,28 +60,44 @@ class _Sums(dict[Slot, Value]):
             if isinstance(slot, Slot) and cotangent is not None:
                 self[slot] = add(self[slot], cotangent) if slot in self else cotangent
 
-    def undo(self, steps: Sequence[Step]) -> None:
-        for result, primitive, operands, params in reversed(steps):
-            cotangent = self.pop(result, None)
-            if cotangent is None:
-                continue
-            if primitive is index_select and operands[0] in self._tables and not params["axis"]:
-                rows = lookup_cotangent(operands[1], cotangent, params["padding_index"])
-                self._lookups.setdefault(self._tables[operands[0]], []).append(rows)
-                continue
-            assert primitive.transpose is not None, f"a jvp rule applied {primitive} to a tangent"
-            for position, slot in enumerate(operands):
-                if isinstance(slot, Slot):
-                    part = primitive.transpose(position, cotangent, *operands, **params)
-                    self[slot] = add(self[slot], part) if slot in self else part
+    def undo(self, steps: Sequence[Step | _Deferred]) -> None:
+        for step in reversed(steps):
+            if not isinstance(step, _Deferred):
+                if step.result in self:
+                    self._transpose(step, self.pop(step.result))
+            elif step in self:
+                arguments = self.pop(step), *step.values
+                for term, slot in step.terms:
+                    part = term(*arguments)
+                    if slot.shape != step.shape:
+                        part = summed_to(part, slot.shape)
+                    self[slot] = add.bind((self[slot], part), {}) if slot in self else part
+
+    def _transpose(self, step: Step, cotangent: Value) -> None:
+        _, primitive, operands, params = step
+        if primitive is index_select and operands[0] in self._tables and not params["axis"]:
+            rows = lookup_cotangent(operands[1], cotangent, params["padding_index"])
+            self._lookups.setdefault(self._tables[operands[0]], []).append(rows)
+            return
+        assert primitive.transpose is not None, f"a jvp rule applied {primitive} to a tangent"
+        for position, slot in enumerate(operands):
+            if isinstance(slot, Slot):
+                part = primitive.transpose(position, cotangent, *operands, **params)
+                self[slot] = add(self[slot], part) if slot in self else part
 
 
 class Tape(Recorder):
     """Records the linear ops on tangents."""
 
+    _steps: list[Any]  # Each is a `Step` or is `_Deferred`.
+
     def __init__(self, transform: str) -> None:
         super().__init__(transform)
         self._opaque: list[_Opaque] = []
+
+    def defer(self, tangent: _Deferred) -> Recorded:
+        self._steps.append(tangent)
+        return Recorded(self, tangent)
 
     def apply_opaque(
         self, tangents: Sequence[Value | None], like: Sequence[Value], transpose: Transpose
@@ -99,7 +129,7 @@ class Tape(Recorder):
     def _marked_tables(self) -> dict[Slot, Slot]:
         """For each result of `by_rows` on an input, that input."""
         inputs = set(self._inputs)
-        marks = (step for step in self._steps if step.primitive is by_rows)
+        marks = (step for step in self._steps if type(step) is Step and step.primitive is by_rows)
         return {step.result: step.operands[0] for step in marks if step.operands[0] in inputs}
 
 
@@ -109,6 +139,23 @@ class Reverse(Forward):
     def __init__(self, tape: Tape) -> None:
         super().__init__(tape.transform)
         self.tape = tape
+
+    def apply(self, primitive: Primitive, operands: Sequence[Value], params: Params) -> Value:
+        if not primitive.terms or params:
+            return super().apply(primitive, operands, params)
+        primals: list[Value] = []
+        terms = []
+        for x in operands:
+            if type(x) is Dual and x.owner is self:
+                if (term := primitive.terms[len(primals)]) is not None:
+                    terms.append((term, x.tangent.slot))
+                x = x.primal
+            if isinstance(x, Tracer) or x.size > SMALL_OPERAND:
+                return super().apply(primitive, operands, params)
+            primals.append(x)
+        out = primitive.bind(primals, params)
+        tangent = _Deferred(out.shape, out.dtype, terms, (out, *primals))
+        return Dual(self, out, self.tape.defer(tangent))
 
 
 def tangent_inputs(recorder: Recorder, primals: object) -> list[Value | None]:

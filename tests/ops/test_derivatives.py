@@ -5,9 +5,10 @@ import itertools
 import numpy as np
 
 import shapely_ad as sa
+from shapely_ad._transforms import reverse
 
 from .differences import check_derivatives
-from .support import each_sample, float_names, results, takes_tensors
+from .support import assert_all_match, each_sample, float_names, results, takes_tensors
 
 
 @each_sample(lambda op, sample: takes_tensors(op, sample) and float_names(sample))
@@ -22,3 +23,15 @@ def test_against_differences(sample):
 
         xs = [sa.tensor(sample.inputs[name]) for name in names]
         check_derivatives(f, xs, np.random.default_rng(0))
+
+
+@each_sample(lambda op, sample: takes_tensors(op, sample) and float_names(sample))
+def test_small_and_large_operands_get_the_same_gradients(sample, monkeypatch):
+    def gradients():
+        xs = {name: sa.tensor(sample.inputs[name]) for name in float_names(sample)}
+        out, pullback = sa.vjp(lambda xs: results(sample, **xs), xs)
+        return list(pullback(out)[0].values())
+
+    deferred = gradients()
+    monkeypatch.setattr(reverse, "SMALL_OPERAND", -1)
+    assert_all_match(deferred, gradients())

@@ -86,6 +86,7 @@ def test_samples_run_the_rule_that_they_are_filed_under(op, monkeypatch):
     monkeypatch.setitem(RULES, op, record)
     for sample in SAMPLES[op]:
         monkeypatch.setattr(checking, "_results", {})
+        checking.check_plain.cache_clear()
         ran.clear()
         results(sample)
         assert ran, sample.expression
@@ -93,16 +94,16 @@ def test_samples_run_the_rule_that_they_are_filed_under(op, monkeypatch):
 
 def test_every_primitive_is_reached_and_infers_its_result(monkeypatch):
     reached = set()
-    call = Primitive.__call__
+    call = Primitive.bind
 
-    def checked(primitive, *operands, **params):
-        out = call(primitive, *operands, **params)
+    def checked(primitive, operands, params):
+        out = call(primitive, operands, params)
         assert primitive.infer(*operands, **params) == (out.shape, out.dtype), primitive
         if innermost(operands) is None:
             reached.add(primitive)
         return out
 
-    monkeypatch.setattr(Primitive, "__call__", checked)
+    monkeypatch.setattr(Primitive, "bind", checked)
     for op, samples in SAMPLES.items():
         for sample in samples:
             results(sample)
