@@ -4,7 +4,10 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 export PIP_DISABLE_PIP_VERSION_CHECK := 1
 
-.PHONY: demo test fuzz bench snapshots clean
+PYTHONS ?= python3.11 python3.12 python3.13
+MYPYS ?= mypy==2.0.0 mypy
+
+.PHONY: demo test fuzz matrix bench snapshots clean
 
 demo: $(VENV)/.demo
 	$(BIN)/python examples/demo.py $(ARGS)
@@ -20,8 +23,26 @@ test: $(VENV)/.dev
 fuzz: $(VENV)/.dev
 	$(BIN)/python -m tests.fuzz --programs 20000 $(ARGS)
 
+# The checker's tests, for each pair of an interpreter and a mypy, in an environment of its own.
+matrix: export OPENBLAS_NUM_THREADS := 1
+matrix:
+	@set -e; for python in $(PYTHONS); do \
+		version=$$($$python -c 'import sys; print(*sys.version_info[:2], sep=".")') || \
+			{ echo "$$python does not run. Name others with PYTHONS=..."; exit 1; }; \
+		venv=build/matrix/$$version; \
+		$(MAKE) --silent PYTHON=$$python VENV=$$venv $$venv/.dev; \
+		for mypy in $(MYPYS); do \
+			$$venv/bin/python -m pip install --quiet --upgrade "$$mypy"; \
+			echo "Python $$version, $$($$venv/bin/mypy --version)"; \
+			$$venv/bin/pytest -q -n auto --dist loadfile tests/checker tests/fuzz tests/tools $(ARGS); \
+		done; \
+	done
+
 bench: $(VENV)/.bench
-	$(BIN)/python benchmarks/indexing.py $(ARGS)
+	$(BIN)/python benchmarks/indexing.py
+	$(BIN)/python benchmarks/models.py
+	$(BIN)/python benchmarks/overheads.py
+	$(BIN)/python benchmarks/scaling.py
 
 snapshots: $(VENV)/.dev
 	$(BIN)/python -m tests.snapshots
