@@ -17,9 +17,9 @@ def draw(results: list[Result]) -> Figure:
     axes.barh(names, ratios, color=[AHEAD if ratio >= 1 else BEHIND for ratio in ratios])
     targets = [result.target or 1 for result in results]
     axes.scatter(targets, names, marker="|", s=160, color="black", label="target", zorder=3)
-    for result, target in zip(results, targets, strict=True):
+    for row, (result, target) in enumerate(zip(results, targets, strict=True)):
         text = f"  {result.ratio:.1f}x {result.fastest_peer}"
-        axes.text(max(result.ratio, target), result.work, text, va="center", fontsize=9)
+        axes.text(max(result.ratio, target), row, text, va="center", fontsize=9)
     axes.axvline(1, color="grey", linewidth=0.8)
     axes.set(xlim=(0, 1.3 * max(ratios)), xlabel="Speed, as a multiple of the fastest peer's")
     axes.invert_yaxis()
