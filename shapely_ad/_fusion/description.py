@@ -2,7 +2,8 @@
 
 A kernel takes a tuple of flat arrays, a table of int64 `numbers`, and a range of steps. A step is
 a tile of the matrix: a block of rows, and a stretch of columns. For a kernel that scatters, the
-range is instead the rows of its result that it may write.
+range is instead the rows of its result that it may write. Last come how many threads of a `Team`
+share the range, and the team's `run`, which for one thread is not used.
 """
 
 from __future__ import annotations

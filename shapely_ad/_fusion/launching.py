@@ -8,6 +8,7 @@ from functools import partial
 import numpy as np
 
 from shapely_ad._core.primitive import Array, Value
+from shapely_ad._fusion.blas_threads import Team
 from shapely_ad._fusion.description import LANES, LINE_ALIGNMENT, SHORT_SUM, LongSums
 from shapely_ad._fusion.lowering import Lowered
 from shapely_ad._fusion.machine import Call
@@ -23,10 +24,13 @@ _BYTE = np.dtype(np.uint8)
 _NO_SCRATCH = np.empty(0, _BYTE)
 _FOLDS = {"add": np.add, "maximum": np.maximum, "minimum": np.minimum}
 _SAMPLES = 256
+# The least work that repays giving a part to a thread that is spinning.
+_MEMBER_WORK = 1 << 15
 
 
-def as_call(lowered: Lowered) -> Call:
-    launch = _Scatter(lowered) if lowered.results[0].kind is Kind.SCATTER else _Tiles(lowered)
+def as_call(lowered: Lowered, team: Team | None) -> Call:
+    scatters = lowered.results[0].kind is Kind.SCATTER
+    launch = _Scatter(lowered) if scatters else _Tiles(lowered, team)
     return Call(launch, lowered.operands, [op.result for op in lowered.results], launch.reusable)
 
 
@@ -51,9 +55,10 @@ class _Launch:
 class _Tiles(_Launch):
     """A kernel whose steps are tiles of its matrix."""
 
-    def __init__(self, lowered: Lowered) -> None:
+    def __init__(self, lowered: Lowered, team: Team | None) -> None:
         super().__init__(lowered)
-        self._steps = lowered.header.steps
+        self._steps, self._team = lowered.header.steps, team
+        self._most_members = min(self._steps, self._work // _MEMBER_WORK)
         lines, width = len(lowered.description.lines()), lowered.header.tile_columns
         self._scratch_bytes = lines and lines * (width + LANES) * 8 + LINE_ALIGNMENT
         dtypes = lowered.description.dtypes[len(lowered.operands) :]
@@ -77,18 +82,23 @@ class _Tiles(_Launch):
                 out = buffers.empty(shape, dtype)
             results.append(out)
             arrays.append(out.ravel())
-        if self._steps == 1:
-            self._run(arrays, 0, 1)
+        if self._most_members < 2:
+            self._run(arrays, 0, self._steps)
+        elif self._team is not None and (size := self._team.size()) > 1:
+            members = min(self._most_members, size, get_num_threads())
+            self._run(arrays, 0, self._steps, members, self._team.run)
         else:
             run_in_parts(partial(self._run, arrays), self._steps, self._work)
         for n, op in self._unfinished:
             results[n] = _folded(op, results[n])
         return results if len(results) > 1 else results[0]
 
-    def _run(self, arrays: list[Array], start: int, stop: int) -> None:
-        size = self._scratch_bytes
+    def _run(
+        self, arrays: list[Array], start: int, stop: int, members: int = 1, run: int = 0
+    ) -> None:
+        size = self._scratch_bytes * members
         scratch = buffers.empty((size,), _BYTE) if size else _NO_SCRATCH
-        self._kernel((*arrays, scratch), self._numbers, start, stop)
+        self._kernel((*arrays, scratch), self._numbers, start, stop, members, run)
 
 
 def _folded(op: Operation, partials: Array) -> Value:
@@ -129,7 +139,7 @@ class _Scatter(_Launch):
                 np.empty(slot_count * out[0].size, np.float64),
             )
             arguments = (*arrays, out.ravel(), *long_sums)
-            self._kernel(arguments, self._numbers, bounds[start], bounds[stop])
+            self._kernel(arguments, self._numbers, bounds[start], bounds[stop], 1, 0)
 
         run_in_parts(task, len(bounds) - 1, self._work)
         return out

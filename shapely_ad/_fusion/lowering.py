@@ -20,7 +20,7 @@ _TILE_CELLS = 1 << 12
 _MAX_BLOCKS = 16
 _LEAST_BLOCK = 64
 # A matrix of fewer cells is not worth sharing among threads.
-_ONE_TILE = 1 << 17
+_ONE_TILE = 1 << 16
 
 
 def _accumulator(function: str, dtype: NumpyDType) -> NumpyDType:

@@ -9,7 +9,7 @@ from shapely_ad._core.primitive import Array
 from shapely_ad._fusion.description import Description
 from shapely_ad._kernels.compiling import compiler_lock
 
-Kernel = Callable[[tuple[Array, ...], Array, int, int], None]
+Kernel = Callable[[tuple[Array, ...], Array, int, int, int, int], None]
 
 
 def is_available() -> bool:

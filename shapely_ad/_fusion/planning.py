@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 
 from shapely_ad._core.primitive import Value
 from shapely_ad._core.recording import Program, Slot, Step
-from shapely_ad._fusion import native
+from shapely_ad._fusion import blas_threads, native
 from shapely_ad._fusion.groups import Group
 from shapely_ad._fusion.launching import as_call
 from shapely_ad._fusion.lowering import Lowered
@@ -14,6 +14,7 @@ from shapely_ad._fusion.machine import Call, direct
 from shapely_ad._fusion.rewriting import rewritten
 from shapely_ad._fusion.scheduling import MANY_CELLS, schedule
 from shapely_ad._fusion.views import cells
+from shapely_ad._primitives.contraction import is_small_product, matmul
 
 # Whatever their size, this many calls of NumPy cost more than one of a kernel.
 _MANY_STEPS = 8
@@ -41,6 +42,10 @@ def _pays(group: Group) -> bool:
     return group.size * count >= 4 * MANY_CELLS or (count >= _MANY_STEPS and group.size > 1)
 
 
+def _wakes_blas(step: Step) -> bool:
+    return step.primitive is matmul and not is_small_product(*step.operands)
+
+
 class _Assembly:
     """Turns units into calls, and puts back the views that steps and the outputs read."""
 
@@ -51,13 +56,14 @@ class _Assembly:
         scheduled = {slot for unit in units for slot in _results(unit)}
         read = [*program.outputs, *(x for unit in units for x in _reads(unit))]
         wanted = {self._under(x, scheduled)[-1] for x in read if isinstance(x, Slot)}
+        team = blas_threads.team() if any(map(_wakes_blas, program.steps)) else None
         for unit in units:
             if isinstance(unit, Step):
                 self._make_views(unit.operands)
                 self._add(direct(unit))
             elif results := [x for x in unit.storable() if x in wanted and x not in self._made]:
                 self._make_views(unit.reads())
-                self._add(as_call(Lowered(unit, results)))
+                self._add(as_call(Lowered(unit, results), team))
         self._make_views(program.outputs)
 
     def _under(self, slot: Slot, arrays: set[Slot]) -> list[Slot]:

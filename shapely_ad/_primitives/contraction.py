@@ -8,6 +8,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from shapely_ad._core.primitive import Array, NumpyDType, Primitive, Sizes, Value
+from shapely_ad._kernels import buffers
+from shapely_ad._kernels.threads import PART_WORK, run_in_parts
 from shapely_ad._primitives import elementwise as e
 from shapely_ad._primitives.structure import (
     aligned,
@@ -22,6 +24,35 @@ from shapely_ad._primitives.structure import (
 # BLAS adds float32 terms largely one by one, so a longer product is summed in blocks.
 _LONG_PRODUCT = 4096
 _LEAST_BLOCK = 64
+# OpenBLAS keeps a product of up to about this many multiplications on one thread.
+_SMALL_PRODUCT = 10**6
+_MULTIPLICATIONS_PER_MOVE = 32
+
+
+def is_small_product(a: Value, b: Value) -> bool:
+    return bool(a.shape[-2] * a.shape[-1] * b.shape[-1] <= _SMALL_PRODUCT)
+
+
+def _product(a: Array, b: Array) -> Value:
+    """`np.matmul` into pooled memory. A stack of small products is shared among our threads."""
+    if a.ndim == b.ndim == 2 and len(a) * b.shape[1] * a.itemsize < buffers.MIN_POOLED_BYTES:
+        return np.matmul(a, b)
+    out = buffers.empty(*_infer(a, b))
+    work = out.size * a.shape[-1] // _MULTIPLICATIONS_PER_MOVE
+    if out.ndim == 2 or work < PART_WORK or not is_small_product(a, b):
+        return np.matmul(a, b, out)
+    stack = out.shape[:-2]
+    operands = [
+        x if x.shape[:-2] == stack else np.broadcast_to(x, stack + x.shape[-2:]) for x in (a, b)
+    ]
+    left, right, target = (x.swapaxes(0, stack.index(max(stack))) for x in (*operands, out))
+
+    def task(start: int, stop: int) -> None:
+        with np.errstate(all="ignore"):
+            np.matmul(left[start:stop], right[start:stop], target[start:stop])
+
+    run_in_parts(task, len(target), work)
+    return out
 
 
 def _for_blas(x: Array) -> Array:
@@ -34,16 +65,16 @@ def _matmul(a: Array, b: Array) -> Value:
     a, b = _for_blas(a), _for_blas(b)
     (rows, depth), columns = a.shape[-2:], b.shape[-1]
     if depth <= _LONG_PRODUCT or a.dtype != np.float32:
-        return np.matmul(a, b)
+        return _product(a, b)
     # Blocks grow with the result, so that their products take less memory than the operands.
     block = max(_LEAST_BLOCK, 16 * min(rows, columns))
     count = depth // block
     if count < 2:
-        return np.matmul(a, b)
+        return _product(a, b)
     end = count * block
     left = a[..., :end].reshape(*a.shape[:-1], count, block).swapaxes(-3, -2)
     right = b[..., :end, :].reshape(*b.shape[:-2], count, block, columns)
-    total = np.add.reduce(np.matmul(left, right), -3, np.float64)
+    total = np.add.reduce(_product(left, right), -3, np.float64)
     return (total + np.matmul(a[..., end:], b[..., end:, :])).astype(a.dtype)
 
 

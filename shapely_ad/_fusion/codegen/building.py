@@ -10,7 +10,7 @@ from typing import Any, cast
 
 import numpy as np
 
-from shapely_ad._fusion.codegen.loops import emit_kernel
+from shapely_ad._fusion.codegen.sharing import emit_entry
 from shapely_ad._fusion.description import Description
 from shapely_ad._fusion.native import Kernel
 from shapely_ad._kernels.numba_backend import compile_cached, extending, numba, source_digest
@@ -22,9 +22,9 @@ _PACKAGES = ("shapely_ad._kernels", "shapely_ad._fusion", "shapely_ad._fusion.co
 body: Any = None
 
 
-def _template(arrays: Any, numbers: Any, start: int, stop: int) -> None:
+def _template(arrays: Any, numbers: Any, start: int, stop: int, members: int, run: int) -> None:
     """Each kernel is a copy of this function that sees its own `body`."""
-    body(arrays, numbers, start, stop)
+    body(arrays, numbers, start, stop, members, run)
 
 
 def build(description: Description) -> Kernel:
@@ -32,18 +32,20 @@ def build(description: Description) -> Kernel:
     items = (numba.from_dtype(np.dtype(dtype)) for dtype in description.dtypes)
     arrays = [numba.types.Array(item, 1, "C", readonly=True) for item in items]
     int64 = numba.types.int64
-    signature = (numba.types.Tuple(arrays), int64[::1], int64, int64)
+    signature = (numba.types.Tuple(arrays), int64[::1], int64, int64, int64, int64)
 
     def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
         values = [builder.extract_value(args[0], n) for n in range(len(arrays))]
-        *pointers, numbers = (
-            context.make_array(kind)(context, builder, value).data
-            for kind, value in zip([*arrays, signature[1]], [*values, args[1]], strict=True)
-        )
-        emit_kernel(builder, description, pointers, numbers, args[2], args[3])
+        structs = [
+            context.make_array(kind)(context, builder, value)
+            for kind, value in zip([signature[1], *arrays], [args[1], *values], strict=True)
+        ]
+        emit_entry(builder, description, [x.data for x in structs], [*args[2:], structs[-1].nitems])
         return context.get_dummy_value()
 
-    def typed(context: Any, arrays: Any, numbers: Any, start: Any, stop: Any) -> Any:
+    def typed(
+        context: Any, arrays: Any, numbers: Any, start: Any, stop: Any, members: Any, run: Any
+    ) -> Any:
         return numba.types.none(*signature), emit
 
     scope = {"__name__": __name__, "body": extending.intrinsic(typed)}

@@ -1,0 +1,56 @@
+"""Kernels between matrix products, which run on OpenBLAS's threads if it has any."""
+
+import os
+
+import numpy as np
+import pytest
+
+import shapely_ad as sa
+from shapely_ad._fusion import blas_threads
+from tests.fusion.support import normal
+from tests.kernels.support import run_python
+
+SCRIPT = """
+    import multiprocessing
+    from concurrent.futures import ThreadPoolExecutor
+    import numpy as np
+    import shapely_ad as sa
+
+    def f(x, w):
+        y = (x @ w).softmax(1) * x
+        return y, y.sum(0), y.sum()
+
+    x, w = (sa.random.normal(sa.random.key(0), (rows, 70)) for rows in (4001, 70))
+    jitted = sa.jit(f)
+
+    def bits(_=None):
+        return [result.numpy().tobytes() for result in jitted(x, w)]
+
+    sa.set_num_threads(1)
+    alone = bits()
+    sa.set_num_threads(4)
+    with ThreadPoolExecutor(4) as pool:
+        results = list(pool.map(bits, range(4)))
+    with multiprocessing.get_context("fork").Pool(1) as pool:
+        results += pool.map_async(bits, [0]).get(120)
+    pairs = zip(jitted(x, w), f(x, w))
+    print(results == [alone] * 5, all(np.allclose(a, b, atol=1e-3) for a, b in pairs))
+"""
+
+
+@pytest.mark.parametrize("threads", ["1", "2"])
+def test_the_same_bits_alone_from_several_threads_and_after_a_fork(threads):
+    assert run_python(SCRIPT, env=os.environ | {"OPENBLAS_NUM_THREADS": threads}) == "True True"
+
+
+def test_the_threads_of_numpys_own_wheels_are_found():
+    blas = np.show_config("dicts")["Build Dependencies"]["blas"]
+    if blas["name"] != "scipy-openblas" or os.uname().sysname != "Linux":
+        pytest.skip("NumPy has another BLAS")
+    assert blas_threads.team().size() >= 1
+
+
+def test_a_stack_of_small_products_that_is_shared_among_threads():
+    a, b = normal(3, 1, 40, 50), normal(70, 60, 50).mT
+    np.testing.assert_allclose((a @ b).numpy(), a.numpy() @ b.numpy(), atol=1e-4)
+    assert np.isinf((sa.full((300, 40, 40), 1e30) @ sa.full((300, 40, 40), 1e30)).numpy()).all()
