@@ -329,13 +329,18 @@ def _proper_quotient(numerator: Known, denominator: Known, exact: bool) -> Dim:
         if step > 1:  # (2*N + 1) // 4 is N // 2
             scaled = _collect((monomial, factor // step) for monomial, factor in terms(numerator))
             return scaled // (denominator // step)
-    for term in terms(numerator):
+    for term in terms(numerator) if _has_no_minus(denominator) else ():
         match term:
             case ([Quotient(top, bottom, inner_exact)], 1):  # (N // 2) // 3 is N // 6
                 rest = _collect(other for other in terms(numerator) if other is not term)
                 flat = top + bottom * rest
                 return divide(flat, bottom * denominator, exact=exact and inner_exact)
     return symbol(Quotient(numerator, denominator, exact))
+
+
+def _has_no_minus(dim: Known) -> bool:
+    inner = (d for a in atoms(dim) if isinstance(a, Quotient) for d in (a.numerator, a.denominator))
+    return all(factor > 0 for part in (dim, *inner) for _, factor in terms(part))
 
 
 def _divide_term(term: Term, divisor: Term) -> Term | None:

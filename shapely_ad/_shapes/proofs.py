@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import itertools
 import math
+import random
 from collections.abc import Callable, Iterable
 
 from shapely_ad._shapes.dims import (
+    UNKNOWN,
     Atom,
     Dim,
     Poly,
@@ -26,6 +28,9 @@ from shapely_ad._shapes.dims import (
 )
 
 _MAX_RESIDUE_CASES = 256
+_WITNESS_TRIALS = 32
+# Each one doubles the work of a proof.
+_MAX_SUBTRACTED_FLOORS = 5
 
 
 def quotients(*dims: Dim) -> list[Quotient]:
@@ -80,7 +85,7 @@ def equal(a: Dim, b: Dim) -> bool | None:
     if cases and all(case == 0 for case in cases):
         return True
     possible = any(_cleared(assume_exact(case)) == 0 for case in (difference, *cases))
-    return None if possible else False
+    return None if possible or not _has_witness(difference) else False
 
 
 def divides(divisor: Dim, dim: Dim) -> bool | None:
@@ -98,18 +103,18 @@ def at_most(a: Dim, b: Dim) -> bool | None:
     return False if never_negative(substitute(-slack - 1, shifted)) else None
 
 
-def never_negative(dim: Dim) -> bool:
+def never_negative(dim: Dim, floors: int = _MAX_SUBTRACTED_FLOORS) -> bool:
     if isinstance(dim, Unknown):
         return False
     if _all_terms_positive(dim):
         return True
-    for monomial, factor in terms(dim):
+    for monomial, factor in terms(dim) if floors else ():
         match monomial:
             case (Quotient(top, bottom) as atom,) if factor < 0 and _all_terms_positive(bottom):
                 # A subtracted floor takes no more than the true ratio would.
                 rest = dim - factor * symbol(atom)
-                return never_negative(rest * bottom + factor * top) or (
-                    never_negative(top) and never_negative(rest + factor * top)
+                return never_negative(rest * bottom + factor * top, floors - 1) or (
+                    never_negative(top) and never_negative(rest + factor * top, floors - 1)
                 )
     return False
 
@@ -126,9 +131,20 @@ def _all_terms_positive(dim: int | Poly) -> bool:
     )
 
 
+def _has_witness(difference: Dim) -> bool:
+    """Whether some sizes show it not to be 0. Nested floors may hide an identity from the rest."""
+    symbols = list(dict.fromkeys(a for a in atoms(difference) if isinstance(a, Symbol)))
+    sizes = random.Random(0)
+    points = ({s: sizes.randrange(1, 1000) for s in symbols} for _ in range(_WITNESS_TRIALS))
+    return any(substitute(difference, {**point}) not in (0, UNKNOWN) for point in points)
+
+
 def _cleared(dim: Dim) -> Dim:
     """`dim` times the denominators of its exact quotients: zero just when `dim` is."""
-    while isinstance(dim, Poly):
+    # A product may simplify to a new exact quotient, so this might otherwise never end.
+    for _ in range(2 * len(quotients(dim))):
+        if not isinstance(dim, Poly):
+            break
         outermost = (atom for monomial, _ in dim.terms for atom in monomial)
         exact = next((a for a in outermost if isinstance(a, Quotient) and a.exact), None)
         if exact is None:

@@ -129,8 +129,8 @@ class _Run:
         if not has_type(value, revealed, frame.f_locals):
             real = repr(value).partition("](")[0] + "]" * isinstance(value, sa.Tensor)
             shown = self.program.lines[lines[0]].strip()
-            if self._follows_open_call(lines[-1]):
-                self.counts["runs cut short after an unchecked call of a user's function"] += 1
+            if self._follows_open_claim(lines[-1]):
+                self.counts["runs excused by a listed claim that no op checks"] += 1
             else:
                 self._report("wrong type", lines[-1], f"{shown} gave {revealed}, but it is {real}")
             raise _Stop
@@ -149,7 +149,9 @@ class _Run:
         deliberate = last.filename.startswith(_LIBRARY) and last.line.startswith("raise ")
         if isinstance(error, sa.ShapeError | sa.DTypeError):
             self.counts["runs that raised a shape error"] += 1
-            if not refused and not any(line in self.verdict.unchecked for line in lines):
+            # A mistake may have made false what realize claims, and realize is there to say so.
+            false_claim = str(error).startswith("realize of") and not self.program.valid
+            if not (refused or false_claim or self.verdict.unchecked.keys() & lines):
                 self._report("missed error", lines[0], said)
         elif not (deliberate or refused or self._is_pythons_own(error, last)):
             self._report("crash", lines[0], f"{said} ({Path(last.filename).name}:{last.lineno})")
@@ -161,10 +163,13 @@ class _Run:
             in_mistake and isinstance(error, IndexError | ValueError)
         )
 
-    def _follows_open_call(self, line):
-        """A documented limit: no op checks what is left open in a call of a user's function."""
-        calls = (n for n in self.verdict.unchecked if _USER_CALL.search(self.program.lines[n]))
-        return not self.program.valid and any(self.program.start < n <= line for n in calls)
+    def _follows_open_claim(self, line):
+        """Two documented limits, which are listed as unchecked and which no op checks."""
+        return not self.program.valid and any(
+            _USER_CALL.search(self.program.lines[n]) or "list must not be empty" in claim
+            for n, claim in self.verdict.unchecked.items()
+            if n <= line
+        )
 
     def _report(self, kind, line, detail):
         given = ", ".join(f"{name}={self.settings[name]!r}" for name in self.program.settings)

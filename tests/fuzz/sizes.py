@@ -91,8 +91,14 @@ def _constant(value):
 def _combine(sign, a, b):
     form, operation = _OPERATORS[sign]
     hidden = a.hidden or b.hidden
+    probes = tuple(map(operation, a.probes, b.probes))
+    if sign == "//" and len(set(b.probes)) > len(set(probes)) == 1 and not a.is_multiple_of(b):
+        # 2 // B is 0 at every probe, yet it is no constant.
+        probes = tuple(
+            p + (x + y) % 3 // 2 for p, x, y in zip(probes, a.probes, b.probes, strict=True)
+        )
     return Size(
-        tuple(map(operation, a.probes, b.probes)),
+        probes,
         f"({a} {sign} {b})",
         "int" if hidden else f"{form}[{a.annotation}, {b.annotation}]",
         a.largest if sign in ("-", "//") else operation(a.largest, b.largest),

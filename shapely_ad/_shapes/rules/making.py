@@ -44,13 +44,14 @@ from shapely_ad._shapes.rules.joining import stack
 from shapely_ad._shapes.values import (
     ANY_TENSOR,
     UNKNOWN_BOOL,
+    UNKNOWN_STR,
     AxisName,
     Many,
     Spec,
     join,
     pack_position,
 )
-from shapely_ad._shapes.wording import counted, show, show_shape
+from shapely_ad._shapes.wording import counted, kind_of, show, show_shape
 
 
 @rule("tensor")
@@ -197,6 +198,11 @@ def _literal(data: object) -> Spec:
         return data
     if (dtype := scalar_dtype(data)) is not None:
         return Spec(dtype, ())
+    if data is None or isinstance(data, str | type | AxisName) or data == UNKNOWN_STR:
+        raise DTypeError(
+            f"a tensor holds floats, ints or bools, but the data has {kind_of(data)}. "
+            "Pass numbers, lists or an array"
+        )
     if not is_sequence(data):
         return ANY_TENSOR
     if not data:

@@ -90,8 +90,8 @@ def pool(x: Spec, window: object, stride: object = None, padding: object = "vali
     for side, (size, extent, step) in enumerate(zip(sizes, windows, strides, strict=True)):
         if padding != "same":
             before, after = margins(padding, side, size, extent, step)
-            if any(at_most(margin + 1, extent) is False for margin in (before, after)):
-                raise ShapeError("a window would hold padding alone. Pad by less than the window")
+            for margin in (before, after):
+                _need_less_padding(margin, extent)
             if stride is None:
                 pooled.append(_tiles(size + before + after, extent, side))
                 continue
@@ -106,6 +106,11 @@ def pool_with_indices(
     pooled = pool(x, window, stride, padding)
     _, height, width, _ = _four_axes(x.shape, _IMAGES)
     return pooled, Spec(IndexInto(height * width), pooled.shape)
+
+
+def _need_less_padding(margin: Dim, window: Dim) -> None:
+    if not holds(at_most(margin + 1, window), lambda: f"{margin} must be less than {window}"):
+        raise ShapeError("a window would hold padding alone. Pad by less than the window")
 
 
 def _tiles(size: Dim, window: Dim, side: int) -> Dim:

@@ -38,6 +38,11 @@ def pieces(x: Tensor[F32, 4, 4], n: N, axis: int) -> None:
     assert_type(parts, tuple[Tensor[F32, int, int], ...])
 
 
+def a_refused_axis_may_run(x: Tensor[F32, A, B], y: Tensor[F32, A, C], axis: int) -> None:
+    joined = sa.concat((x, y), axis)  # E: shape-unchecked not a literal
+    assert_type(joined, Tensor[F32, int, int])
+
+
 def builtins(x: Tensor[F32, 3], mask: Tensor[Bool, 3], i: Tensor[Index[N], 3]) -> None:
     assert_type(abs(i), Tensor[I64, 3])
     assert_type(float(x.sum()), float)
@@ -64,5 +69,6 @@ def habits(x: Tensor[F32, 2, 3]) -> None:
     x.transpose(dim0=0, dim1=1)  # E: call-arg Write a=
     sa.random.normal(0, (2,))  # E: arg-type sa.random.key(seed)
     assert_type(+sa.random.normal(KEY, (2,)), Tensor[F32, 2])
+    sa.tensor([1, None])  # E: shape-dtype NoneType
     x[:0].max(0)  # E: shape empty axis
     sa.zeros((1099511627776, 1099511627776))  # E: shape beyond what a tensor can address
