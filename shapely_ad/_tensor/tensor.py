@@ -76,7 +76,8 @@ class Tensor(Maths[D_co], Layout[D_co], Indexing[D_co], Export[D_co], Generic[D_
         return self._of(self._data, check("Tensor.realize", self, dims, dtype))
 
     def __reduce__(self) -> tuple[Callable[..., object], tuple[Array, Shape]]:
-        return named, (concrete(self._data, "pickling"), self._spec.shape)
+        concrete(self._data, "pickling")
+        return _unpickled, (self.numpy(), self._spec.shape)
 
     def __copy__(self) -> TensorOf[D_co]:
         return self
@@ -105,6 +106,11 @@ class Tensor(Maths[D_co], Layout[D_co], Indexing[D_co], Export[D_co], Generic[D_
 
 
 wrap: Callable[[Value, Spec], AnyTensor] = Tensor._of
+
+
+def _unpickled(data: Array, shape: Shape) -> AnyTensor:
+    # The array may lie in a buffer that the caller reuses, and have another machine's byte order.
+    return named(data.astype(data.dtype.newbyteorder("="), order="C"), shape)
 
 
 def named(data: Value, shape: Shape) -> AnyTensor:

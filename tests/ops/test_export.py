@@ -1,9 +1,11 @@
 """Reading tensors from Python and from other libraries."""
 
 import copy
+import multiprocessing
 import pickle
 import subprocess
 import sys
+from concurrent.futures import ProcessPoolExecutor
 
 import numpy as np
 import pytest
@@ -14,6 +16,9 @@ from .support import assert_matches
 
 
 class Batch(sa.Axis): ...
+
+
+class Time(sa.Axis): ...
 
 
 TENSORS = [
@@ -33,6 +38,43 @@ TENSORS = [
 )
 def test_round_trips(x, through):
     assert_matches(sa.tensor(through(x)), x.numpy(), tolerance=0)
+
+
+@pytest.mark.parametrize(
+    "through", [copy.copy, copy.deepcopy, lambda x: pickle.loads(pickle.dumps(x))]
+)
+def test_names_survive_a_copy(through):
+    merged = sa.zeros((Batch(2), Time(3), 4)).flatten(0, 1)
+    assert repr(through(merged).reshape(-1, Time(3), 4).shape) == "(Batch(2), Time(3), 4)"
+
+
+def split_and_merge(x):
+    """Runs in another process, where the classes of the names are other objects."""
+    batches = x.reshape(-1, Time(3))
+    return batches.sum(Batch), batches.flatten()
+
+
+def test_names_survive_the_way_to_another_process_and_back():
+    x = sa.ones((Batch(2), Time(3))).flatten()
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        sums, merged = pool.submit(split_and_merge, x).result()
+    assert repr(sums) == "Tensor[F32, Time(3)]([2., 2., 2.])"
+    assert merged.reshape(Batch(2), -1).sum(Time).tolist() == [3, 3]
+
+
+def test_a_pickle_holds_only_the_values_of_a_view():
+    assert len(pickle.dumps(sa.tensor(np.ones((1000, 1000)))[:2, :2])) < 1000
+
+
+def test_a_pickle_out_of_band_does_not_let_a_tensor_change():
+    x, buffers = sa.tensor([1.0, 2.0]), []
+    stream = pickle.dumps(x, 5, buffer_callback=buffers.append)
+    assert all(memoryview(buffer).readonly for buffer in buffers)
+    received = [bytearray(buffer) for buffer in buffers]
+    y = pickle.loads(stream, buffers=received)
+    for buffer in received:
+        buffer[:] = bytes(len(buffer))
+    assert y.tolist() == [1, 2]
 
 
 @pytest.mark.parametrize("export", [sa.Tensor.numpy, np.asarray])

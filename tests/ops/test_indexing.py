@@ -206,6 +206,9 @@ def test_more_elements_than_an_i32_counts():
     assert x.select(last[0])[5].item()
     assert x.gather_at(sa.tensor([[2**21, 5], [0, 5]], sa.I32)).tolist() == [True, False]
     assert x.take(sa.tensor([2**31 + 5, 5])).tolist() == [True, False]
+    assert x[last][0, 5].item() and x.T[:, last][5, 0].item()
+    assert sa.vmap(lambda row: x.select(row))(last)[0, 5].item()
+    assert sa.jit(lambda x, i: (x[i] & True).sum())(x, last).item() == 1
 
 
 def test_ties_in_index_max_share_the_derivative():
