@@ -17,7 +17,7 @@ from shapely_ad._fusion.operations import Kind, Operation
 from shapely_ad._fusion.views import cells
 from shapely_ad._kernels import buffers, contiguous_copy, get_num_threads
 from shapely_ad._kernels.grouping import is_sparse, renumber
-from shapely_ad._kernels.layout import flat
+from shapely_ad._kernels.layout import LARGE_COPY, flat
 from shapely_ad._kernels.threads import run_in_parts
 
 _BYTE = np.dtype(np.uint8)
@@ -38,17 +38,16 @@ class _Launch:
     def __init__(self, lowered: Lowered) -> None:
         self._kernel = compiled(lowered.description)
         self._numbers = np.array(lowered.numbers, np.int64)
-        self._expected = [(cells(x), x.dtype) for x in lowered.operands]
+        self._nbytes = [cells(x) * x.dtype.itemsize for x in lowered.operands]
+        self._are_small = all(cells(x) < LARGE_COPY for x in lowered.operands)
         header, nodes = lowered.header, lowered.description.nodes
         self._work = header.rows * max(header.columns, LANES) * (2 + len(nodes) // 4) // 4
 
     def _flattened(self, operands: Sequence[Value]) -> list[Array]:
-        arrays = []
-        for x, (size, dtype) in zip(operands, self._expected, strict=True):
-            # The kernel trusts these with its memory accesses.
-            if x.size != size or x.dtype != dtype:
-                raise RuntimeError("a step gave an array of another size or dtype than it declared")
-            arrays.append(flat(x))
+        arrays = [x.ravel() for x in operands] if self._are_small else [flat(x) for x in operands]
+        # The kernel trusts these sizes with its memory accesses.
+        if [x.nbytes for x in arrays] != self._nbytes:
+            raise RuntimeError("a step gave an array of another size than it declared")
         return arrays
 
 

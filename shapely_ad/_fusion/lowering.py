@@ -21,6 +21,8 @@ _MAX_BLOCKS = 16
 _LEAST_BLOCK = 64
 # A matrix of fewer cells is not worth sharing among threads.
 _ONE_TILE = 1 << 16
+# A smaller array takes less time to allocate than to prove unshared.
+_LEAST_REUSED = 1 << 11
 
 
 def _accumulator(function: str, dtype: NumpyDType) -> NumpyDType:
@@ -75,6 +77,8 @@ class Lowered:
         """The operands that have been read for the last time wherever a result is written."""
         op, passes = self.results[result], self.description.passes()
         if op.kind not in (Kind.MAP, Kind.SELECT) or op.size != self._group.size:
+            return []
+        if op.size < _LEAST_REUSED:
             return []
         last_read = passes.copy()
         for user, node in enumerate(self._nodes):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable
 
 import numpy as np
 
@@ -16,27 +16,59 @@ from shapely_ad._kernels.layout import offsets, without_repeats
 from shapely_ad._primitives import elementwise as e
 from shapely_ad._primitives import indexing, reductions, structure, windows
 
+# The longest axis whose slices are worth a step each.
 _MAX_UNROLLED = 9
 
 
 def rewritten(program: Program) -> Program:
-    makers = {id(step.result): step.primitive for step in program.steps}
-    steps: list[Step] = []
+    writer = _Writer()
     for step in program.steps:
-        primitive, x = step.primitive, step.operands[0]
-        if primitive is e.power:
-            steps += _small_power(step)
-        elif (primitive is indexing.gather and makers.get(id(x)) is e.subtract) or (
-            primitive is indexing.scatter_add and _only_value(x) == 0
-        ):
-            steps += _by_comparison(step)
-        elif primitive is reductions.argmax:
-            steps += _unrolled_argmax(step)
-        elif primitive is windows.overlap_add:
-            steps += _by_index(step)
-        else:
-            steps.append(step)
-    return Program(program.inputs, steps, program.outputs)
+        rule = _RULES.get(step.primitive)
+        replacement = rule(writer, step) if rule is not None and cells(step.result) else None
+        writer.add(replacement or step)
+    return Program(program.inputs, writer.steps, program.outputs)
+
+
+class _Writer:
+    def __init__(self) -> None:
+        self.steps: list[Step] = []
+        # For each result of an argmax, the length of the axis that its values lie on.
+        self.bounds: dict[int, int] = {}
+        self._makers: dict[int, Step] = {}
+
+    def add(self, step: Step) -> Slot:
+        self.steps.append(step)
+        self._makers[id(step.result)] = step
+        return step.result
+
+    def __call__(self, primitive: Primitive, *operands: Slot | Value, **params: object) -> Slot:
+        result = Slot(*primitive.infer(*operands, **params))
+        return self.add(Step(result, primitive, operands, params))
+
+    def maker(self, x: Slot | Value) -> Primitive | None:
+        return self._makers[id(x)].primitive if id(x) in self._makers else None
+
+    def slice(self, x: Slot, axis: int, at: int) -> Slot:
+        bounds = structure.whole(x.shape)
+        return self(structure.cut, x, bounds=(*bounds[:axis], (at, 1, 1), *bounds[axis + 1 :]))
+
+    def check(self, lookup: Step) -> None:
+        """Raise as the lookup would, unless its index is an argmax over an axis of that size."""
+        index = lookup.operands[1]
+        while id(index) not in self.bounds and self.maker(index) is structure.reshape:
+            index = self._makers[id(index)].operands[0]
+        if self.bounds.get(id(index)) != _length(lookup):
+            self.add(range_check(lookup))
+
+
+def _giving(step: Step, x: Slot | Value) -> Step:
+    """A step that gives the cells of `x` in place of `step`."""
+    return Step(step.result, structure.reshape, [x], {"shape": step.result.shape})
+
+
+def _length(step: Step) -> int:
+    length: int = step.operands[0].shape[step.params["axis"]]
+    return length
 
 
 def _only_value(x: Slot | Value) -> float | None:
@@ -46,76 +78,91 @@ def _only_value(x: Slot | Value) -> float | None:
     return distinct.item() if distinct.size == 1 else None
 
 
-def _small_power(step: Step) -> Sequence[Step]:
-    result, _, (x, exponent), _ = step
-    power = _only_value(exponent) if x.shape == result.shape else None
-    if power == 1:
-        return [Step(result, structure.broadcast, [x], {"shape": x.shape})]
-    if power == 2:
-        return [Step(result, e.multiply, [x, x], {})]
-    if power in (3, 4):
-        square = _step(e.multiply, x, x)
-        other = x if power == 3 else square.result
-        return [square, Step(result, e.multiply, [square.result, other], {})]
-    return [step]
+def _small_power(emit: _Writer, step: Step) -> Step | None:
+    x, exponent = step.operands
+    power = _only_value(exponent) if x.shape == step.result.shape else None
+    if power not in (1, 2, 3, 4):
+        return None
+    product = x
+    for _ in range(int(power or 1) - 1):
+        product = emit(e.multiply, product, x)
+    return _giving(step, product)
 
 
-def _by_comparison(step: Step) -> Sequence[Step]:
-    """One pick from each row, as cross-entropy makes, is a mask: then no row needs storing."""
-    result, primitive, (x, index, *source), params = step
-    axis, length = params["axis"], x.shape[-1]
-    if axis != x.ndim - 1 or index.shape != (*x.shape[:-1], 1) or not 0 < length < 2**31:
-        return [step]
-    mask = _step(e.equal, index, np.arange(length, dtype=index.dtype))
-    steps, zero = [range_check(step), mask], e.number(x, 0)
-    if primitive is indexing.scatter_add:
-        return [*steps, Step(result, e.where, [mask.result, *source, zero], {})]
-    masked = _step(e.where, mask.result, x, zero)
-    picked = _step(structure.reduce_sum, masked.result, axes=(axis,))
-    reshaped = Step(result, structure.reshape, [picked.result], {"shape": result.shape})
-    return [*steps, masked, picked, reshaped]
+def _picks_one(lookup: Step) -> bool:
+    """Whether a gather or scatter takes one cell along its axis, for each place on the others."""
+    (x, index, *_), axis = lookup.operands, lookup.params["axis"]
+    return index.shape == structure.with_ones(x.shape, (axis,)) and 0 < _length(lookup) < 2**31
 
 
-def _unrolled_argmax(step: Step) -> Sequence[Step]:
+def _mask(emit: _Writer, lookup: Step) -> Slot:
+    index, axis = lookup.operands[1], lookup.params["axis"]
+    positions = np.arange(_length(lookup), dtype=index.dtype)
+    return emit(e.equal, index, positions.reshape(-1, *[1] * (index.ndim - 1 - axis)))
+
+
+def _gather_by_mask(emit: _Writer, step: Step) -> Step | None:
+    """Fused with the pick, neither a pool's winners nor log-probabilities need storing."""
+    (x, index), axis = step.operands, step.params["axis"]
+    if not _picks_one(step) or not isinstance(x, Slot):
+        return None
+    if _length(step) <= _MAX_UNROLLED and axis < x.ndim - 1:
+        emit.check(step)
+        picked = emit.slice(x, axis, 0)
+        for at in range(1, _length(step)):
+            is_here = emit(e.equal, index, e.number(index, at))
+            picked = emit(e.where, is_here, emit.slice(x, axis, at), picked)
+        return _giving(step, picked)
+    if axis == x.ndim - 1 and emit.maker(x) is e.subtract:
+        emit.check(step)
+        masked = emit(e.where, _mask(emit, step), x, e.number(x, 0))
+        return _giving(step, emit(structure.reduce_sum, masked, axes=(axis,)))
+    return None
+
+
+def _scatter_by_mask(emit: _Writer, step: Step) -> Step | None:
+    x, _, source = step.operands
+    if not _picks_one(step) or _only_value(x) != 0:
+        return None
+    emit.check(step)
+    return _giving(step, emit(e.where, _mask(emit, step), source, e.number(x, 0)))
+
+
+def _unrolled_argmax(emit: _Writer, step: Step) -> Step | None:
     """Over a short axis, as in a pool, compare whole slices in turn. The first NaN wins."""
-    result, _, (x,), params = step
-    axis, bounds = params["axis"], structure.whole(x.shape)
-    if not 1 < x.shape[axis] <= _MAX_UNROLLED or cells(x) < MANY_CELLS or x.dtype.kind != "f":
-        return [step]
-    steps: list[Step] = []
-
-    def emit(primitive: Primitive, *operands: Slot | Value, **params: object) -> Slot:
-        steps.append(_step(primitive, *operands, **params))
-        return steps[-1].result
-
-    def part(at: int) -> Slot:
-        cut = emit(structure.cut, x, bounds=(*bounds[:axis], (at, 1, 1), *bounds[axis + 1 :]))
-        return emit(structure.reshape, cut, shape=result.shape)
-
-    best, winner = part(0), e.number(result, 0)
-    for at in range(1, x.shape[axis]):
-        rival = part(at)
+    (x,), axis, length = step.operands, step.params["axis"], _length(step)
+    emit.bounds[id(step.result)] = length
+    if not 1 < length <= _MAX_UNROLLED or cells(x) < MANY_CELLS or x.dtype.kind != "f":
+        return None
+    best, winner = emit.slice(x, axis, 0), e.number(step.result, 0)
+    for at in range(1, length):
+        rival = emit.slice(x, axis, at)
         holds = emit(e.logical_or, emit(e.less_equal, rival, best), emit(e.not_equal, best, best))
-        if at + 1 < x.shape[axis]:
+        if at + 1 < length:
             best = emit(e.where, holds, best, rival)
-        winner = emit(e.where, holds, winner, e.number(result, at))
-    return [*steps[:-1], steps[-1]._replace(result=result)]
+        winner = emit(e.where, holds, winner, e.number(step.result, at))
+    return _giving(step, winner)
 
 
-def _by_index(step: Step) -> Sequence[Step]:
+def _overlap_by_index(emit: _Writer, step: Step) -> Step | None:
     """Adding windows back into an image is an `index_add` of pixels, which takes one pass."""
-    result, _, (x,), params = step
-    if cells(x) < MANY_CELLS:
-        return [step]
-    (height, width), (down, across) = params["size"], params["stride"]
+    (x,), (height, width) = step.operands, step.params["size"]
+    if cells(x) <= MANY_CELLS:
+        return None
+    down, across = step.params["stride"]
     images, channels = math.prod(x.shape[:-5]), x.shape[-1]
     pixels = offsets(x.shape[-5:-1], (down * width, across, width, 1))
-    source = _step(structure.reshape, x, shape=(images, pixels.size, channels))
+    source = emit(structure.reshape, x, shape=(images, pixels.size, channels))
     blank = structure.constant((images, height * width, channels), x.dtype)
     place = {"axis": 1, "batch_dims": 0, "padding_index": None}
-    total = _step(indexing.index_add, blank, pixels, source.result, **place)
-    return [source, total, Step(result, structure.reshape, [total.result], {"shape": result.shape})]
+    return _giving(step, emit(indexing.index_add, blank, pixels, source, **place))
 
 
-def _step(primitive: Primitive, *operands: Slot | Value, **params: object) -> Step:
-    return Step(Slot(*primitive.infer(*operands, **params)), primitive, operands, params)
+# A rule may emit steps, and gives the one that takes the place of its own, or None.
+_RULES: dict[Primitive, Callable[[_Writer, Step], Step | None]] = {
+    e.power: _small_power,
+    indexing.gather: _gather_by_mask,
+    indexing.scatter_add: _scatter_by_mask,
+    reductions.argmax: _unrolled_argmax,
+    windows.overlap_add: _overlap_by_index,
+}

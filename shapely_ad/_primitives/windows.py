@@ -13,7 +13,7 @@ from shapely_ad._primitives import elementwise as e
 from shapely_ad._primitives.contraction import dot, swapped
 from shapely_ad._primitives.indexing import gather
 from shapely_ad._primitives.reductions import argmax, mean
-from shapely_ad._primitives.structure import accumulator, linear, padded, reshaped
+from shapely_ad._primitives.structure import accumulator, linear, moved, padded, reshaped
 
 Pair = tuple[int, int]
 Margins = Sequence[Pair]
@@ -72,6 +72,20 @@ def conv2d(x: Value, filters: Value, stride: Pair, margins: Margins) -> Value:
 
 def avg_pool(x: Value, window: Pair, stride: Pair, margins: Margins) -> Value:
     return mean(_patches(x, window, stride, margins), (3, 4))
+
+
+def maxima(x: Value, window: Pair, stride: Pair, margins: Margins) -> Value:
+    """The values that `max_pool` gives. Windows that tile the image need no positions in it."""
+    batch, height, width, channels = x.shape
+    rows, columns = height // window[0], width // window[1]
+    is_covered = (rows * window[0], columns * window[1]) == (height, width)
+    if stride != window or not is_covered or any(map(any, margins)):
+        return max_pool(x, window, stride, margins)[0]
+    tiles = reshaped(x, (batch, rows, window[0], columns, window[1], channels))
+    count = batch * rows * columns
+    cells = reshaped(moved(tiles, 2, 3), (count, math.prod(window), channels))
+    winner = reshaped(argmax(e.stop_gradient(cells), axis=1), (count, 1, channels))
+    return reshaped(gather(cells, winner, axis=1), (batch, rows, columns, channels))
 
 
 def max_pool(x: Value, window: Pair, stride: Pair, margins: Margins) -> tuple[Value, Value]:

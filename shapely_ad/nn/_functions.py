@@ -43,7 +43,7 @@ def max_pool(
     Without `stride` the windows tile the padded input, and must divide it.
     """
     spec = check("nn.max_pool", x, window, stride, padding)
-    return wrap(windows.max_pool(x._data, *_geometry(x, window, stride, padding))[0], spec)
+    return wrap(windows.maxima(x._data, *_geometry(x, window, stride, padding)), spec)
 
 
 def max_pool_with_indices(

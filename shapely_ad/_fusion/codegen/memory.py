@@ -31,7 +31,7 @@ class Pointer(NamedTuple):
         return self.at(-number & (boundary - 1))
 
     def item(self) -> Term:
-        return self._loaded(self.builder.load(self._typed(False)))
+        return self._loaded(self.builder.load(self._typed(False), align=1))
 
     def set_item(self, term: Term) -> None:
         self.builder.store(term.to(self._stored).value, self._typed(False))
