@@ -30,8 +30,9 @@ from mypy_plugin._internals import (
 from mypy_plugin._names import INT
 from mypy_plugin._trees import map_tensors
 from shapely_ad._shapes.arguments import find_axis, is_dim, replaced
-from shapely_ad._shapes.dims import ANY, ANY_AXES, Dim, Pack, Poly
+from shapely_ad._shapes.dims import ANY, ANY_AXES, UNKNOWN, UNKNOWN_AXES, Dim, Pack, Poly
 from shapely_ad._shapes.errors import ShapeError, Undecidable
+from shapely_ad._shapes.findings import unchecked
 from shapely_ad._shapes.matching import same_dim
 from shapely_ad._shapes.rules.transforms import check_differentiable, check_loss
 from shapely_ad._shapes.values import AxisName, Spec
@@ -200,6 +201,10 @@ class Batched(Recipe):
                 return self.encode.tensor(spec)
             try:
                 place = find_axis(spec.shape, axis)
+            except Undecidable as reason:
+                unchecked(f"vmap: {reason}")
+                sizes.append((number, UNKNOWN))
+                return self.encode.tensor(Spec(spec.dtype, (UNKNOWN_AXES,)))
             except ShapeError as error:
                 raise ShapeError(f"vmap of {show_shape(spec.shape)}: {error}") from None
             sizes.append((number, spec.shape[place]))

@@ -3,7 +3,7 @@
 
 from typing import Generic, assert_type
 
-from prelude import KEY, A, B, Batch, C, N, T
+from prelude import KEY, A, B, Batch, C, N, S, T
 
 import shapely_ad as sa
 from shapely_ad import F32, I64, Add, Bool, Index, Mul, Tensor
@@ -41,6 +41,11 @@ def pieces(x: Tensor[F32, 4, 4], n: N, axis: int) -> None:
 def a_refused_axis_may_run(x: Tensor[F32, A, B], y: Tensor[F32, A, C], axis: int) -> None:
     joined = sa.concat((x, y), axis)  # E: shape-unchecked not a literal
     assert_type(joined, Tensor[F32, int, int])
+
+
+def mapped_axis_in_a_pack(x: Tensor[F32, *S]) -> None:
+    y = sa.vmap(lambda row: row.sum())(x)  # E: shape-unchecked is not known
+    assert_type(y, Tensor[F32, int])
 
 
 def builtins(x: Tensor[F32, 3], mask: Tensor[Bool, 3], i: Tensor[Index[N], 3]) -> None:
