@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cache
 from typing import Literal
 
 from mypy.nodes import Expression, RefExpr
@@ -14,6 +15,9 @@ from mypy_plugin._analysis.results import Hint, Shape, Span
 from mypy_plugin._analysis.source import Extent, Source
 from mypy_plugin._decode import is_tensor, members
 from mypy_plugin._internals import make_simplified_union, map_instance_to_supertype
+
+# The label of a bare Tensor, which is also what an op gives after its error.
+_NOTHING_KNOWN = "Any[...]"
 
 
 def find_shapes(
@@ -31,6 +35,7 @@ class _Finder:
 
     def __init__(self, source: Source, types: Mapping[Expression, Type]) -> None:
         self._source = source
+        self._label_of = cache(label_of)  # Most types occur many times.
         self._types: dict[Extent, Type] = {}
         self._definitions: set[Extent] = set()
         for node, typ in types.items():
@@ -49,7 +54,8 @@ class _Finder:
         callees: set[ast.expr] = set()
         while pending:
             node, within = pending.pop()
-            self._place_hints(node)
+            if not isinstance(node, ast.Name | ast.Constant):
+                self._place_hints(node)
             # On the name of a function, show what the call gives.
             if isinstance(node, ast.expr):
                 label = self._label(node)
@@ -58,7 +64,8 @@ class _Finder:
                     within = label is not None
                 if isinstance(node, ast.Call) and label:
                     callees.add(node.func)
-            pending.extend((child, within) for child in ast.iter_child_nodes(node))
+            if not isinstance(node, ast.Name | ast.Constant):
+                pending.extend((child, within) for child in _children(node))
 
     def _place_hints(self, node: ast.AST) -> None:
         match node:
@@ -122,7 +129,9 @@ class _Finder:
 
     def _hint(self, node: ast.expr, kind: Literal["name", "link", "result"]) -> None:
         typ, label = self._type(node), self._label(node)
-        if typ is not None and label and (kind != "result" or has_shape(typ)):
+        if typ is None or label in (None, _NOTHING_KNOWN):
+            return
+        if label and (kind != "result" or has_shape(typ)):
             self.hints[node] = Hint(self._span(node), label, kind)
 
     def _type(self, node: ast.expr) -> Type | None:
@@ -136,10 +145,20 @@ class _Finder:
 
     def _label(self, node: ast.expr) -> str | None:
         typ = None if isinstance(node, ast.Constant) else self._type(node)
-        return None if typ is None else label_of(typ)
+        return None if typ is None else self._label_of(typ)
 
     def _span(self, node: ast.expr) -> Span:
         return self._source.span(_extent(node))
+
+
+def _children(node: ast.AST) -> Iterator[ast.AST]:
+    """Those that may hold a value: mypy infers no types within annotations."""
+    for field in node._fields:
+        if field not in ("annotation", "returns", "ctx", "op", "ops"):
+            value = getattr(node, field)
+            for child in value if isinstance(value, list) else (value,):
+                if isinstance(child, ast.AST):
+                    yield child
 
 
 def _extent(node: ast.expr) -> Extent:

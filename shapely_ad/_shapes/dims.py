@@ -181,6 +181,9 @@ def rewrite(dim: Dim, replace: Callable[[Atom], Dim]) -> Dim:
 
 
 def substitute(dim: Dim, values: dict[Symbol, Dim]) -> Dim:
+    if isinstance(dim, Poly) and isinstance(lone := dim.atom, Symbol):  # Most dims are just one.
+        return values.get(lone, dim)
+
     def replace(atom: Atom) -> Dim:
         if isinstance(atom, Symbol):
             return values.get(atom, symbol(atom))
