@@ -10,11 +10,11 @@ from tests.tools.support import BAD, GOOD, HEADER, counts, places
 MIXED = """\
 import shapely_ad as sa
 
-def run(n: int) -> None:
+def run(n: int, w: sa.Tensor[sa.F32, int, 4]) -> None:
     x = sa.zeros((2, 3))
     for _ in range(n):
         x = x.exp()
-    x @ sa.zeros((n, 4))
+    x @ w
     x.reshape(n, 2)  # type: ignore[shape-unchecked]
     sa.zeros((2, 1)) - sa.zeros((2,))  # type: ignore[shape-broadcast]
 """
@@ -81,9 +81,9 @@ def test_github_annotations_start_at_the_repository(project, monkeypatch):
 def test_each_op_counts_once_and_strict_shapes_fails_on_the_unchecked(project):
     project.write("model.py", MIXED)
     status, report = project.check()
-    assert (status, counts(report)) == (0, (6, 2, 0))
+    assert (status, counts(report)) == (0, (5, 2, 0))
     status, report = project.check("--strict-shapes")
-    assert (status, counts(report)) == (1, (6, 2, 0))
+    assert (status, counts(report)) == (1, (5, 2, 0))
     assert places(report) == [("model.py", 7, "shape-unchecked")]
 
 
