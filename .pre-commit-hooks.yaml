@@ -1,0 +1,9 @@
+- id: shapely-ad
+  name: shapely-ad check
+  description: Check the shapes of tensors, with the project's own mypy configuration.
+  entry: shapely-ad check
+  # The project's own environment: in a separate one, mypy would not find what the code imports.
+  language: system
+  types_or: [python, pyi]
+  # An edit to one file can break a shape in another, so the whole project is checked.
+  pass_filenames: false

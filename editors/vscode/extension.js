@@ -1,0 +1,165 @@
+// Runs one language server for each workspace folder, in that folder's Python environment.
+"use strict";
+
+const { execFile } = require("node:child_process");
+const fs = require("node:fs");
+const os = require("node:os");
+const path = require("node:path");
+const vscode = require("vscode");
+const { LanguageClient } = require("vscode-languageclient/node");
+
+const SECTION = "shapely-ad";
+const PROBE = `
+from importlib.util import find_spec
+print("library" if not find_spec("shapely_ad") else "extra" if not find_spec("pygls") else "nothing")
+`;
+
+/** The client of each folder, or else the reason why it has none. "" stands for no folder. */
+const servers = new Map();
+let log;
+let pythonApi;
+let queue = Promise.resolve();
+
+/** Starts and stops take turns, so that no folder gets two servers. */
+function enqueue(action) {
+  queue = queue.then(action).catch((error) => log.appendLine(String(error.stack ?? error)));
+  return queue;
+}
+
+/** A document outside every folder goes with the first. */
+function folderOf(document) {
+  return vscode.workspace.getWorkspaceFolder(document.uri) ?? vscode.workspace.workspaceFolders?.[0];
+}
+
+function keyOf(folder) {
+  return folder?.uri.toString() ?? "";
+}
+
+function isPython(document) {
+  return document.languageId === "python" && ["file", "untitled"].includes(document.uri.scheme);
+}
+
+function resolve(setting, root) {
+  return path.resolve(
+    root,
+    setting.replace("${workspaceFolder}", root).replace(/^~(?=[\\/])/, os.homedir()),
+  );
+}
+
+async function findInterpreter(folder, root, setting) {
+  if (setting) return /[\\/]/.test(setting) ? resolve(setting, root) : setting;
+  if (pythonApi) {
+    const selected = pythonApi.environments.getActiveEnvironmentPath(folder?.uri);
+    const environment = await pythonApi.environments.resolveEnvironment(selected);
+    if (environment?.executable.uri) return environment.executable.uri.fsPath;
+  }
+  const windows = process.platform === "win32";
+  const local = path.join(root, ".venv", windows ? "Scripts/python.exe" : "bin/python");
+  return fs.existsSync(local) ? local : windows ? "python" : "python3";
+}
+
+/** Why this interpreter cannot run the server, or undefined. */
+function findObstacle(python, root) {
+  const install = `In a clone of shapely_ad, run: ${python} -m pip install ".[ide]"`;
+  return new Promise((done) => {
+    execFile(python, ["-P", "-c", PROBE], { cwd: root }, (error, output) => {
+      if (error) return done(`cannot run ${python} as Python 3.11 or later.`);
+      const missing = output.trim().split(/\s+/).pop();
+      if (missing === "library") return done(`it is not installed for ${python}. ${install}`);
+      done(missing === "extra" ? `its ide extra is not installed. ${install}` : undefined);
+    });
+  });
+}
+
+function serverArguments(settings, root) {
+  // With -P, a project's own random.py or json.py cannot stand in for Python's.
+  const args = ["-P", "-m", "mypy_plugin", "lsp"];
+  if (settings.configFile) args.push("--config-file", resolve(settings.configFile, root));
+  if (settings.strictShapes) args.push("--strict-shapes");
+  if (settings.allErrors) args.push("--all-errors");
+  return args;
+}
+
+/** Every client is offered every Python document, and passes on those of its own folder. */
+function onlyFor(folder) {
+  const owns = (document) => keyOf(folderOf(document)) === keyOf(folder);
+  return {
+    didOpen: async (document, next) => owns(document) && next(document),
+    didChange: async (event, next) => owns(event.document) && next(event),
+    didClose: async (document, next) => owns(document) && next(document),
+  };
+}
+
+async function start(folder) {
+  const root = folder?.uri.fsPath ?? os.homedir();
+  const settings = vscode.workspace.getConfiguration(SECTION, folder?.uri);
+  const python = await findInterpreter(folder, root, settings.interpreter);
+  const obstacle = await findObstacle(python, root);
+  if (obstacle) {
+    log.appendLine(`No server for ${root}: ${obstacle}`);
+    return { obstacle };
+  }
+  log.appendLine(`Starting a server for ${root} with ${python}`);
+  const client = new LanguageClient(
+    SECTION,
+    "shapely_ad",
+    { command: python, args: serverArguments(settings, root), options: { cwd: root } },
+    {
+      documentSelector: ["file", "untitled"].map((scheme) => ({ scheme, language: "python" })),
+      workspaceFolder: folder,
+      outputChannel: log,
+      middleware: onlyFor(folder),
+    },
+  );
+  await client.start();
+  return { client };
+}
+
+async function serve(document) {
+  if (!isPython(document)) return;
+  const folder = folderOf(document);
+  if (!servers.has(keyOf(folder))) servers.set(keyOf(folder), await start(folder));
+  const server = servers.get(keyOf(folder));
+  // A project that does not use the library should not hear of it.
+  if (server.obstacle && !server.warned && document.getText().includes("shapely_ad")) {
+    server.warned = true;
+    vscode.window.showWarningMessage(`shapely_ad shows no shapes: ${server.obstacle}`);
+  }
+}
+
+async function stopAll() {
+  const stopping = [...servers.values()].map(({ client }) => client?.dispose());
+  servers.clear();
+  await Promise.allSettled(stopping);
+}
+
+function restart() {
+  return enqueue(async () => {
+    await stopAll();
+    for (const document of vscode.workspace.textDocuments) await serve(document);
+  });
+}
+
+async function activate(context) {
+  log = vscode.window.createOutputChannel("shapely_ad");
+  try {
+    pythonApi = await vscode.extensions.getExtension("ms-python.python")?.activate();
+  } catch (error) {
+    log.appendLine(`The Python extension did not start: ${error}`);
+  }
+  context.subscriptions.push(
+    log,
+    vscode.commands.registerCommand(`${SECTION}.restart`, restart),
+    vscode.workspace.onDidOpenTextDocument((document) => enqueue(() => serve(document))),
+    vscode.workspace.onDidChangeWorkspaceFolders(restart),
+    vscode.workspace.onDidChangeConfiguration((change) => {
+      if (change.affectsConfiguration(SECTION)) restart();
+    }),
+  );
+  if (pythonApi) {
+    context.subscriptions.push(pythonApi.environments.onDidChangeActiveEnvironmentPath(restart));
+  }
+  await restart();
+}
+
+module.exports = { activate, deactivate: stopAll };
