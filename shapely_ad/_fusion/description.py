@@ -1,4 +1,4 @@
-"""What a kernel does, apart from all sizes and constants. Equal descriptions share their code.
+"""What a kernel does, apart from its constants and most sizes. Equal descriptions share code.
 
 A kernel takes a tuple of flat arrays, a table of int64 `numbers`, and a range of steps. A step is
 a tile of the matrix: a block of rows, and a stretch of columns. For a kernel that scatters, the
@@ -92,7 +92,7 @@ class Node(NamedTuple):
 
 
 class Description(NamedTuple):
-    """The dtypes of the arrays, and the nodes.
+    """The dtypes of the arrays, the nodes, and each of the numbers if it is part of the code.
 
     The last array is scratch, with a line for each of `lines`. A kernel that scatters has the
     arrays of `LongSums` there instead.
@@ -100,6 +100,12 @@ class Description(NamedTuple):
 
     dtypes: tuple[str, ...]
     nodes: tuple[Node, ...]
+    numbers: tuple[int | None, ...]
+
+    @property
+    def known_width(self) -> int | None:
+        """The width of a tile, if it is part of the code. Lines are then on the stack."""
+        return self.numbers[Header._fields.index("tile_columns")]
 
     def passes(self) -> list[int]:
         """For each node, how many passes over a row must end before its own."""

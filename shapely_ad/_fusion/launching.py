@@ -58,9 +58,10 @@ class _Tiles(_Launch):
         super().__init__(lowered)
         self._steps, self._team = lowered.header.steps, team
         self._most_members = min(self._steps, self._work // _MEMBER_WORK)
-        lines, width = len(lowered.description.lines()), lowered.header.tile_columns
+        description, width = lowered.description, lowered.header.tile_columns
+        lines = 0 if description.known_width else len(description.lines())
         self._scratch_bytes = lines and lines * (width + LANES) * 8 + LINE_ALIGNMENT
-        dtypes = lowered.description.dtypes[len(lowered.operands) :]
+        dtypes = description.dtypes[len(lowered.operands) :]
         # For each result: the operands that it may replace, and the array that the kernel fills.
         self._plans = [
             (lowered.overwritable(n), lowered.partials(op) or op.result.shape, np.dtype(dtypes[n]))

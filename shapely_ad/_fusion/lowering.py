@@ -23,6 +23,7 @@ _LEAST_BLOCK = 64
 _ONE_TILE = 1 << 16
 # A smaller array takes less time to allocate than to prove unshared.
 _LEAST_REUSED = 1 << 11
+_SHORT_ROW = 128
 
 
 def _accumulator(function: str, dtype: NumpyDType) -> NumpyDType:
@@ -64,7 +65,18 @@ class Lowered:
             dtypes += LongSums(keys, "uint8", "int64", "int64", "float64")
         else:
             dtypes.append("uint8")
-        self.description = Description(tuple(dtypes), tuple(self._nodes))
+        self.description = Description(tuple(dtypes), tuple(self._nodes), self._known_numbers())
+
+    def _known_numbers(self) -> tuple[int | None, ...]:
+        """Finding a short row takes longer than computing it, unless its layout is compiled in."""
+        columns = self.header.columns
+        if not columns <= _SHORT_ROW < self.header.rows:
+            return (None,) * len(self.numbers)
+        variable = {node.at for node in self._nodes if node.action == "constant"}
+        variable |= {Header._fields.index(name) for name in ("rows", "tile_rows")}
+        layout = 0, 1, columns, padding_code(None)
+        numbers = enumerate(self.numbers)
+        return tuple(n if n in layout and at not in variable else None for at, n in numbers)
 
     def partials(self, op: Operation) -> Sizes | None:
         """The shape of what the kernel gives for a reduction that it leaves unfinished."""

@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Iterable, Sequence
+
+import numpy as np
 
 from shapely_ad._core.primitive import Value
 from shapely_ad._core.recording import Program, Slot, Step
@@ -24,6 +27,7 @@ def fused(program: Program) -> list[Call]:
     values = (x for step in program.steps for x in (step.result, *step.operands))
     if max(map(cells, values), default=0) < MANY_CELLS or not native.is_available():
         return list(map(direct, program.steps))
+    _keep_freed_memory()
     program = rewritten(program)
     units: list[Group | Step] = []
     for unit in schedule(program):
@@ -32,6 +36,16 @@ def fused(program: Program) -> list[Call]:
         else:
             units += (op.step for op in unit.members.values())
     return _Assembly(program, units).calls
+
+
+@functools.cache
+def _keep_freed_memory() -> None:
+    """Spare arrays that are too small for the pool their page faults, in every run.
+
+    glibc hands freed memory back to the system once it exceeds twice the largest block that it has
+    freed, of at most 32 MiB. The pool frees no large block, so free one here, untouched.
+    """
+    np.empty(30 << 20, np.uint8)
 
 
 def _pays(group: Group) -> bool:

@@ -10,7 +10,7 @@ import numpy as np
 from shapely_ad._fusion.codegen.memory import Pointer, each_vector, on_stack
 from shapely_ad._fusion.codegen.places import Locator
 from shapely_ad._fusion.codegen.rows import RowCode, Tile
-from shapely_ad._fusion.codegen.terms import INT64, Term, Variable, counting, when
+from shapely_ad._fusion.codegen.terms import INT64, Term, Variable, counting, literal, when
 from shapely_ad._fusion.description import SHORT_SUM, Description, Header, LongSums
 
 _ROWS_AHEAD = 12
@@ -22,7 +22,13 @@ def emit_kernel(
 ) -> None:
     pairs = zip(addresses, description.dtypes, strict=True)
     arrays = [Pointer(builder, address, np.dtype(dtype)) for address, dtype in pairs]
-    numbers = Pointer(builder, table, INT64)
+    # LLVM turns this copy into registers and constants.
+    given, numbers = (
+        Pointer(builder, table, INT64),
+        on_stack(builder, INT64, len(description.numbers)),
+    )
+    for n, known in enumerate(description.numbers):
+        numbers.at(n).set_item(given.at(n).item() if known is None else literal(builder, known))
     start, stop = (Term(builder, bound, INT64) for bound in bounds)
     rows, columns, *tile_shape = (numbers.at(n).item() for n in range(len(Header._fields)))
     code = RowCode(description, arrays, numbers)

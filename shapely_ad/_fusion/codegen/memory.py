@@ -86,7 +86,10 @@ def lane_numbers(builder: Any, dtype: NumpyDType = INT64) -> Term:
 
 
 def on_stack(builder: Any, dtype: NumpyDType, count: int) -> Pointer:
-    return Pointer(builder, cgutils.alloca_once(builder, llvm_type(dtype), size=count), dtype)
+    """Room for `count` items, rounded up to whole vectors."""
+    vector = llvm_type(_BYTE if dtype == BOOL else dtype, True)
+    address = cgutils.alloca_once(builder, ir.ArrayType(vector, -(-count // LANES)))
+    return Pointer(builder, address, dtype)
 
 
 def each_vector(start: Term, stop: Term, body: Callable[[Term, Term | None], None]) -> None:

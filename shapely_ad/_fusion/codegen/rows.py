@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from shapely_ad._fusion.codegen.functions import FUNCTIONS
-from shapely_ad._fusion.codegen.memory import Pointer, each_vector
+from shapely_ad._fusion.codegen.memory import Pointer, each_vector, on_stack
 from shapely_ad._fusion.codegen.places import Locator
 from shapely_ad._fusion.codegen.terms import Term, Variable, counting, literal
 from shapely_ad._fusion.description import (
@@ -47,12 +47,7 @@ class RowCode:
             for n, node in enumerate(self._nodes)
             if node.place is not None
         }
-        # Aligned, since a load that straddles cache lines has to wait long for the last store.
-        scratch, length = arrays[-1].aligned(LINE_ALIGNMENT), (tile_width + LANES - 1) & -LANES
-        self._lines = {
-            n: scratch.at(length * (8 * k))._replace(dtype=self._dtype(n))
-            for k, n in enumerate(description.lines())
-        }
+        self._lines = _lines(description, arrays[-1], tile_width)
         self._totals: dict[int, Variable] = {}
         # Of the current row: where it starts in each place, and the values that are not per cell.
         self._starts: dict[int, Pointer] = {}
@@ -174,6 +169,16 @@ class RowCode:
     def _identity(self, n: int) -> Term:
         dtype = self._dtype(n)
         return literal(self._columns.builder, identity(self._nodes[n].function, dtype), dtype)
+
+
+def _lines(description: Description, scratch: Pointer, width: Term) -> dict[int, Pointer]:
+    """They are aligned, since a load that straddles cache lines waits long for the last store."""
+    dtypes = {n: np.dtype(description.nodes[n].dtype) for n in description.lines()}
+    if (known := description.known_width) is not None:  # These may end up in registers.
+        return {n: on_stack(width.builder, dtype, known) for n, dtype in dtypes.items()}
+    start, length = scratch.aligned(LINE_ALIGNMENT), (width + LANES - 1) & -LANES
+    places = (start.at(length * (8 * k)) for k in range(len(dtypes)))
+    return {n: place._replace(dtype=dtypes[n]) for n, place in zip(dtypes, places, strict=True)}
 
 
 def _apply(node: Node, args: Sequence[Term]) -> Term:
