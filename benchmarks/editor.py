@@ -20,15 +20,10 @@ from typing import Any, NamedTuple
 from mypy.dmypy.client import request
 
 SOURCE = (Path(__file__).parents[1] / "examples" / "gpt2.py").read_text(encoding="utf-8")
-CONFIG = """\
-[mypy]
-strict = True
-allow_redefinition = True
-ignore_missing_imports = True
-# The hub's client mentions these, which would make the times depend on what is installed.
-[mypy-jax.*,torch.*]
-follow_imports = skip
-"""
+CONFIG = "[mypy]\nstrict = True\nallow_redefinition = True\nignore_missing_imports = True\n"
+# The real client leads mypy into PyTorch and JAX where they are installed. That would slow only the
+# daemon, which looks at every module on each edit.
+HUB_STUB = "def hf_hub_download(repo_id: str, filename: str) -> str: ...\n"
 EVERYWHERE = {"start": {"line": 0, "character": 0}, "end": {"line": 10**6, "character": 0}}
 # A fast typist's pause between keys.
 PAUSE_SECONDS = 0.1
@@ -137,6 +132,7 @@ class Daemon:
 def make_project(folder: Path) -> Path:
     folder.mkdir(exist_ok=True)
     (folder / "mypy.ini").write_text(CONFIG)
+    (folder / "huggingface_hub.pyi").write_text(HUB_STUB)
     (folder / "gpt2.py").write_text(SOURCE, encoding="utf-8")
     return folder / "gpt2.py"
 

@@ -207,7 +207,8 @@ class Build:
         options = manager.options.clone_for_module(name)
         options.preserve_asts = True  # Or else a module that ignores errors has no function bodies.
         try:
-            messages = updates.update([(name, self._graph[name].xpath)], [])
+            updates.update([(name, self._graph[name].xpath)], [])
+            messages = self._messages()
             if updates.blocking_error is not None:
                 raise Stopped(messages)
             tree, types = manager.modules[name], manager.all_types
@@ -216,6 +217,15 @@ class Build:
             options.preserve_asts = False
             manager.all_types.clear()
             updates.flush_cache()
+
+    def _messages(self) -> list[str]:
+        """As JSON. What an update itself returns is plain text in mypy 2.0."""
+        errors, formatter = self._manager.errors, self._manager.error_formatter
+        return [
+            message
+            for path in errors.error_info_map
+            for message in errors.format_messages(path, errors.file_messages(path), formatter)
+        ]
 
     def forget_subtypes(self) -> None:
         """mypy remembers every pair of types that it has compared, and edits make new types."""

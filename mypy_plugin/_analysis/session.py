@@ -196,6 +196,8 @@ class Session:
             sources.setdefault(source.module, source)
         # The project's other roots, such as src, go on the search path behind the targets' own.
         roots = dict.fromkeys(source.base_dir for source in project if source.base_dir)
+        if os.path.isdir("src"):
+            roots[os.path.abspath("src")] = None
         anchors = [BuildSource(None, f"__root{n}__", "", root) for n, root in enumerate(roots)]
         return Build([*anchors, *sources.values()], options, files)
 

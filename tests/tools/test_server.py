@@ -166,6 +166,15 @@ def test_folders_of_scripts_do_not_mix(project, client):
     assert list(map(client.labels, uris)) == [["F32[4]"], ["F32[5]"]]
 
 
+def test_a_src_layout_needs_no_configuration(project, client):
+    project.write("src/net/__init__.py", "")
+    weights = project.write("src/net/weights.py", HEADER + "x = sa.zeros((2, 3))\n")
+    uri = client.open(project.write("tests/test_net.py", USER.replace("weights", "net.weights")))
+    assert client.labels(uri) == ["F32[2]"]
+    client.open(weights, HEADER + "x = sa.zeros((7, 3))\n")
+    assert client.labels(uri) == ["F32[7]"]
+
+
 def test_all_errors_adds_mypys_own(project):
     with Client(project.folder, "--all-errors", "--stdio") as client:
         uri = client.open("untitled:Untitled-1", BAD + "n: int = 'text'\n")
