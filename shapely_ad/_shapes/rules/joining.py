@@ -125,7 +125,7 @@ def _tensors(values: object) -> tuple[list[Spec], bool]:
     if not is_sequence(values):
         raise TypeError(f"the tensors must come in a tuple or a list, not as {kind_of(values)}")
     if not values:
-        raise ShapeError("there are no tensors. Pass at least one")
+        raise degenerate("there are no tensors. Pass at least one")
     specs = []
     for value in values:
         if isinstance(value, Many):  # Twice, as the items must also fit each other.

@@ -208,6 +208,8 @@ def _literal(data: object) -> Spec:
     if not data:
         return Spec(F32, (0,))
     rows = [_literal(item.item if isinstance(item, Many) else item) for item in data]
+    if isinstance(data[0], Many) and rows[0].shape:
+        unchecked("the list must not be empty, as that gives one axis")
     for row in rows:
         known = all(isinstance(dim, int) for dim in row.shape + rows[0].shape)
         if known and row.shape != rows[0].shape:
@@ -217,8 +219,6 @@ def _literal(data: object) -> Spec:
             )
         if not known:
             unchecked("the rows must have one length")
-    if isinstance(data[0], Many) and rows[0].shape:
-        unchecked("the list must not be empty, as that gives one axis")
     joined = join(rows)
     assert isinstance(joined, Spec)
     dtypes = [row.dtype for row in rows if isinstance(row.dtype, type)]
