@@ -14,10 +14,12 @@ from shapely_ad._fusion.groups import Group
 from shapely_ad._fusion.launching import as_call
 from shapely_ad._fusion.lowering import Lowered
 from shapely_ad._fusion.machine import Call, direct
+from shapely_ad._fusion.operations import Kind, Operation
 from shapely_ad._fusion.rewriting import rewritten
 from shapely_ad._fusion.scheduling import MANY_CELLS, schedule
 from shapely_ad._fusion.views import cells
 from shapely_ad._primitives.contraction import is_small_product, matmul
+from shapely_ad._primitives.structure import permute
 
 # Whatever their size, this many calls of NumPy cost more than one of a kernel.
 _MANY_STEPS = 8
@@ -29,9 +31,11 @@ def fused(program: Program) -> list[Call]:
         return list(map(direct, program.steps))
     _keep_freed_memory()
     program = rewritten(program)
+    scheduled = schedule(program)
+    transposed = {id(x.result) for x in scheduled if isinstance(x, Step) and x.primitive is permute}
     units: list[Group | Step] = []
-    for unit in schedule(program):
-        if isinstance(unit, Step) or _pays(unit):
+    for unit in scheduled:
+        if isinstance(unit, Step) or _pays(unit, transposed):
             units.append(unit)
         else:
             units += (op.step for op in unit.members.values())
@@ -48,12 +52,22 @@ def _keep_freed_memory() -> None:
     np.empty(30 << 20, np.uint8)
 
 
-def _pays(group: Group) -> bool:
+def _pays(group: Group, transposed: set[int]) -> bool:
     # What is computed more than once must get the same bits each time, so never from NumPy.
     if any(op.is_recomputed for op in group.members.values()):
         return True
     count = len(group.members)
+    if count == 1 and _suits_numpy(next(iter(group.members.values())), transposed):
+        return False
     return group.size * count >= 4 * MANY_CELLS or (count >= _MANY_STEPS and group.size > 1)
+
+
+def _suits_numpy(op: Operation, transposed: set[int]) -> bool:
+    """NumPy needs no copy of a transposed array, and is quicker at a long maximum or minimum."""
+    is_long = op.kind is Kind.TOTAL or (op.kind is Kind.ROWS and op.columns >= MANY_CELLS)
+    if is_long and op.function != "add":
+        return True
+    return transposed.issuperset(id(x.base) for x in op.inputs if cells(x.base) > 1)
 
 
 def _wakes_blas(step: Step) -> bool:

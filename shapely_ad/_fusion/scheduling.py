@@ -27,6 +27,7 @@ _MAX_WAITING = MAX_OPERATIONS // 2
 # Computing a value anew stops paying if that reads more full-size arrays than this.
 _MAX_REREAD = 1
 _MAX_CANDIDATES = 4
+_SLIVER = 16
 
 # Units run in this order. The second number places small ones between the others.
 _Time = tuple[int, int]
@@ -58,6 +59,7 @@ class _Scheduler:
         # By the id of an array: the unit that makes it, and the groups that read it.
         self._makers: dict[int, _Unit] = {}
         self._readers: dict[int, list[_Unit]] = {}
+        self._arguments = set(map(id, program.inputs))
         self._checked: set[object] = set()
         # By the id of a table: the selections to make before it is updated.
         self._urgent: dict[int, list[Operation]] = {}
@@ -71,7 +73,8 @@ class _Scheduler:
             for selection in self._urgent.pop(id(step.operands[0]), ()):
                 self.store(selection.result)
         operands = list(map(self._view, step.operands))
-        if (view := views.after(step, operands[0])) is not None:
+        view = views.after(step, operands[0])
+        if view is not None and not self._is_better_copied(step, view):
             self._views[id(step.result)] = view
             return
         op = as_operation(step, operands)
@@ -111,6 +114,14 @@ class _Scheduler:
     def _is_waiting(self, value: Slot | Value) -> bool:
         base = self._base(value)
         return isinstance(base, Slot) and base in self._waiting
+
+    def _is_better_copied(self, step: Step, view: View) -> bool:
+        """Whether to leave a view to NumPy, so that a kernel gets a copy of just its cells."""
+        if step.primitive.name == "permute":
+            return view.is_scattered()
+        # An argument may be in any layout, and all of it would be copied for the sake of a slice.
+        is_sliver = step.primitive.name == "cut" and cells(view) * _SLIVER < cells(view.base)
+        return is_sliver and id(view.base) in self._arguments
 
     def _pays(self, op: Operation) -> bool:
         """Whether a lookup is better off in a group than with the indexing kernels."""

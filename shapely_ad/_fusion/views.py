@@ -9,7 +9,10 @@ import numpy as np
 
 from shapely_ad._core.primitive import Sizes, Value
 from shapely_ad._core.recording import Slot, Step
-from shapely_ad._kernels.layout import flat, without_repeats
+from shapely_ad._kernels.layout import LARGE_COPY, flat, without_repeats
+from shapely_ad._kernels.memory import CACHE_LINE
+
+_LONG_ROW = 128
 
 # The length and the stride of an axis, or of several that are evenly spaced together.
 Run = tuple[int, int]
@@ -54,6 +57,12 @@ class View(NamedTuple):
         """Whether this is all of the base, in order."""
         size = cells(self.base)
         return self.offset == 0 and self.runs() == ([] if size == 1 else [(size, 1)])
+
+    def is_scattered(self) -> bool:
+        """Whether reading a row evicts the cache lines that the next one needs."""
+        length, stride = (self.runs() or [(1, 0)])[-1]
+        is_apart = abs(stride) * self.base.dtype.itemsize >= CACHE_LINE
+        return is_apart and length >= _LONG_ROW and cells(self) >= LARGE_COPY
 
     def is_inside(self) -> bool:
         reaches = [(length - 1) * stride for length, stride in self.runs()]

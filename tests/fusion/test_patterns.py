@@ -165,6 +165,15 @@ def test_one_trace_takes_arguments_in_any_layout():
         np.testing.assert_allclose(jitted(view).numpy(), f(view).numpy(), atol=1e-3)
 
 
+def test_large_transposes_and_thin_slices_are_not_read_in_place():
+    x = normal(300, 400)
+    assert work(lambda x: x.T * 2, x) == ["multiply"]
+    assert_matches_eager(lambda x: (x.T * 2 + x.reshape(400, 300)).sum(1), x)
+
+    huge = normal(10_000).broadcast_to((10**9, 10_000))
+    assert_matches_eager(lambda x: x[5:9] * 2 + 1, huge)
+
+
 def test_empty_tensors_beside_large_ones():
     def f(x, nothing):
         return x.index_add(nothing, x.index_select(nothing) * 2) * 2 + x[:0].sum(0)

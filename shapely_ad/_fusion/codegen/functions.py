@@ -101,8 +101,7 @@ def absolute(x: Term) -> Term:
 
 
 def _scale(a: Term, b: Term) -> Term:
-    product = a * b
-    return (product.is_nan() & (a.equals(0) | b.equals(0))).choose(0, product)
+    return (a.differs(0) & b.differs(0)).choose(a * b, 0)
 
 
 def _sign(x: Term) -> Term:

@@ -141,10 +141,11 @@ class RowCode:
             elif node.action == "reduce":
                 term = args[0].to(self._dtype(n))
                 term = term if mask is None else mask.choose(term, self._identity(n))
-                folds[n].set(_apply(node, [folds[n].get(), term]))
+                # In this order, a maximum tests the term for NaN and need not wait for the fold.
+                folds[n].set(_apply(node, [term, folds[n].get()]))
             elif node.action == "accumulate":
                 total, term = self._lines[n].at(column - tile.left), args[0].to(self._dtype(n))
-                total.set_vector(_apply(node, [total.vector(None), term]), None)
+                total.set_vector(_apply(node, [term, total.vector(None)]), None)
             elif node.action == "scatter":
                 total = self._starts[n].at(column)
                 total.set_vector(total.vector(mask) + args[0], mask)
