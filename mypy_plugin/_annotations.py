@@ -23,6 +23,7 @@ from mypy_plugin._internals import (
     constant_value,
     enclosing_class,
     has_placeholder,
+    in_type_statement,
     module_being_analysed,
     nested_types,
 )
@@ -71,12 +72,16 @@ class Annotations:
         if fullname in (TENSOR, CSR) and isinstance(tensor := get_proper_type(analysed), Instance):
             for dim in tensor.args[1:]:
                 _check_dim(dim, ctx)
-        return self._encode.canonical(analysed) if written.args else analysed
+        if not written.args:
+            return analysed
+        canonical = self._encode.canonical(analysed)
+        # mypy 2.0 garbles a variadic instance that is the whole target of a `type` statement.
+        return self._encode.behind_alias(canonical) if in_type_statement(ctx) else canonical
 
     def operator(self, name: str, ctx: AnalyzeTypeContext) -> Type:
         """`Add[A, B]` and its kin."""
         operands = [ctx.api.analyze_type(self._literal(arg)) for arg in ctx.type.args]
-        if name == "Given":
+        if name in ("Given", "OrAny"):
             return operands[0]
         if len(operands) != 2:
             ctx.api.fail(f"{name} takes two dims, as in {name}[A, B]", ctx.context, code=SHAPE)

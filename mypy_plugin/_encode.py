@@ -5,13 +5,14 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from functools import reduce
 
-from mypy.nodes import SymbolTableNode, TypeInfo
+from mypy.nodes import SymbolTableNode, TypeAlias, TypeInfo
 from mypy.types import (
     Instance,
     LiteralType,
     ProperType,
     TupleType,
     Type,
+    TypeAliasType,
     TypeVarTupleType,
     UnpackType,
     get_proper_type,
@@ -19,7 +20,7 @@ from mypy.types import (
 
 from mypy_plugin._decode import as_dim, is_form
 from mypy_plugin._internals import any_type, nested_types, replace_instances
-from mypy_plugin._names import CSR, DTYPES, FORMS, INDEX, INT, TENSOR
+from mypy_plugin._names import ARITHMETIC, CSR, DTYPES, FORMS, INDEX, INT, TENSOR
 from shapely_ad._shapes.arguments import is_dim, is_sequence
 from shapely_ad._shapes.dims import (
     ANY_AXES,
@@ -47,6 +48,11 @@ class Encoder:
         symbol = self._lookup(fullname)
         assert symbol is not None and isinstance(symbol.node, TypeInfo), f"{fullname} is not loaded"
         return Instance(symbol.node, list(arguments))
+
+    def behind_alias(self, typ: Type) -> Type:
+        symbol = self._lookup(f"{ARITHMETIC}.Same")
+        assert symbol is not None and isinstance(symbol.node, TypeAlias), "Same is not loaded"
+        return TypeAliasType(symbol.node, [typ])
 
     def literal(self, value: int | str) -> LiteralType:
         return LiteralType(value, self.instance(f"builtins.{type(value).__name__}"))

@@ -38,7 +38,9 @@ Hook = Callable[[Any], Any]
 HookPair = tuple[Hook | None, Hook | None]
 
 _NONE: HookPair = None, None
-_OPERATORS = {f"{ARITHMETIC}.{name}": name for name in ("Add", "Sub", "Mul", "Div", "Given")}
+_OPERATORS = {
+    f"{ARITHMETIC}.{name}": name for name in ("Add", "Sub", "Mul", "Div", "Given", "OrAny")
+}
 _OP_PREFIXES = {
     "_tensor": "",
     "_batches": "",

@@ -250,6 +250,10 @@ def module_being_analysed(ctx: AnalyzeTypeContext) -> MypyFile:
     return module
 
 
+def in_type_statement(ctx: AnalyzeTypeContext) -> bool:
+    return bool(cast("Any", ctx.api).python_3_12_type_alias)
+
+
 def enclosing_class(ctx: DynamicClassDefContext) -> TypeInfo | None:
     analyser: Any = ctx.api
     return analyser.type if analyser.is_class_scope() else None

@@ -158,7 +158,8 @@ def _apply(
         result = _judge_call(site, rule, values)
         if result is FAILED or result is OPEN:
             trusted = result is FAILED or _has_any(values)
-            return _unknown(encode, declared, () if result is FAILED else values, trusted)
+            unknown = _unknown(encode, declared, () if result is FAILED else values, trusted)
+            return as_expected(site, unknown) if trusted else unknown
         results.append(result)
     result, template = join(results), get_proper_type(declared)
     if result is None:

@@ -30,6 +30,12 @@ Div = TypeAliasType("Div", Any, type_params=(_A, _B))
 Given = TypeAliasType("Given", Any, type_params=(_A,))
 """`A` itself under the plugin. Elsewhere `Linear(3, 4)` would be taken for `Linear[int, int]`."""
 
+OrAny = TypeAliasType("OrAny", _A | Any, type_params=(_A,))
+"""`A` itself under the plugin. Elsewhere it also gives a callee's type variables a value."""
+
+Same = TypeAliasType("Same", _A, type_params=(_A,))
+"""`A` itself, by way of an alias, which the plugin uses to steer round a fault in mypy 2.0."""
+
 
 def default(size: int) -> Any:
     """The default of a generic field: `heads: H = sa.default(12)`.

@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, Any, Self, TypeVarTuple, overload
+from typing import TYPE_CHECKING, Any, Never, Self, TypeVarTuple, overload
 
 import numpy as np
 
@@ -119,6 +119,9 @@ class Layout(Storage[D_co]):
 
     if MYPY:
         # Spelled out, since zip and enumerate read the signature and no hook is asked.
+        # Only an open shape fits the first, for which mypy 2.0 could not solve the second.
+        @overload
+        def __iter__(self: Tensor[Never]) -> Iterator[AnyTensor]: ...  # type: ignore[misc]
         @overload
         def __iter__(self: Tensor[D, Any, *_Row]) -> Iterator[Tensor[D, *_Row]]: ...  # type: ignore[misc]
         @overload

@@ -11,13 +11,18 @@ from shapely_ad._shapes.dtypes import F32, F64, I32, I64, Bool, DType, Element, 
 from shapely_ad._shapes.values import Spec
 
 if TYPE_CHECKING:
+    from shapely_ad._shapes.arithmetic import Given, OrAny
     from shapely_ad._shapes.axis import Axis
     from shapely_ad._tensor.tensor import Tensor
 
 # Without the plugin a result's shape is left open, so that other checkers raise no false alarm.
 D = TypeVar("D", bound=DType)
 D_co = TypeVar("D_co", bound=DType, covariant=True)
-TensorOf: TypeAlias = "Tensor[D, *tuple[Any, ...]]"
+MYPY = False  # mypy alone takes this name to be true.
+if MYPY:  # To mypy 2.0 an open shape fits others only with an open dtype, and solves for no dim.
+    TensorOf: TypeAlias = "OrAny[Tensor[Given[D], *tuple[Any, ...]]]"
+else:
+    TensorOf: TypeAlias = "Tensor[D, *tuple[Any, ...]]"
 AnyTensor: TypeAlias = "Tensor[Any, *tuple[Any, ...]]"
 Scalar: TypeAlias = "float | np.floating[Any] | np.integer[Any] | np.bool_"
 Operand: TypeAlias = "AnyTensor | Scalar"

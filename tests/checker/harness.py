@@ -5,8 +5,10 @@ import re
 import subprocess
 import sys
 from dataclasses import dataclass
+from importlib.metadata import version
 from pathlib import Path
 
+OLD_MYPY = tuple(map(int, version("mypy").split(".")[:2])) < (2, 5)
 CASES = Path(__file__).parent / "cases"
 CONFIG = "[mypy]\nplugins = mypy_plugin\nallow_redefinition = True\nstrict = True\n"
 
@@ -37,10 +39,15 @@ def errors(messages):
 
 
 def disagreements(path, messages):
-    """Where the errors differ from the file's comments, each `# E: code words of the message`."""
+    """Where the errors differ from the file's comments, each `# E: code words of the message`.
+
+    A line with `# new mypy` depends on inference that mypy 2.0 lacks.
+    """
     found = [message for message in errors(messages) if Path(message.file).name == path.name]
     problems = []
     for number, line in enumerate(path.read_text().splitlines(), 1):
+        if "# new mypy" in line and OLD_MYPY:
+            continue
         here = [message for message in found if message.line == number]
         code, _, words = line.partition("# E: ")[2].partition(" ")
         agrees = len(here) == 1 and here[0].code == code and words in here[0].text

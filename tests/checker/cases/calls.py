@@ -124,9 +124,9 @@ def invariant_containers(a: Tensor[F32, 3], b: Tensor[F32, 4]) -> None:
     assert_type(keyed({"a": a}, []), Tensor[F32, 3])
     assert_type(keyed({}, [x * 2 for x in [b]]), Tensor[F32, 4])
     assert_type(keyed({str(i): a for i in range(2)}, list((a,))), Tensor[F32, 3])
-    assert_type(halve(max([b], key=len)), Tensor[F32, 2])
+    assert_type(halve(max([b], key=len)), Tensor[F32, 2])  # new mypy
     assert_type(halve(b if len(a) else -b), Tensor[F32, 2])
-    assert_type(halve(sum([b], start=b)), Tensor[F32, 2])
+    assert_type(halve(sum([b], start=b)), Tensor[F32, 2])  # new mypy
     keyed({"a": a, "b": b}, [])  # E: shape has 4
     keyed({"a": a}, [x for x in [b] if len(x)])  # E: shape has 4
 

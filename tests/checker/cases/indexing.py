@@ -140,5 +140,5 @@ def subscripts(
 def as_python_ints(words: list[str], x: Tensor[F32, B], i: Tensor[Index[B], K]) -> None:
     assert_type(words[x.argmax()], str)
     assert_type(words[i[0]], str)
-    words[i]  # E: index Invalid index type
-    words[x[0]]  # E: index Invalid index type
+    words[i]  # new mypy  # E: index Invalid index type
+    words[x[0]]  # new mypy  # E: index Invalid index type
