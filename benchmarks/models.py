@@ -83,7 +83,7 @@ def embedding_step() -> Result:
     sparse_loss = functools.partial(torch_networks.bag_of_ids, sparse=True)
     trainers = _trainers(task, "bag_of_ids")
     trainers["torch sparse"] = torch_networks.trainer(task, sparse_loss)
-    return compare("jit: embedding step, 1M rows", _started(trainers), 2)
+    return compare("jit: embedding step, 1M rows", _started(trainers), 2, tolerance=1e-5)
 
 
 def _trainers(task: networks.Task, name: str) -> dict[str, Contender]:

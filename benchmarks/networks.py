@@ -129,4 +129,4 @@ def gpt(batch: int = 8, length: int = 128, width: int = 128, vocab: int = 1000) 
 
 def bag_of_ids(rows: int = 1_000_000, width: int = 64, batch: int = 1024, bag: int = 32) -> Task:
     ids, labels = _integers(1, rows, batch, bag), _integers(2, 10, batch)
-    return Task(BagOfIds(rows, width, 10, sa.random.key(0)), (ids, labels), sa.optim.SGD(1.0))
+    return Task(BagOfIds(rows, width, 10, sa.random.key(0)), (ids, labels), sa.optim.SGD(10.0))
