@@ -226,10 +226,14 @@ def _binary(operation: Callable[[Known, Known], Dim], a: object, b: object) -> D
 
 
 def _add(a: Known, b: Known) -> Dim:
+    if isinstance(a, Poly) and b == 0:  # Every sum starts so, and `a` is canonical already.
+        return a
     return _collect([*terms(a), *terms(b)])
 
 
 def _multiply(a: Known, b: Known) -> Dim:
+    if isinstance(a, Poly) and b == 1:
+        return a
     return _collect([(m + n, p * q) for m, p in terms(a) for n, q in terms(b)])
 
 
