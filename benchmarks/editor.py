@@ -5,6 +5,7 @@ daemon, without the plugin, gets the same edits in turn, and is timed from its s
 """
 
 import argparse
+import itertools
 import json
 import os
 import statistics
@@ -21,8 +22,6 @@ from mypy.dmypy.client import request
 
 SOURCE = (Path(__file__).parents[1] / "examples" / "gpt2.py").read_text(encoding="utf-8")
 CONFIG = "[mypy]\nstrict = True\nallow_redefinition = True\nignore_missing_imports = True\n"
-# The real client leads mypy into PyTorch and JAX where they are installed. That would slow only the
-# daemon, which looks at every module on each edit.
 HUB_STUB = "def hf_hub_download(repo_id: str, filename: str) -> str: ...\n"
 EVERYWHERE = {"start": {"line": 0, "character": 0}, "end": {"line": 10**6, "character": 0}}
 # A fast typist's pause between keys.
@@ -36,18 +35,31 @@ class Edit(NamedTuple):
     is_wrong: bool
 
 
-def make_edit(number: int) -> Edit:
-    """In turn: a line in a method, a shape bug, a field's type, and a new function."""
-    size = 10_000 + number
-    old, new = [
-        ("        mixed = ", f"        spare = sa.zeros(({size},))\n        mixed = "),
-        ("4 * width, key", f"{size} * width, key"),
-        ("        self.norm = ", f"        self.spare = sa.zeros(({size},))\n        self.norm = "),
-        ("def loss(", f"def f{size}() -> None:\n    sa.zeros(({size},))\n\n\ndef loss("),
-    ][number % 4]
+# What to replace, and with what. The first of each kind is a shape bug.
+EDITS = {
+    "within a function": [
+        (
+            "        mixed = ",
+            "        spare = sa.zeros(({n},))\n        x + spare\n        mixed = ",
+        ),
+        ("        return self.norm(", "        sa.zeros(({n},))\n        return self.norm("),
+        ("    state = ", "    spare = sa.zeros(({n},))\n    state = "),
+    ],
+    "to fields and signatures": [
+        ("4 * width, key", "{n} * width, key"),
+        ("        self.norm = ", "        self.spare = sa.zeros(({n},))\n        self.norm = "),
+        ("def loss(", "def f{n}() -> None:\n    sa.zeros(({n},))\n\n\ndef loss("),
+    ],
+}
+_sizes = itertools.count(10_000)
+
+
+def make_edit(kind: str) -> Edit:
+    size = next(_sizes)
+    old, new = EDITS[kind][size % 3]
     if SOURCE.count(old) != 1:
         sys.exit(f"examples/gpt2.py should have {old!r} once")
-    return Edit(SOURCE.replace(old, new), size, is_wrong=number % 4 == 1)
+    return Edit(SOURCE.replace(old, new.format(n=size)), size, is_wrong=size % 3 == 0)
 
 
 class Server:
@@ -129,10 +141,11 @@ class Daemon:
         return seconds
 
 
-def make_project(folder: Path) -> Path:
+def make_project(folder: Path, stub_hub: bool) -> Path:
     folder.mkdir(exist_ok=True)
     (folder / "mypy.ini").write_text(CONFIG)
-    (folder / "huggingface_hub.pyi").write_text(HUB_STUB)
+    if stub_hub:
+        (folder / "huggingface_hub.pyi").write_text(HUB_STUB)
     (folder / "gpt2.py").write_text(SOURCE, encoding="utf-8")
     return folder / "gpt2.py"
 
@@ -158,9 +171,10 @@ def verdict(is_met: bool) -> str:
     return "met" if is_met else "MISSED"
 
 
-def measure_latency(server: Server, daemon: Daemon, edits: int) -> None:
+def measure_latency(server: Server, daemon: Daemon, kind: str, edits: int) -> None:
+    print(f"\nEdits {kind}")
     ours, theirs = [], []
-    for edit in map(make_edit, range(edits)):
+    for edit in map(make_edit, [kind] * edits):
         ours.append(server.apply(edit))
         time.sleep(PAUSE_SECONDS)
         theirs.append(daemon.apply(edit))
@@ -173,13 +187,13 @@ def measure_latency(server: Server, daemon: Daemon, edits: int) -> None:
     print(f"{ratio:.2f}x the daemon's time, under 1.5x: {verdict(ratio < 1.5)}", flush=True)
 
 
-def measure_memory(server: Server, first: int, edits: int) -> None:
+def measure_memory(server: Server, edits: int) -> None:
     sizes, times = [server.megabytes()], []
     for count in range(1, edits + 1):
-        times.append(server.apply(make_edit(first + count)))
+        times.append(server.apply(make_edit(list(EDITS)[count // 10 % 2])))
         if count % max(1, edits // 5) == 0:
             sizes.append(server.megabytes())
-    print(f"MiB over {edits} more edits: {', '.join(f'{size:.0f}' for size in sizes)}")
+    print(f"\nMiB over {edits} more edits: {', '.join(f'{size:.0f}' for size in sizes)}")
     growth = sizes[-1] / sizes[0] - 1
     print(f"growth {growth:+.1%}, under 5%: {verdict(growth < 0.05)}")
     print(f"median with no pause between edits: {1e3 * statistics.median(times):.0f} ms")
@@ -189,19 +203,26 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--timed-edits", type=int, default=60, metavar="N")
     parser.add_argument("--memory-edits", type=int, default=1000, metavar="N")
+    parser.add_argument(
+        "--stub-hub",
+        action="store_true",
+        help="hide huggingface_hub, which leads mypy into PyTorch and JAX where they are installed."
+        " The daemon gains most, as it looks at every module on each edit",
+    )
     args = parser.parse_args()
     if args.timed_edits < 2 or args.memory_edits < 0:
         parser.error("time at least 2 edits, and give no negative count")
     with tempfile.TemporaryDirectory() as folder:
-        file = make_project(Path(folder, "server"))
+        file = make_project(Path(folder, "server"), args.stub_hub)
         with running_server(file) as server:
             print(f"first hints, with no cache: {server.open():.1f} s", flush=True)
         with running_server(file) as server:
             print(f"first hints, with a cache: {server.open():.1f} s", flush=True)
-            with running_daemon(make_project(Path(folder, "daemon"))) as daemon:
-                measure_latency(server, daemon, args.timed_edits)
+            with running_daemon(make_project(Path(folder, "daemon"), args.stub_hub)) as daemon:
+                for kind in EDITS:
+                    measure_latency(server, daemon, kind, args.timed_edits)
             if args.memory_edits:
-                measure_memory(server, args.timed_edits, args.memory_edits)
+                measure_memory(server, args.memory_edits)
 
 
 if __name__ == "__main__":

@@ -10,7 +10,7 @@ import ast
 import gc
 import os
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from functools import cache
 
@@ -28,6 +28,7 @@ from mypy_plugin._analysis.internals import (
 from mypy_plugin._analysis.messages import read_problems, source_on_disk
 from mypy_plugin._analysis.relevance import shape_problems
 from mypy_plugin._analysis.results import Analysis, Blocked, Settings, SetupError
+from mypy_plugin._analysis.reuse import Outline, restore
 from mypy_plugin._analysis.shapes import find_shapes
 from mypy_plugin._analysis.source import Source, as_saved, parse
 from mypy_plugin._analysis.tally import Tally
@@ -56,6 +57,8 @@ class Session:
         """The modules that mypy's updates reach by themselves."""
         self._outdated: set[str] = set()
         self._analyses: dict[str, Analysis] = {}
+        self._earlier: dict[str, tuple[Outline, Analysis]] = {}
+        """The last analysis of each buffer, for as long as nothing that it imports changes."""
         self._sought: set[str] = set()
         self._configs: dict[str, Stamp] = {}
         self._folders: dict[str, tuple[Stamp, frozenset[str]]] = {}
@@ -102,6 +105,7 @@ class Session:
         for path in self._texts.keys() - buffers.keys():
             del self._texts[path], self._saved[path]
             self._analyses.pop(path, None)
+            self._earlier.pop(path, None)
         for path, text in buffers.items():
             if text != self._texts.get(path):
                 with suppress(SyntaxError):
@@ -141,7 +145,7 @@ class Session:
 
     def _start(self, path: str, targets: Sequence[str]) -> None:
         self._build, self._modules, self._checked, self._analyses = None, {}, {}, {}
-        self._followed, self._outdated, self._folders = set(), set(), {}
+        self._followed, self._outdated, self._folders, self._earlier = set(), set(), {}, {}
         gc.unfreeze()
         gc.collect()
         self._watch_folder(os.path.dirname(path))
@@ -222,7 +226,12 @@ class Session:
     def _mark(self, changed: Mapping[str, bytes | Stamp]) -> None:
         self._checked |= changed
         edited = {self._modules[path] for path in changed}
-        affected = dependents(self._imports(), edited)
+        imports = self._imports()
+        affected = dependents(imports, edited)
+        for path in list(self._earlier):
+            name = self._modules[path]
+            if name in dependents(imports, edited - {name}):
+                del self._earlier[path]
         self._outdated |= edited | (affected - self._followed)
         for path in [path for path in self._analyses if self._modules[path] in affected]:
             del self._analyses[path]
@@ -230,6 +239,20 @@ class Session:
     def _refresh(self, path: str, tree: ast.Module) -> Analysis:
         if path in self._analyses:
             return self._analyses[path]
+        outline, earlier = Outline(self._source(path), tree), self._earlier.get(path)
+        if earlier and (unchanged := outline.unchanged_since(earlier[0])):
+            whole, self._saved[path] = self._saved[path], as_saved(outline.without(unchanged))
+            try:
+                skip = {function.lines.start + 1 for _, function in unchanged}
+                analysis = restore(self._check(path, tree, skip), earlier[1], unchanged)
+            finally:
+                self._saved[path] = whole
+        else:
+            analysis = self._check(path, tree, ())
+        self._analyses[path], self._earlier[path] = analysis, (outline, analysis)
+        return analysis
+
+    def _check(self, path: str, tree: ast.Module, skip: Collection[int]) -> Analysis:
         build, name, tally = self._build, self._modules[path], Tally()
         assert build is not None
         while True:
@@ -249,13 +272,12 @@ class Session:
         problems = tuple(p for p in read_problems(messages, cache(self._source)) if p.path == path)
         failed = set(map(source.span, tally.failures(name)))
         has_shapes = LIBRARY in build and not in_library(name)
-        analysis = self._analyses[path] = Analysis(
+        return Analysis(
             source.text,
             problems,
             shape_problems(problems, failed, types.values()) if has_shapes else (),
-            *(find_shapes(source, tree, types) if has_shapes else ((), ())),
+            *(find_shapes(source, tree, types, skip) if has_shapes else ((), ())),
         )
-        return analysis
 
     def _outdated_below(self, name: str) -> list[str]:
         if self._outdated <= {name}:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import cache
 from typing import Literal
 
@@ -21,11 +21,14 @@ _NOTHING_KNOWN = "Any[...]"
 
 
 def find_shapes(
-    source: Source, tree: ast.Module, types: Mapping[Expression, Type]
+    source: Source, tree: ast.Module, types: Mapping[Expression, Type], skip: Collection[int]
 ) -> tuple[tuple[Hint, ...], tuple[Shape, ...]]:
-    """The hints in order, and the shapes from the outside in, with "" for what hides one."""
+    """The hints in order, and the shapes from the outside in, with "" for what hides one.
+
+    The functions that are defined on the lines `skip` are passed over.
+    """
     finder = _Finder(source, types)
-    finder.visit(tree)
+    finder.visit(tree, skip)
     hints = sorted(finder.hints.values(), key=lambda hint: hint.span.end)
     return tuple(hints), tuple(finder.shapes)
 
@@ -48,12 +51,15 @@ class _Finder:
         self.hints: dict[ast.expr, Hint] = {}
         self.shapes: list[Shape] = []
 
-    def visit(self, tree: ast.Module) -> None:
+    def visit(self, tree: ast.Module, skip: Collection[int]) -> None:
         # Each node comes with whether an expression around it has a shape.
         pending: list[tuple[ast.AST, bool]] = [(tree, False)]
         callees: set[ast.expr] = set()
         while pending:
             node, within = pending.pop()
+            if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef) and node.lineno in skip:
+                pending.extend((decorator, False) for decorator in node.decorator_list)
+                continue
             if not isinstance(node, ast.Name | ast.Constant):
                 self._place_hints(node)
             # On the name of a function, show what the call gives.

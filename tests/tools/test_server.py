@@ -22,6 +22,25 @@ def project(x: Tensor[F32, Batch, T, D], key: sa.random.Key) -> None:
     x = qkv.reshape(b * t, 3 * d).T.sum(1)
     name = "no shape"
 """
+FUNCTIONS = """\
+import shapely_ad as sa
+
+def flip(x: sa.Tensor[sa.F32, 2, 3]) -> sa.Tensor[sa.F32, 3, 2]:
+    y = x.T
+    return y
+
+class Net:
+    def __init__(self) -> None:
+        self.w = sa.zeros((2, 3))
+
+    def grow(self) -> None:
+        w = self.w
+
+def use(net: Net) -> None:
+    z = flip(net.w)
+    v = net.v
+    z @ z
+"""
 USER = "from weights import x\ny = x.sum(1)\n"
 CRASHING_PLUGIN = """\
 import os
@@ -117,6 +136,40 @@ def test_positions_are_in_the_clients_units(project, offered, codec, unit):
         assert diagnostic["range"] == {"start": position(2, column), "end": position(2, column + 5)}
         client.change(uri, "y", (2, column + 4), (2, column + 5))
         assert (client.diagnostics(uri), client.labels(uri)[-1]) == ([], "F32[2, 2]")
+
+
+def test_each_edit_gives_what_a_fresh_file_would(project, client):
+    edits = [
+        ("    return y\n", "    y = y.T\n\n    return y\n"),
+        ("y = x.T\n", "y = x.T.sum(5)\n"),
+        ("class Net", "# A comment.\nclass Net"),
+        ("sa.zeros((2, 3))", "sa.zeros((4, 3))"),
+        ("        w = self.w\n", "        self.v = self.w.T\n        w = self.w\n"),
+        ("self.v = self.w.T", "self.v = self.w"),
+        ("-> sa.Tensor[sa.F32, 3, 2]", "-> sa.Tensor[sa.F32, 3, 7]"),
+        (".sum(5)", ""),
+    ]
+    text, seen = FUNCTIONS, []
+    uri = client.open(project.write("model.py", text))
+    for number, (old, new) in enumerate(edits):
+        client.hints(uri)
+        assert text.count(old) == 1
+        text = text.replace(old, new)
+        client.change(uri, text)
+        seen.append((number, text, client.hints(uri), client.diagnostics(uri)))
+    for number, text, hints, diagnostics in seen:
+        client.change(uri, f"{text}forces_a_full_check = {number}\n")
+        assert (client.hints(uri), client.diagnostics(uri)) == (hints, diagnostics)
+
+
+def test_a_function_that_is_not_edited_follows_an_import(project, client):
+    project.write("weights.py", HEADER + "x = sa.zeros((2, 3))\n")
+    text = "from weights import x\ndef f() -> None:\n    y = x.T\n"
+    uri = client.open(project.write("train.py", text))
+    assert client.labels(uri) == ["F32[3, 2]"]
+    project.write("weights.py", HEADER + "x = sa.zeros((20, 3))\n")
+    client.change(uri, text + "# A comment.\n")
+    assert client.labels(uri) == ["F32[3, 20]"]
 
 
 def test_imports_are_followed_on_disk_and_in_buffers(project, client):
