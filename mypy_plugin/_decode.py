@@ -154,23 +154,24 @@ def variable_symbol(variable: TypeVarLikeType) -> Symbol:
 def as_dim(typ: Type) -> Dim:
     """A type that stands where a dim does."""
     proper = get_proper_type(typ)
-    match proper:
-        case AnyType() | UninhabitedType():
-            return ANY
-        case LiteralType(value=int(size)) | Instance(last_known_value=LiteralType(value=int(size))):
-            return int(size)
-        case TypeVarType():
-            return symbol(variable_symbol(proper))
-        case UnionType():
-            joined = join([as_dim(member) for member in members(proper)])
-            return joined if is_dim(joined) else UNKNOWN
-        case Instance(type=info) if info.fullname in _OPERATORS:
+    # The plugin's hottest function, so the commonest cases come first, and not by `match`.
+    if isinstance(proper, TypeVarType):
+        return symbol(variable_symbol(proper))
+    if isinstance(proper, Instance):
+        info = proper.type
+        if proper.last_known_value is not None:
+            return as_dim(proper.last_known_value)
+        if info.fullname in _OPERATORS:
             return _OPERATORS[info.fullname](*map(as_dim, proper.args))
-        case Instance(type=info) if info.fullname == _COUNT:
+        if info.fullname == _COUNT:
             return element_count(as_shape(proper.args))
-        case Instance(type=info) if is_named_axis(info):
-            return _axis_dim(info)
-    return UNKNOWN
+        return _axis_dim(info) if is_named_axis(info) else UNKNOWN
+    if isinstance(proper, LiteralType):
+        return int(proper.value) if isinstance(proper.value, int) else UNKNOWN
+    if isinstance(proper, UnionType):
+        joined = join([as_dim(member) for member in members(proper)])
+        return joined if is_dim(joined) else UNKNOWN
+    return ANY if isinstance(proper, AnyType | UninhabitedType) else UNKNOWN
 
 
 def as_shape(types: Sequence[Type]) -> Shape:
@@ -194,12 +195,12 @@ def as_shape(types: Sequence[Type]) -> Shape:
 def as_element(typ: Type) -> Element:
     """A type that stands where a dtype does."""
     proper = get_proper_type(typ)
+    if isinstance(proper, Instance) and proper.type.module_name == DTYPES:
+        if proper.type.fullname == INDEX and proper.args:
+            return IndexInto(as_dim(proper.args[0]))
+        found: type[DType] = getattr(dtypes, proper.type.name)
+        return found
     match proper:
-        case Instance(type=info, args=[size]) if info.fullname == INDEX:
-            return IndexInto(as_dim(size))
-        case Instance(type=info) if info.module_name == DTYPES:
-            found: type[DType] = getattr(dtypes, info.name)
-            return found
         case TypeVarType():
             bound = dtypes.upper_bound(as_element(proper.upper_bound))
             return DTypeVar(variable_symbol(proper), bound)
@@ -226,6 +227,8 @@ def as_value(typ: Type) -> object:
     """An argument of this type. The members of a union are joined."""
     proper = get_proper_type(typ)
     match proper:
+        case Instance():
+            return _instance_value(proper)
         case AnyType() | UninhabitedType():
             return ANY
         case NoneType():
@@ -234,8 +237,6 @@ def as_value(typ: Type) -> object:
             return proper.value
         case LiteralType():
             return as_value(proper.fallback)
-        case Instance():
-            return _instance_value(proper)
         case TupleType():
             return tuple(item for part in proper.items for item in tuple_items(part))
         case UnionType():

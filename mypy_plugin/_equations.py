@@ -35,6 +35,12 @@ class Equation:
     failure: type[Exception] = ShapeError
 
 
+# How many unknowns an equation has, and whether it is more than one atom.
+_Difficulty = tuple[int, bool]
+_EASIEST: _Difficulty = 1, False
+_Step = tuple[_Difficulty, Equation, Symbol, Dim, Dim]
+
+
 class Equations:
     def __init__(self, unknowns: set[Symbol]) -> None:
         self.unknowns = unknowns
@@ -48,12 +54,14 @@ class Equations:
 
     def free_in(self, dim: Dim) -> list[Symbol]:
         """The unknowns in `dim` that have no value yet."""
-        found = atoms(substitute(dim, self.values))
-        return list(dict.fromkeys(a for a in found if isinstance(a, Symbol) and a in self.unknowns))
+        return self._unknowns_in(substitute(dim, self.values))
+
+    def _unknowns_in(self, dim: Dim) -> list[Symbol]:
+        return list(dict.fromkeys(a for a in atoms(dim) if a in self.unknowns))
 
     def solve(self) -> None:
         """Give a value to each unknown that the equations fix, simplest equation first."""
-        while step := min(self._steps(), key=lambda step: step[0], default=None):
+        while step := self._easiest_step():
             _, equation, unknown, factor, rest = step
             value = self._solution(equation, unknown, factor, rest)
             self.values = {s: substitute(v, {unknown: value}) for s, v in self.values.items()}
@@ -61,9 +69,9 @@ class Equations:
 
     def resolve(self, dim: Dim) -> Dim:
         """`dim` in the caller's terms. What the call leaves open is `int`, or `Any` from `Any`."""
-        free = self.free_in(dim)
-        if not free:
-            return substitute(dim, self.values)
+        known = substitute(dim, self.values)
+        if not (free := self._unknowns_in(known)):
+            return known
         trusted = (self.free_in(e.declared) for e in self._equations if e.actual == ANY)
         return ANY if any(set(free).intersection(found) for found in trusted) else UNKNOWN
 
@@ -84,13 +92,26 @@ class Equations:
             ):
                 raise equation.failure(f"{self._mismatch(equation, expected)}. {_fix(equation)}")
 
-    def _steps(self) -> Iterator[tuple[tuple[int, bool], Equation, Symbol, Dim, Dim]]:
+    def _easiest_step(self) -> _Step | None:
+        best = None
+        for step in self._steps():
+            if step[0] == _EASIEST:
+                return step
+            if best is None or step[0] < best[0]:
+                best = step
+        return best
+
+    def _steps(self) -> Iterator[_Step]:
         """Each way to write an equation as `factor * unknown = rest`."""
         for equation in self._equations:
             declared = substitute(equation.declared, self.values)
             if isinstance(equation.actual, Unknown) or not isinstance(declared, Poly):
                 continue
-            free = self.free_in(declared)
+            if isinstance(lone := declared.atom, Symbol):
+                if lone in self.unknowns:
+                    yield _EASIEST, equation, lone, 1, equation.actual
+                continue
+            free = self._unknowns_in(declared)
             quotients = [atom for atom in atoms(declared) if isinstance(atom, Quotient)]
             inside = {a for q in quotients for d in (q.numerator, q.denominator) for a in atoms(d)}
             for unknown in free:
@@ -101,9 +122,9 @@ class Equations:
                     yield difficulty, equation, unknown, powers[1], rest
 
     def _solution(self, equation: Equation, unknown: Symbol, factor: Dim, rest: Dim) -> Dim:
-        value = divide(rest, factor, exact=True)
         if factor == 1 and rest == equation.actual:
-            return value
+            return rest
+        value = divide(rest, factor, exact=True)
         claim = f"{equation.actual} must be {equation.declared} for some {unknown}"
         if self.free_in(value):
             unchecked(claim)

@@ -308,20 +308,26 @@ def nested_types(typ: Type) -> Iterator[Type]:
     while pending:
         current = pending.pop()
         yield current
-        match current:
-            case Instance():
-                pending.extend(current.args)
-            case TypeAliasType():
-                pending.extend(current.args if current.is_recursive else [get_proper_type(current)])
-            case TupleType():
-                pending.extend((*current.items, *current.partial_fallback.args))
-            case UnionType() | Overloaded():
-                pending.extend(current.items)
-            case CallableType():
-                pending.extend((*current.arg_types, current.ret_type))
-            case TypedDictType():
-                pending.extend(current.items.values())
-            case TypeType():
-                pending.append(current.item)
-            case UnpackType():
-                pending.append(current.type)
+        if isinstance(current, Instance):
+            pending.extend(current.args)
+        elif not isinstance(current, TypeVarLikeType):
+            pending.extend(_parts(current))
+
+
+def _parts(typ: Type) -> Sequence[Type]:
+    match typ:
+        case CallableType():
+            return (*typ.arg_types, typ.ret_type)
+        case TypeAliasType():
+            return typ.args if typ.is_recursive else [get_proper_type(typ)]
+        case TupleType():
+            return (*typ.items, *typ.partial_fallback.args)
+        case UnionType() | Overloaded():
+            return typ.items
+        case TypedDictType():
+            return list(typ.items.values())
+        case TypeType():
+            return [typ.item]
+        case UnpackType():
+            return [typ.type]
+    return ()

@@ -10,13 +10,15 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property, reduce
+from operator import attrgetter
 from typing import TypeAlias
 
 # A larger expression becomes UNKNOWN, which keeps every operation quick.
 MAX_ATOMS = 256
 
 
-@dataclass(frozen=True)
+# Symbol and Poly are never changed either, but freezing would triple the cost of making one.
+@dataclass(unsafe_hash=True, slots=True)
 class Symbol:
     """A type variable or, if `named`, an axis name."""
 
@@ -56,6 +58,8 @@ Term: TypeAlias = tuple[Monomial, int]
 
 
 class _Operators:
+    __slots__ = ()
+
     def __add__(self, other: Dim) -> Dim:
         return _binary(_add, self, other)
 
@@ -81,7 +85,7 @@ class _Operators:
     __rmul__ = __mul__
 
 
-@dataclass(frozen=True)
+@dataclass(unsafe_hash=True, slots=True)
 class Poly(_Operators):
     """A sum of terms, highest degree first. Build one from `symbol` with the operators."""
 
@@ -90,10 +94,8 @@ class Poly(_Operators):
     @property
     def atom(self) -> Atom | None:
         """The atom that this is, if it is nothing more."""
-        match self.terms:
-            case [([atom], 1)]:
-                return atom
-        return None
+        monomial, factor = self.terms[0]
+        return monomial[0] if factor == len(monomial) == len(self.terms) == 1 else None
 
     def __str__(self) -> str:
         ordered = sorted(self.terms, key=lambda term: term[1] < 0)
@@ -123,6 +125,9 @@ class Pack(Unknown):
 Known: TypeAlias = int | Poly
 Dim: TypeAlias = int | Poly | Unknown
 Shape: TypeAlias = tuple[Dim, ...]
+
+_KNOWN = Poly, int
+_by_order = attrgetter("order")
 
 UNKNOWN = Unknown()
 ANY = Unknown(trusted=True)
@@ -220,7 +225,7 @@ def divide_evenly(numerator: Dim, denominator: Dim) -> Dim | None:
 
 
 def _binary(operation: Callable[[Known, Known], Dim], a: object, b: object) -> Dim:
-    if isinstance(a, int | Poly) and isinstance(b, int | Poly):
+    if isinstance(a, _KNOWN) and isinstance(b, _KNOWN):
         return operation(a, b)
     return ANY if any(isinstance(d, Unknown) and d.trusted for d in (a, b)) else UNKNOWN
 
@@ -234,14 +239,22 @@ def _add(a: Known, b: Known) -> Dim:
 def _multiply(a: Known, b: Known) -> Dim:
     if isinstance(a, Poly) and b == 1:
         return a
-    return _collect([(m + n, p * q) for m, p in terms(a) for n, q in terms(b)])
+    left, right = terms(a), terms(b)
+    if len(left) == len(right) == 1:  # Most products are of a few symbols and a number.
+        monomial = left[0][0] + right[0][0]
+        if 0 < len(monomial) <= MAX_ATOMS and Quotient not in map(type, monomial):
+            return Poly(((tuple(sorted(monomial, key=_by_order)), left[0][1] * right[0][1]),))
+    return _collect([(m + n, p * q) for m, p in left for n, q in right])
 
 
 def _merge(parts: Iterable[Term]) -> tuple[Term, ...]:
-    sums: Counter[Monomial] = Counter()
+    sums: dict[Monomial, int] = {}
     for monomial, factor in parts:
-        sums[tuple(sorted(monomial, key=lambda atom: atom.order))] += factor
-    kept = (term for term in sums.items() if term[1])
+        ordered = tuple(sorted(monomial, key=_by_order))
+        sums[ordered] = sums.get(ordered, 0) + factor
+    kept = [term for term in sums.items() if term[1]]
+    if len(kept) < 2:
+        return tuple(kept)
     return tuple(sorted(kept, key=lambda t: (-len(t[0]), [atom.order for atom in t[0]])))
 
 
@@ -351,11 +364,14 @@ def _has_no_minus(dim: Known) -> bool:
 
 
 def _divide_term(term: Term, divisor: Term) -> Term | None:
-    left = Counter(term[0])
-    left.subtract(divisor[0])
-    if term[1] % divisor[1] or any(count < 0 for count in left.values()):
+    if term[1] % divisor[1]:
         return None
-    return tuple(left.elements()), term[1] // divisor[1]
+    left = list(term[0])
+    for atom in divisor[0]:
+        if atom not in left:
+            return None
+        left.remove(atom)
+    return tuple(left), term[1] // divisor[1]
 
 
 def _common_factor(parts: list[Term]) -> Term:
