@@ -147,7 +147,7 @@ class _Scatter(_Launch):
 
 def _keys(index: Array, size: int) -> tuple[Array, int]:
     """A number for each entry's row, and a bound on them that is in proportion to the index."""
-    if not is_sparse(index.size, size):
+    if not is_sparse(8 * index.size, size):  # A count takes one byte, not eight.
         return index, size
     numbers, distinct = renumber(index)
     return numbers.astype(index.dtype, copy=False), len(distinct)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import math
 from collections.abc import Iterable, Sequence
 
 import numpy as np
@@ -18,11 +19,13 @@ from shapely_ad._fusion.operations import Kind, Operation
 from shapely_ad._fusion.rewriting import rewritten
 from shapely_ad._fusion.scheduling import MANY_CELLS, schedule
 from shapely_ad._fusion.views import cells
-from shapely_ad._primitives.contraction import is_small_product, matmul
+from shapely_ad._primitives.contraction import matmul
 from shapely_ad._primitives.structure import permute
 
 # Whatever their size, this many calls of NumPy cost more than one of a kernel.
 _MANY_STEPS = 8
+# OpenBLAS keeps a product of up to about this many multiplications on one thread.
+_SMALL_PRODUCT = 10**6
 
 
 def fused(program: Program) -> list[Call]:
@@ -71,7 +74,9 @@ def _suits_numpy(op: Operation, transposed: set[int]) -> bool:
 
 
 def _wakes_blas(step: Step) -> bool:
-    return step.primitive is matmul and not is_small_product(*step.operands)
+    if step.primitive is not matmul:
+        return False
+    return math.prod(step.operands[0].shape[-2:]) * step.result.shape[-1] > _SMALL_PRODUCT
 
 
 class _Assembly:

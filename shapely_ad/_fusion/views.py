@@ -12,7 +12,7 @@ from shapely_ad._core.recording import Slot, Step
 from shapely_ad._kernels.layout import LARGE_COPY, flat, without_repeats
 from shapely_ad._kernels.memory import CACHE_LINE
 
-_LONG_ROW = 128
+_LONG_ROW = 256
 
 # The length and the stride of an axis, or of several that are evenly spaced together.
 Run = tuple[int, int]

@@ -9,7 +9,6 @@ import numpy as np
 
 from shapely_ad._core.primitive import Array, NumpyDType, Primitive, Sizes, Value
 from shapely_ad._kernels import buffers
-from shapely_ad._kernels.threads import PART_WORK, run_in_parts
 from shapely_ad._primitives import elementwise as e
 from shapely_ad._primitives.structure import (
     aligned,
@@ -24,35 +23,13 @@ from shapely_ad._primitives.structure import (
 # BLAS adds float32 terms largely one by one, so a longer product is summed in blocks.
 _LONG_PRODUCT = 4096
 _LEAST_BLOCK = 64
-# OpenBLAS keeps a product of up to about this many multiplications on one thread.
-_SMALL_PRODUCT = 10**6
-_MULTIPLICATIONS_PER_MOVE = 32
-
-
-def is_small_product(a: Value, b: Value) -> bool:
-    return bool(a.shape[-2] * a.shape[-1] * b.shape[-1] <= _SMALL_PRODUCT)
 
 
 def _product(a: Array, b: Array) -> Value:
-    """`np.matmul` into pooled memory. A stack of small products is shared among our threads."""
+    """`np.matmul`, into pooled memory if the result is large."""
     if a.ndim == b.ndim == 2 and len(a) * b.shape[1] * a.itemsize < buffers.MIN_POOLED_BYTES:
         return np.matmul(a, b)
-    out = buffers.empty(*_infer(a, b))
-    work = out.size * a.shape[-1] // _MULTIPLICATIONS_PER_MOVE
-    if out.ndim == 2 or work < PART_WORK or not is_small_product(a, b):
-        return np.matmul(a, b, out)
-    stack = out.shape[:-2]
-    operands = [
-        x if x.shape[:-2] == stack else np.broadcast_to(x, stack + x.shape[-2:]) for x in (a, b)
-    ]
-    left, right, target = (x.swapaxes(0, stack.index(max(stack))) for x in (*operands, out))
-
-    def task(start: int, stop: int) -> None:
-        with np.errstate(all="ignore"):
-            np.matmul(left[start:stop], right[start:stop], target[start:stop])
-
-    run_in_parts(task, len(target), work)
-    return out
+    return np.matmul(a, b, buffers.empty(*_infer(a, b)))
 
 
 def _for_blas(x: Array) -> Array:

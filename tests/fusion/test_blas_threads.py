@@ -5,9 +5,7 @@ import os
 import numpy as np
 import pytest
 
-import shapely_ad as sa
 from shapely_ad._fusion import blas_threads
-from tests.fusion.support import normal
 from tests.kernels.support import run_python
 
 SCRIPT = """
@@ -48,9 +46,3 @@ def test_the_threads_of_numpys_own_wheels_are_found():
     if blas["name"] != "scipy-openblas" or os.uname().sysname != "Linux":
         pytest.skip("NumPy has another BLAS")
     assert blas_threads.team().size() >= 1
-
-
-def test_a_stack_of_small_products_that_is_shared_among_threads():
-    a, b = normal(3, 1, 40, 50), normal(70, 60, 50).mT
-    np.testing.assert_allclose((a @ b).numpy(), a.numpy() @ b.numpy(), atol=1e-4)
-    assert np.isinf((sa.full((300, 40, 40), 1e30) @ sa.full((300, 40, 40), 1e30)).numpy()).all()

@@ -204,11 +204,11 @@ def test_long_sums_into_a_few_rows_of_a_large_table(dtype):
     def f(table, ids, rows):
         return table.index_add(ids, rows * 2, padding_index=-1)
 
-    ids = np.resize(np.array([899_999, 5, -1, 400_000, 5], dtype), 100_000)
-    arguments = sa.ones((900_000, 2)), sa.tensor(ids), sa.full((100_000, 2), 0.05)
+    ids = np.resize(np.array([2_999_999, 5, -1, 400_000, 5], dtype), 40_000)
+    arguments = sa.ones((3_000_000, 2)), sa.tensor(ids), sa.full((40_000, 2), 0.05)
     assert work(f, *arguments) == ["kernel"]
-    expected = np.ones((900_000, 2))
-    expected[[5, 400_000, 899_999]] += [[4000], [2000], [2000]]
+    expected = np.ones((3_000_000, 2))
+    expected[[5, 400_000, 2_999_999]] += [[1600], [800], [800]]
     np.testing.assert_allclose(sa.jit(f)(*arguments).numpy(), expected, rtol=1e-6)
 
 
