@@ -13,7 +13,7 @@ from shapely_ad._fusion.codegen.rows import RowCode, Tile
 from shapely_ad._fusion.codegen.terms import INT64, Term, Variable, counting, literal, when
 from shapely_ad._fusion.description import SHORT_SUM, Description, Header, LongSums
 
-_ROWS_AHEAD = 12
+_ROWS_AHEAD = 24
 _CHUNK = 2048
 
 

@@ -60,8 +60,9 @@ class Pointer(NamedTuple):
 
     def prefetch(self) -> None:
         address = self.builder.bitcast(self.address, cgutils.voidptr_t)
-        for_reading, into_all_levels, as_data = _INT32(0), _INT32(3), _INT32(1)
-        args = address, for_reading, into_all_levels, as_data
+        # The second level of cache can wait on many more lines at once than the first.
+        for_reading, into_second_level, as_data = _INT32(0), _INT32(2), _INT32(1)
+        args = address, for_reading, into_second_level, as_data
         call(self.builder, "llvm.prefetch.p0", ir.VoidType(), *args)
 
     @property
