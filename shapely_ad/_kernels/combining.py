@@ -1,13 +1,15 @@
 """The inner loops that the two ways of updating a table share."""
 
+import math
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
 from .arrays import Array
 from .compiling import inline
-from .memory import tail
+from .memory import tail, zero_items
 
 Combine: TypeAlias = Callable[[Any, Any], Any]
+_LONG_RUN = 512
 
 
 @inline
@@ -37,7 +39,10 @@ def load_initial(target: Array, initial: Array, start: int, count: int) -> None:
     """Load from `initial`, which is a whole table or one value that fills it."""
     if len(initial) == 1:
         value = initial[0]
-        for k in range(count):
-            target[k] = value
+        if count >= _LONG_RUN and value == 0 and math.copysign(1.0, value) > 0:
+            zero_items(target, count)
+        else:
+            for k in range(count):
+                target[k] = value
     else:
         convert_items(target, tail(initial, start), count)

@@ -30,8 +30,22 @@ def copy_items(target: Array, source: Array, count: int) -> None:
 
 
 @intrinsic
+def zero_items(target: Array, count: int) -> None:
+    """Clear `count` items of a result of `tail`, which for long runs beats a loop."""
+    target[:count] = 0
+
+
+@intrinsic
 def prefetch(items: Array) -> None:
-    """Start loading the first cache line of a result of `tail`. Any address is harmless."""
+    """Start loading the first cache line of a result of `tail`. Any address is harmless.
+
+    It goes to the second cache, which can wait on many more lines at once than the first.
+    """
+
+
+@intrinsic
+def prefetch_near(items: Array) -> None:
+    """As `prefetch`, into the first cache."""
 
 
 @intrinsic
@@ -48,6 +62,13 @@ def prefetch_items(array: Array, start: int, count: int) -> None:
         prefetch(tail(array, start + offset))
         offset += per_line
     prefetch(tail(array, start + count - 1))
+
+
+@inline
+def prefetch_run(array: Array, start: int, count: int) -> None:
+    """For memory that is taken up in order, a constant `count` of items at a time."""
+    for offset in range(0, count, CACHE_LINE // item_size(array)):
+        prefetch_near(tail(array, start + offset))
 
 
 @inline

@@ -114,19 +114,34 @@ class _CopyItems:
         return context.get_dummy_value()
 
 
-class _Prefetch:
+class _ZeroItems:
     @staticmethod
-    def result_type(items: Any) -> Any:
+    def result_type(target: Any, count: Any) -> Any:
         return numba.types.none
 
     @staticmethod
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        target, count = args
+        itemsize = count.type(signature.args[0].dtype.bitwidth // 8)
+        cgutils.memset(builder, target, builder.mul(count, itemsize), 0)
+        return context.get_dummy_value()
+
+
+class _Prefetch:
+    def __init__(self, cache_level: int) -> None:
+        self._locality = 4 - cache_level
+
+    @staticmethod
+    def result_type(items: Any) -> Any:
+        return numba.types.none
+
+    def emit(self, context: Any, builder: Any, signature: Any, args: Any) -> Any:
         int32 = ir.IntType(32)
         function_type = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, int32, int32, int32])
         function = cgutils.get_or_insert_function(builder.module, function_type, "llvm.prefetch.p0")
         address = builder.bitcast(args[0], cgutils.voidptr_t)
-        for_reading, into_all_levels, as_data = int32(0), int32(3), int32(1)
-        builder.call(function, [address, for_reading, into_all_levels, as_data])
+        for_reading, as_data = int32(0), int32(1)
+        builder.call(function, [address, for_reading, int32(self._locality), as_data])
         return context.get_dummy_value()
 
 
@@ -143,6 +158,8 @@ class _ItemSize:
 _INTRINSICS: dict[str, Any] = {
     "tail": _Tail,
     "copy_items": _CopyItems,
-    "prefetch": _Prefetch,
+    "zero_items": _ZeroItems,
+    "prefetch": _Prefetch(cache_level=2),
+    "prefetch_near": _Prefetch(cache_level=1),
     "item_size": _ItemSize,
 }

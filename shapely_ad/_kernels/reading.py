@@ -10,15 +10,14 @@ from .bounds import are_live, check_axis, is_live, is_padding, padding_code, rai
 from .compiling import kernel
 from .geometry import LANE_TILE, TILE_ROWS_AHEAD, Geometry, gather_geometry, selection_geometry
 from .layout import LARGE_COPY, as_bits, flat, memory_span, offsets
-from .memory import copy_row, prefetch, prefetch_items, prefetch_plan, tail
+from .memory import copy_row, prefetch, prefetch_items, prefetch_plan, prefetch_run, tail
 from .threads import run_in_parts
 
 # Indices are checked this many at a time, which leaves the loop that reads them no branches.
 _RUN = 32
 # A table that fits here is quick to read at random.
 _CACHE_BYTES = 1 << 19
-# Up to about the last cache's size, the CPU overlaps single reads better than prefetches would.
-_PREFETCH_BYTES = 1 << 23
+_ELEMENTS_AHEAD = 64
 
 
 def index_select(
@@ -112,19 +111,20 @@ def _read_elements(
     table: Input, index: Input, out: Output, g: Geometry, padding: int, start: int, stop: int
 ) -> bool:
     """Read along the last axis. A step is an entry."""
-    is_large = g.size * table.itemsize > _PREFETCH_BYTES
+    is_cached = g.size * table.itemsize <= _CACHE_BYTES
     # If most of each slab is read, the next one is worth prefetching whole.
-    is_read_densely = g.size * table.itemsize <= _CACHE_BYTES and 2 * g.picks >= g.size
+    is_read_densely = is_cached and 2 * g.picks >= g.size
     for slab in range(start // g.picks, (stop - 1) // g.picks + 1):
         ids = tail(index, slab // g.outer * g.picks)
         source, target = tail(table, slab * g.size), tail(out, slab * g.picks)
         low, high = max(start - slab * g.picks, 0), min(stop - slab * g.picks, g.picks)
+        while not is_cached and low + _ELEMENTS_AHEAD < high and is_live(ids[low], g.size, padding):
+            prefetch(tail(source, ids[low + _ELEMENTS_AHEAD]))
+            target[low] = source[ids[low]]
+            low += 1
         for first in range(low, high, _RUN):
-            if is_large and first + 3 * _RUN <= high:
-                for j in range(first + 2 * _RUN, first + 3 * _RUN):
-                    prefetch(tail(source, ids[j]))
-            elif is_read_densely and first < g.size:
-                prefetch_items(source, g.size + first, _RUN)
+            if is_read_densely and first < g.size:
+                prefetch_run(source, g.size + first, _RUN)
             if first + _RUN <= high and are_live(tail(ids, first), _RUN, g.size, padding):
                 for j in range(_RUN):
                     target[first + j] = source[ids[first + j]]

@@ -110,11 +110,29 @@ def _row_kernel(combine: Combine) -> Callable[..., None]:
     ) -> None:
         totals, entries = tail(cells, 0), tail(order, 0)
         ahead, prefix = prefetch_plan(source, inner)
-        for group in range(_group_at(starts, start), _group_at(starts, stop)):
+        end, untouched = _group_at(starts, stop), 0
+        for group in range(_group_at(starts, start), end):
             first, last = starts[group], starts[group + 1]
-            if first == last:
+            if first == last:  # Such groups are neighbouring rows, which are filled all at once.
+                untouched += 1
+                if group + 1 == end or starts[group + 2] != last:
+                    at = (rows[group] + 1 - untouched) * inner
+                    load_initial(tail(out, at), initial, at, untouched * inner)
+                    untouched = 0
+                continue
+            if last == first + 1:  # One term needs no accumulator.
+                if first + ahead < len(order):
+                    prefetch_items(source, entries[first + ahead] * inner, prefix)
                 at = rows[group] * inner
-                load_initial(tail(out, at), initial, at, inner)
+                target, terms = tail(out, at), tail(source, entries[first] * inner)
+                if len(initial) == 1:
+                    value = initial[0]
+                    for k in range(inner):
+                        target[k] = combine(value, terms[k])
+                else:
+                    old = tail(initial, at)
+                    for k in range(inner):
+                        target[k] = combine(old[k], terms[k])
                 continue
             for left in range(0, inner, _PIECE):
                 at, width = rows[group] * inner + left, min(_PIECE, inner - left)

@@ -12,14 +12,15 @@ import numpy as np
 
 from . import buffers
 from .arrays import Array, Input, Output
-from .bounds import is_live, is_padding
+from .bounds import are_live, is_live, is_padding
 from .combining import Combine, add, convert_items, load_initial
 from .compiling import kernel
 from .geometry import LANE_TILE, TILE_ROWS_AHEAD, Geometry
-from .memory import prefetch, prefetch_items, tail
+from .memory import prefetch, prefetch_items, prefetch_run, tail
 from .threads import run_in_parts
 
 _ENTRIES_AHEAD = 48
+_RUN = 32
 # More accumulators than this are worth prefetching.
 _MANY_CELLS = 1 << 17
 # A stretch has at least this many elements, and several for each accumulator that it needs.
@@ -98,17 +99,24 @@ def _single_lane_kernel(combine: Combine) -> Callable[..., bool]:
         """A step is a slab."""
         length = g.size * g.inner
         prefetch_stop = g.picks - _ENTRIES_AHEAD if length > _MANY_CELLS else 0
+        is_plain = g.inner == 1 and length <= _MANY_CELLS
         for slab in range(start, stop):
             ids = tail(index, slab // g.outer * g.picks)
             totals, terms = tail(cells, 0), tail(source, slab * g.picks * g.inner)
             load_initial(totals, initial, slab * length, length)
-            # The commonest case runs in a tight loop, up to the first entry that is not live.
+            # The commonest case runs in a tight loop, up to an entry that is not live.
             first = 0
-            if g.inner == 1 and length <= _MANY_CELLS:
-                while first < g.picks and is_live(ids[first], g.size, padding):
-                    value = ids[first]
-                    totals[value] = combine(totals[value], terms[first])
-                    first += 1
+            while is_plain and first + _RUN <= g.picks:
+                if not are_live(tail(ids, first), _RUN, g.size, padding):
+                    break
+                if first < length:  # Memory would otherwise idle until these are wanted.
+                    prefetch_run(out, slab * length + first, _RUN)
+                    if len(initial) > 1:
+                        prefetch_run(initial, (slab + 1) * length + first, _RUN)
+                for j in range(_RUN):
+                    value = ids[first + j]
+                    totals[value] = combine(totals[value], terms[first + j])
+                first += _RUN
             for j in range(first, g.picks):
                 if j < prefetch_stop:
                     prefetch(tail(totals, ids[j + _ENTRIES_AHEAD] * g.inner))

@@ -23,10 +23,11 @@ from .update_directly import update_directly
 
 # Accumulators for this many cells stay in the CPU's cache.
 CACHED_CELLS = 1 << 16
-# Sorting the entries pays for rows this wide if the slab overflows the cache, and for very wide
-# rows even if it fits.
+# Sorting the entries pays for wide rows if the slab overflows that cache many times over, and for
+# very wide rows even if it fits.
 _WIDE_ROW = 8
-_VERY_WIDE_ROW = 64
+_VERY_WIDE_ROW = 24
+_MANY_TIMES = 8
 _MANY_SLABS = 8
 # Below this many elements of source, sorting costs more in calls than threads can save.
 SMALL_SOURCE = 1 << 18
@@ -114,12 +115,13 @@ def _update(
 
 def _suits_slabs(g: Geometry, source_size: int) -> bool:
     """Whether to accumulate whole slabs, rather than sort the entries by destination."""
-    is_cached = g.size * min(g.lanes, LANE_TILE) * g.inner <= CACHED_CELLS
-    if g.inner < _WIDE_ROW:
+    cells = g.size * min(g.lanes, LANE_TILE) * g.inner
+    is_cached = cells <= CACHED_CELLS
+    if g.inner < _WIDE_ROW or (g.inner < _VERY_WIDE_ROW and cells <= _MANY_TIMES * CACHED_CELLS):
         return is_cached or not is_sparse(g.picks, g.size)
     # A slab takes one thread, whereas sorted rows can be shared out.
     is_worth_sharing = source_size >= SMALL_SOURCE and g.batch * g.outer < _MANY_SLABS
-    return is_cached and not (is_worth_sharing and g.inner >= _VERY_WIDE_ROW)
+    return is_cached and not is_worth_sharing
 
 
 def _start_from(x: Array, prefill: bool) -> tuple[Array, Array]:

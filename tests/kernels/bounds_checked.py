@@ -81,10 +81,17 @@ def copy_items(target, source, count):
         target[at] = source[at]
 
 
+def zero_items(target, count):
+    for k in range(count):
+        target[k] = 0
+
+
 CHECKED = {
     "tail": lambda array, start: moved(array, numba.int64(start)),
     "copy_items": copy_items,
+    "zero_items": zero_items,
     "prefetch": lambda items: None,
+    "prefetch_near": lambda items: None,
 }
 
 
