@@ -65,20 +65,20 @@ def elementwise(
 
 def function(name: str, evaluate: Callable[..., Value], slope: Callable[..., Value]) -> Primitive:
     """A function of one operand, whose derivative is `slope(x, out)`."""
-    return elementwise(name, evaluate, lambda t, out, x, **p: _scaled(t, slope(x, out, **p)))
 
+    def term(tangent: Value, out: Value, x: Value, **params: Any) -> Value:
+        return scale.bind((tangent, slope(x, out, **params) if params else slope(x, out)), {})
 
-def _scaled(a: Value, b: Value) -> Value:
-    return scale.bind((a, b), {})
+    return elementwise(name, evaluate, term)
 
 
 def _scale(a: Array, b: Array) -> Value:
     out = a * b
     if not out.size or (not b.ndim and math.isfinite(b) and b):
         return out
-    flat = out.ravel("K")
+    flat = out if out.ndim == 1 else out.ravel("K")
     # Of the reductions that find any NaN, this one starts soonest.
-    if math.isnan(flat[flat.argmax()]):
+    if math.isnan(flat.item(flat.argmax())):
         return np.where((a == 0) | (b == 0), number(out, 0), out)
     return out
 
@@ -151,7 +151,10 @@ add: Primitive = elementwise(
 subtract: Primitive = elementwise("subtract", np.subtract, _unchanged, _negated)
 negate: Primitive = elementwise("negate", np.negative, _negated, transposes=(_negated,))
 
-_PRODUCT_RULE = (lambda t, out, a, b: _scaled(t, b), lambda t, out, a, b: _scaled(a, t))
+_PRODUCT_RULE = (
+    lambda t, out, a, b: scale.bind((t, b), {}),
+    lambda t, out, a, b: scale.bind((a, t), {}),
+)
 multiply: Primitive = elementwise("multiply", np.multiply, *_PRODUCT_RULE)
 scale: Primitive = elementwise(
     "scale",
@@ -178,7 +181,7 @@ remainder = elementwise("remainder", _nonzero_divisor(np.remainder))
 maximum = _extremum("maximum", np.maximum)
 minimum = _extremum("minimum", np.minimum)
 
-sin: Primitive = function("sin", np.sin, lambda x, out: cos(x))
+sin: Primitive = function("sin", np.sin, lambda x, out: cos.bind((x,), {}))
 cos: Primitive = function("cos", np.cos, lambda x, out: negate(sin(x)))
 tan = function("tan", np.tan, lambda x, out: _one_plus_square(out))
 atan = function("atan", np.arctan, lambda x, out: _reciprocal(_one_plus_square(x)))

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple
 
-from shapely_ad._core.primitive import Params, Primitive, Tracer, Value
+from shapely_ad._core.log import is_logging
+from shapely_ad._core.primitive import Params, Primitive, Tracer, Value, quiet_context
 from shapely_ad._core.recording import Recorded, Recorder, Slot, Step
 from shapely_ad._primitives.elementwise import add
 from shapely_ad._primitives.indexing import index_select
@@ -141,7 +142,7 @@ class Reverse(Forward):
         self.tape = tape
 
     def apply(self, primitive: Primitive, operands: Sequence[Value], params: Params) -> Value:
-        if not primitive.terms or params:
+        if not primitive.terms or params or is_logging():
             return super().apply(primitive, operands, params)
         primals: list[Value] = []
         terms = []
@@ -153,7 +154,7 @@ class Reverse(Forward):
             if isinstance(x, Tracer) or x.size > SMALL_OPERAND:
                 return super().apply(primitive, operands, params)
             primals.append(x)
-        out = primitive.bind(primals, params)
+        out = quiet_context().run(primitive.evaluate, *primals)
         tangent = _Deferred(out.shape, out.dtype, terms, (out, *primals))
         return Dual(self, out, self.tape.defer(tangent))
 
