@@ -7,7 +7,7 @@ import numpy as np
 from . import buffers
 from .arrays import Array, Input, Operand, Output, Shape
 from .bounds import are_live, check_axis, is_live, is_padding, padding_code, raise_out_of_range
-from .compiling import kernel
+from .compiling import inline, kernel
 from .geometry import LANE_TILE, TILE_ROWS_AHEAD, Geometry, gather_geometry, selection_geometry
 from .layout import LARGE_COPY, as_bits, flat, memory_span, offsets
 from .memory import copy_row, prefetch, prefetch_items, prefetch_plan, prefetch_run, tail
@@ -18,6 +18,7 @@ _RUN = 32
 # A table that fits here is quick to read at random.
 _CACHE_BYTES = 1 << 19
 _ELEMENTS_AHEAD = 64
+MIN_BAND = 2048
 
 
 def index_select(
@@ -59,7 +60,7 @@ def _read(x: Array, index: Array, axis: int, g: Geometry, shape: Shape, padding:
         task = partial(_read_elements, as_bits(flat(x)), ids, target, g, padding)
     elif g.inner == 1 and _packing_pays(g, x.itemsize):
         task = partial(_read_lanes_with_scratch, as_bits(flat(x)), ids, target, g, padding)
-        steps = g.batch * -(-g.lanes // LANE_TILE)
+        steps = g.batch * _bands(g) * -(-g.lanes // LANE_TILE)
     elif g.inner == 1:
         task = partial(_read_lanes, as_bits(flat(x)), ids, target, g, padding)
         steps = g.batch * g.picks
@@ -173,6 +174,12 @@ def _read_lanes(
     return True
 
 
+@inline
+def _bands(g: Geometry) -> int:
+    """A long index is read in bands, so that what one tile brings in is there for the next."""
+    return max(g.picks // max(g.size, MIN_BAND), 1)
+
+
 def _read_lanes_with_scratch(
     table: Array, index: Array, out: Array, g: Geometry, padding: int, start: int, stop: int
 ) -> bool:
@@ -191,17 +198,17 @@ def _read_packed_lanes(
     start: int,
     stop: int,
 ) -> bool:
-    """Gather along an earlier axis, from a compact copy of a few lanes. A step is a tile."""
-    tiles = -(-g.lanes // LANE_TILE)
+    """Gather along an earlier axis, from a packed copy of some lanes. A step is a band's tile."""
+    tiles, bands = -(-g.lanes // LANE_TILE), _bands(g)
     source = tail(packed, 0)
     for step in range(start, stop):
-        slab, left = step // tiles, step % tiles * LANE_TILE
+        slab, band, left = step // tiles // bands, step // tiles % bands, step % tiles * LANE_TILE
         width = min(LANE_TILE, g.lanes - left)
         for position in range(g.size):
             at = (slab * g.size + position) * g.lanes + left
             prefetch_items(table, at + TILE_ROWS_AHEAD * g.lanes, width)
             copy_row(tail(packed, position * LANE_TILE), tail(table, at), width)
-        for j in range(g.picks):
+        for j in range(g.picks * band // bands, g.picks * (band + 1) // bands):
             at = (slab * g.picks + j) * g.lanes + left
             prefetch_items(index, at + TILE_ROWS_AHEAD * g.lanes, width)
             prefetch_items(out, at + TILE_ROWS_AHEAD * g.lanes, width)

@@ -52,6 +52,7 @@ def test_selections_have_the_same_bits_at_any_thread_count(rng, table, picks, ax
     ("table", "ids", "axis"),
     [
         ((900, 500), (1000, 500), 0),
+        ((2, 1100, 130), (2, 6500, 130), 1),
         ((900, 500), (900, 600), 1),
         ((200_000, 5), (200_000, 1), 1),
         ((9000, 300), (500, 300), 0),
