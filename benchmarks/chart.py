@@ -18,7 +18,7 @@ def draw(results: list[Result]) -> Figure:
     targets = [result.target or 1 for result in results]
     axes.scatter(targets, names, marker="|", s=160, color="black", label="target", zorder=3)
     for row, (result, target) in enumerate(zip(results, targets, strict=True)):
-        text = f"  {result.ratio:.1f}x {result.fastest_peer}"
+        text = f"  {result.ratio:.2f}x {result.fastest_peer}"
         axes.text(max(result.ratio, target), row, text, va="center", fontsize=9)
     axes.axvline(1, color="grey", linewidth=0.8)
     axes.set(xlim=(0, 1.3 * max(ratios)), xlabel="Speed, as a multiple of the fastest peer's")
