@@ -3,10 +3,10 @@
 python benchmarks/sparse.py
 """
 
-import importlib
 from typing import Any
 
 import numpy as np
+import scipy.sparse
 from harness import OURS, compare
 
 import shapely_ad as sa
@@ -29,7 +29,7 @@ def main() -> None:
     generator = np.random.default_rng(0)
     cells = generator.integers(NODES, size=(2, EDGES), dtype=np.int32)
     entries = generator.random(EDGES, np.float32), tuple(cells)
-    matrix = importlib.import_module("scipy.sparse").csr_array(entries, (NODES, NODES))
+    matrix = scipy.sparse.csr_array(entries, (NODES, NODES))
     for shape in ((NODES,), (NODES, 4), (NODES, 32), (NODES, 256)):
         products(matrix, shape)
 

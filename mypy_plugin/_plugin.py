@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Callable
 from functools import cached_property
 from importlib.util import find_spec
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from mypy.nodes import MypyFile
 from mypy.options import Options
@@ -17,9 +16,7 @@ import mypy_plugin._codes  # noqa: F401
 from mypy_plugin._names import LIBRARY
 
 if TYPE_CHECKING:
-    from mypy_plugin._hooks import Hooks
-
-Hook = Callable[[Any], Any]
+    from mypy_plugin._hooks import Hook, Hooks
 
 
 class ShapePlugin(Plugin):

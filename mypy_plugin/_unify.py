@@ -132,11 +132,9 @@ class Unifier:
         elif isinstance(formal, UnionType):
             for member in members(actual):
                 self._match_one_of(members(formal), member, label)
-        elif is_tensor(formal):
-            if specs := [as_spec(member) for member in members(actual) if is_tensor(member)]:
-                self._match_tensor(as_spec(formal), as_spec_of(specs), label)
-        elif is_sparse(formal):
-            if specs := [as_spec(member) for member in members(actual) if is_sparse(member)]:
+        elif is_tensor(formal) or is_sparse(formal):
+            is_alike = is_tensor if is_tensor(formal) else is_sparse
+            if specs := [as_spec(member) for member in members(actual) if is_alike(member)]:
                 self._match_tensor(as_spec(formal), as_spec_of(specs), label)
         elif isinstance(actual, UnionType):
             for member in members(actual):

@@ -1,4 +1,4 @@
-"""The inner loops that the two ways of updating a table share."""
+"""The inner loops that the ways of updating a table share."""
 
 import math
 from collections.abc import Callable
@@ -9,6 +9,8 @@ from .compiling import inline
 from .memory import tail, zero_items
 
 Combine: TypeAlias = Callable[[Any, Any], Any]
+# Longer rows are finished in pieces, whose accumulators stay in the fastest cache.
+PIECE = 2048
 _LONG_RUN = 512
 
 

@@ -13,14 +13,11 @@ import numpy as np
 
 from . import buffers
 from .arrays import Array, Input, Output
-from .combining import convert_items
+from .combining import PIECE, convert_items
 from .compiling import kernel
 from .layout import flat, without_repeats
 from .memory import prefetch_items, prefetch_plan, tail
 from .threads import run_in_parts
-
-# Longer rows are finished in pieces, whose accumulators stay in the fastest cache.
-_PIECE = 2048
 
 
 def check_pattern(starts: Array, columns: Array, size: int) -> None:
@@ -41,7 +38,7 @@ def csr_matmul(values: Array, x: Array, starts: Array, columns: Array) -> Array:
     out = buffers.empty((len(x), starts.size - 1, width), x.dtype)
 
     def task(weights: Array, terms: Array, target: Array, low: int, high: int) -> None:
-        cells = np.empty(min(width, _PIECE), _accumulator(x))
+        cells = np.empty(min(width, PIECE), _accumulator(x))
         multiply = _times_vector if width == 1 else _times_matrix
         multiply(starts, columns, weights, terms, target, cells, width, low, high)
 
@@ -134,8 +131,8 @@ def _times_matrix(
     places, weights, totals = tail(columns, 0), tail(values, 0), tail(cells, 0)
     ahead, prefix = prefetch_plan(x, width)
     for row in range(low, high):
-        for left in range(0, width, _PIECE):
-            count = min(_PIECE, width - left)
+        for left in range(0, width, PIECE):
+            count = min(PIECE, width - left)
             for k in range(count):
                 totals[k] = 0
             for e in range(starts[row], starts[row + 1]):

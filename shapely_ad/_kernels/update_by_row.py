@@ -12,15 +12,12 @@ import numpy as np
 from . import buffers
 from .arrays import Array, Input, Output
 from .bounds import is_live, is_padding
-from .combining import Combine, convert_items, load_initial
+from .combining import PIECE, Combine, convert_items, load_initial
 from .compiling import inline, kernel
 from .geometry import Geometry
 from .grouping import SKIPPED, group_by_key, is_sparse, position_dtype, renumber
 from .memory import prefetch_items, prefetch_plan, tail
 from .threads import run_in_parts
-
-# Longer rows are finished in pieces, whose accumulators stay in the fastest cache.
-_PIECE = 2048
 
 
 def update_by_row(
@@ -47,7 +44,7 @@ def update_by_row(
     update = _row_kernel(combine)
 
     def task(start: int, stop: int) -> None:
-        cells = np.empty(min(g.inner, _PIECE), accumulator)
+        cells = np.empty(min(g.inner, PIECE), accumulator)
         update(initial, rows, starts, order, source, out, cells, g.inner, start, stop)
 
     steps = rows.size + order.size
@@ -134,8 +131,8 @@ def _row_kernel(combine: Combine) -> Callable[..., None]:
                     for k in range(inner):
                         target[k] = combine(old[k], terms[k])
                 continue
-            for left in range(0, inner, _PIECE):
-                at, width = rows[group] * inner + left, min(_PIECE, inner - left)
+            for left in range(0, inner, PIECE):
+                at, width = rows[group] * inner + left, min(PIECE, inner - left)
                 load_initial(totals, initial, at, width)
                 for j in range(first, last):
                     if j + ahead < len(order):
