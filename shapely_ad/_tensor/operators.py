@@ -40,7 +40,7 @@ class Operators(Storage[D_co]):
 
     def _unary(self, op: str, primitive: Primitive) -> Self:
         spec = check_plain(op, self._spec)
-        return self._of(primitive.bind((self._data,), {}), spec)  # type: ignore[return-value]
+        return self._like(primitive.bind((self._data,), {}), spec)
 
     def __add__(self, other: Operand) -> TensorOf[D_co]:
         return self._binary("Tensor.__add__", e.add, other)

@@ -66,12 +66,12 @@ def sizes(spec: Spec) -> Sizes:
 
 def data_of(operand: object, spec: Spec) -> Value:
     """A tensor's array, or a Python scalar in the dtype of `spec`."""
-    dtype = NUMPY_DTYPES[spec.dtype]
-    if (type(operand) is float or type(operand) is int) and -(2**31) <= operand < 2**31:
-        return dtype.type(operand)
     if isinstance(operand, Storage):
         return operand._data
     value = operand.item() if isinstance(operand, np.generic) else operand
+    dtype = NUMPY_DTYPES[spec.dtype]
+    if isinstance(value, (int, float)) and -(2**31) <= value < 2**31:
+        return dtype.type(value)
     try:
         with np.errstate(over="ignore"):  # A float rounds to infinity, as it does in astype.
             return dtype.type(value)
