@@ -12,11 +12,11 @@ from mypy.nodes import MypyFile
 from mypy.options import Options
 from mypy.plugin import Plugin, ReportConfigContext
 
-import mypy_plugin._codes  # noqa: F401
-from mypy_plugin._names import LIBRARY
+import mypy_plugin._reporting.codes  # noqa: F401
+from mypy_plugin._types.names import LIBRARY
 
 if TYPE_CHECKING:
-    from mypy_plugin._hooks import Hook, Hooks
+    from mypy_plugin._hooks.dispatch import Hook, Hooks
 
 
 class ShapePlugin(Plugin):
@@ -57,7 +57,7 @@ class ShapePlugin(Plugin):
 
     @cached_property
     def _hooks(self) -> Hooks:
-        from mypy_plugin._hooks import Hooks
+        from mypy_plugin._hooks.dispatch import Hooks
 
         return Hooks(self.lookup_fully_qualified, lambda name: self._loaded.get(name))
 

@@ -24,7 +24,9 @@ LAYERS = [
     "_batches",
     "nn",
     "optim",
+    "_tools",
 ]
+PLUGIN_LAYERS = ["_compat", "_types", "_reporting", "_solver", "_hooks", "_plugin"]
 
 
 def imports(path):
@@ -38,8 +40,8 @@ def imports(path):
                 yield from (f"{node.module}.{alias.name}" for alias in node.names)
 
 
-def layers_used_by(path):
-    return {name.split(".")[1] for name in imports(path) if name.startswith("shapely_ad.")}
+def layers_used_by(path, package="shapely_ad"):
+    return {name.split(".")[1] for name in imports(path) if name.startswith(f"{package}.")}
 
 
 def test_every_module_is_in_a_layer():
@@ -58,7 +60,16 @@ def test_shape_rules_are_plain_python():
 
 
 def test_the_plugin_uses_only_the_shape_rules():
-    assert layers_used_by(ROOT / "mypy_plugin") == {"_shapes"}
+    for layer in PLUGIN_LAYERS:
+        assert layers_used_by(ROOT / "mypy_plugin" / layer) <= {"_shapes"}
+
+
+def test_the_plugin_is_layered_too():
+    found = {path.stem for path in (ROOT / "mypy_plugin").iterdir()}
+    assert found - {"__init__", "__main__", "__pycache__", "py"} == set(PLUGIN_LAYERS)
+    for place, layer in enumerate(PLUGIN_LAYERS):
+        used = layers_used_by(ROOT / "mypy_plugin" / layer, "mypy_plugin")
+        assert used <= set(PLUGIN_LAYERS[: place + 1]), layer
 
 
 def loaded_by(statement):

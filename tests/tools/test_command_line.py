@@ -181,9 +181,8 @@ def test_shapes_fails_on_an_error(project):
 
 
 def test_the_server_names_its_missing_extra():
-    code = (
-        "import sys; sys.modules['pygls'] = None; from mypy_plugin._cli import main; exit(main())"
-    )
+    hide = "import sys; sys.modules['pygls'] = None"
+    code = f"{hide}; from shapely_ad._tools.cli import main; exit(main())"
     result = subprocess.run([sys.executable, "-c", code, "lsp"], capture_output=True, text=True)
     assert result.returncode == 2
     assert 'pip install ".[ide]"' in result.stderr

@@ -1,0 +1,117 @@
+"""Walking, rewriting and comparing mypy's types."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+
+from mypy.constraints import SUPERTYPE_OF, infer_constraints
+from mypy.erasetype import erase_typevars, remove_instance_last_known_values
+from mypy.expandtype import expand_type
+from mypy.maptype import map_instance_to_supertype
+from mypy.semanal_shared import has_placeholder
+from mypy.subtypes import find_member, is_subtype
+from mypy.type_visitor import TypeTranslator
+from mypy.typeops import make_simplified_union
+from mypy.types import (
+    AnyType,
+    CallableType,
+    Instance,
+    Overloaded,
+    ProperType,
+    TupleType,
+    Type,
+    TypeAliasType,
+    TypedDictType,
+    TypeOfAny,
+    TypeType,
+    TypeVarId,
+    TypeVarLikeType,
+    UnionType,
+    UnpackType,
+    get_proper_type,
+)
+from mypy.typevars import fill_typevars
+
+__all__ = [
+    "erase_typevars",
+    "expand_type",
+    "fill_typevars",
+    "has_placeholder",
+    "is_subtype",
+    "make_simplified_union",
+    "map_instance_to_supertype",
+    "remove_instance_last_known_values",
+]
+
+
+def any_type() -> AnyType:
+    return AnyType(TypeOfAny.special_form)
+
+
+def call_signature(instance: Instance) -> ProperType | None:
+    return get_proper_type(find_member("__call__", instance, instance, is_operator=True))
+
+
+def is_subtype_covariantly(left: Type, right: Type) -> bool:
+    return is_subtype(left, right, always_covariant=True)
+
+
+def fresh_variable(variable: TypeVarLikeType) -> TypeVarLikeType:
+    """A copy that no other code mentions, which tells a recursive call's variables apart."""
+    return variable.copy_modified(id=TypeVarId.new(meta_level=1))
+
+
+def bindings(template: Type, actual: Type) -> Iterator[tuple[TypeVarLikeType, Type]]:
+    """What mypy would take each type variable of `template` to be."""
+    for constraint in infer_constraints(template, actual, SUPERTYPE_OF):
+        yield constraint.origin_type_var, constraint.target
+
+
+class _Replacer(TypeTranslator):
+    def __init__(self, replace: Callable[[Instance], Type | None]) -> None:
+        super().__init__()
+        self._replace = replace
+
+    def visit_instance(self, t: Instance, /) -> Type:
+        return self._replace(t) or super().visit_instance(t)
+
+    def visit_type_alias_type(self, t: TypeAliasType, /) -> Type:
+        if t.is_recursive:
+            return t.copy_modified(args=self.translate_type_list(t.args))
+        return get_proper_type(t).accept(self)
+
+
+def replace_instances(typ: Type, replace: Callable[[Instance], Type | None]) -> Type:
+    """`typ` with each outermost instance replaced, where `replace` gives a type for it."""
+    return typ.accept(_Replacer(replace))
+
+
+def nested_types(typ: Type) -> Iterator[Type]:
+    """`typ` and every type that is spelled inside it."""
+    pending = [typ]
+    while pending:
+        current = pending.pop()
+        yield current
+        if isinstance(current, Instance):
+            pending.extend(current.args)
+        elif not isinstance(current, TypeVarLikeType):
+            pending.extend(_parts(current))
+
+
+def _parts(typ: Type) -> Sequence[Type]:
+    match typ:
+        case CallableType():
+            return (*typ.arg_types, typ.ret_type)
+        case TypeAliasType():
+            return typ.args if typ.is_recursive else [get_proper_type(typ)]
+        case TupleType():
+            return (*typ.items, *typ.partial_fallback.args)
+        case UnionType() | Overloaded():
+            return typ.items
+        case TypedDictType():
+            return list(typ.items.values())
+        case TypeType():
+            return [typ.item]
+        case UnpackType():
+            return [typ.type]
+    return ()

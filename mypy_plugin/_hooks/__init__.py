@@ -1,0 +1,1 @@
+"""What mypy calls: a module for each kind of expression."""

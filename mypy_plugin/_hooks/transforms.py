@@ -1,0 +1,117 @@
+"""The types of `grad`, `vmap` and the other transforms.
+
+A transform of a function gives a `Transformed`, which remembers the function. A call of it is
+worked out by checking a call of that function, and then transforming the result.
+"""
+
+from __future__ import annotations
+
+import json
+from functools import partial
+
+from mypy.nodes import ARG_STAR, CallExpr
+from mypy.plugin import FunctionContext, MethodContext, MethodSigContext
+from mypy.types import (
+    CallableType,
+    Instance,
+    LiteralType,
+    Type,
+)
+
+from mypy_plugin._compat.site import Argument, Site
+from mypy_plugin._compat.types import any_type
+from mypy_plugin._hooks.operations import accepting_anything
+from mypy_plugin._reporting.verdicts import judge, leave_unchecked
+from mypy_plugin._solver.expected import as_expected
+from mypy_plugin._solver.functions import apply, remembering_lambda, signature_of
+from mypy_plugin._solver.recipes import RECIPES
+from mypy_plugin._solver.unify import loosened
+from mypy_plugin._types.encode import Encoder
+from mypy_plugin._types.kinds import fixed_items
+from mypy_plugin._types.names import TRANSFORMED, in_library
+from mypy_plugin._types.written import argument_value
+from shapely_ad._shapes.dims import Poly, Symbol
+from shapely_ad._shapes.values import UNKNOWN_STR, AxisName
+
+
+def transform(encode: Encoder, name: str, ctx: FunctionContext) -> Type:
+    """`sa.grad(f)`, or `@sa.grad`."""
+    site = Site(ctx.api, ctx.context)
+    if in_library(site.module.fullname) or not ctx.arg_types or not ctx.arg_types[0]:
+        return ctx.default_return_type
+    function = remembering_lambda(site, ctx.arg_types[0][0], ctx.args[0][0])
+    signature = signature_of(function)
+    options = [
+        _by_name(argument_value(site, types[0], nodes[0]))
+        for types, nodes in zip(ctx.arg_types[1:], ctx.args[1:], strict=True)
+        if types and name != "jit"  # Its options change no type.
+    ]
+    if signature is None or not all(map(_is_literal, options)):
+        leave_unchecked(site, name, "the function's signature, or an option, is not known")
+        return ctx.default_return_type
+    recipe = RECIPES[name](site, encode, name, *options)
+    decorates = not isinstance(ctx.context, CallExpr)
+    # What stays open here is settled, or reported, at each call of a `Transformed`.
+    transformed = judge(site, lambda: recipe.signature(signature), errors_only=not decorates)
+    if not isinstance(transformed, CallableType):
+        return ctx.default_return_type
+    if decorates:  # A method must stay a function, or it would lose its self.
+        return transformed
+    return encode.instance(
+        TRANSFORMED, transformed, function, encode.literal(json.dumps([name, *options]))
+    )
+
+
+def hide_signature(encode: Encoder, ctx: MethodSigContext) -> CallableType:
+    """The arguments are checked against the original function instead."""
+    return accepting_anything(encode, ctx.default_signature)
+
+
+def call_transformed(encode: Encoder, ctx: MethodContext) -> Type:
+    site = Site(ctx.api, ctx.context)
+    # By node, since mypy lists a starred tuple once for each of its items.
+    written = {
+        node: Argument(typ, None, kind, name)
+        for actuals in zip(ctx.args, ctx.arg_types, ctx.arg_kinds, ctx.arg_names, strict=True)
+        for node, typ, kind, name in zip(*actuals, strict=True)
+    }
+    match ctx.type:
+        case Instance(args=[CallableType() as signature, function, LiteralType(value=str(text))]):
+            name, *options = json.loads(text)
+        case _:
+            return any_type()
+    recipe = RECIPES[name](site, encode, name, *options)
+    original = partial(apply, site, encode, Argument(function))
+    result = judge(site, lambda: recipe.call(original, _spread([*written.values()])))
+    return (
+        as_expected(site, result)
+        if isinstance(result, Type)
+        else loosened(signature.ret_type, signature.variables, encode)
+    )
+
+
+def _spread(arguments: list[Argument]) -> list[Argument]:
+    """The arguments, with each `*tuple` of known length taken apart."""
+    spread: list[Argument] = []
+    for argument in arguments:
+        items = fixed_items(argument.type) if argument.kind == ARG_STAR else None
+        spread.extend([argument] if items is None else map(Argument, items))
+    return spread
+
+
+def _by_name(option: object) -> object:
+    """An option with each axis class as its full name, which a type can remember."""
+    if isinstance(option, tuple):
+        return tuple(map(_by_name, option))
+    match option:
+        case str():
+            return UNKNOWN_STR
+        case AxisName(dim=Poly(atom=Symbol(origin=Instance(type=axis)))):
+            return axis.fullname
+    return option
+
+
+def _is_literal(option: object) -> bool:
+    if isinstance(option, tuple):
+        return all(map(_is_literal, option))
+    return option is None or isinstance(option, int | str)

@@ -1,0 +1,1 @@
+"""From what a rule finds to what mypy prints."""

@@ -1,0 +1,1 @@
+"""Fitting the shapes of one type to those of another."""

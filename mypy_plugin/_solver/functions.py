@@ -1,0 +1,61 @@
+"""Functions as values: their signatures, and calling one where the source does not."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from mypy.nodes import ARG_POS, Block, Expression, FuncDef, LambdaExpr, ReturnStmt
+from mypy.types import CallableType, Instance, Type, get_proper_type
+
+from mypy_plugin._compat.site import Argument, Site
+from mypy_plugin._compat.syntax import captures_locals
+from mypy_plugin._compat.types import any_type, call_signature
+from mypy_plugin._types.encode import Encoder
+from mypy_plugin._types.names import in_library
+
+# Like a local function's name it has no dot, so the hooks for users' functions claim it.
+_ANONYMOUS = "<function>"
+
+
+def signature_of(typ: Type) -> CallableType | None:
+    proper = get_proper_type(typ)
+    signature = call_signature(proper) if isinstance(proper, Instance) else proper
+    return signature if isinstance(signature, CallableType) else None
+
+
+def function_type(encode: Encoder, parameters: Sequence[Type], result: Type) -> CallableType:
+    count, fallback = len(parameters), encode.instance("builtins.function")
+    return CallableType(list(parameters), [ARG_POS] * count, [None] * count, result, fallback)
+
+
+def remembering_lambda(site: Site, typ: Type, node: Expression) -> Type:
+    """A lambda's type, with its source and the scope within which that can be checked again."""
+    proper = get_proper_type(typ)
+    if not isinstance(node, LambdaExpr) or not isinstance(proper, CallableType):
+        return typ
+    scope = site.function if captures_locals(node) else site.module.fullname
+    holder = FuncDef("<lambda>", [], Block([ReturnStmt(node)]))  # A definition must have a name.
+    return proper.copy_modified(definition=holder, name=f"<lambda> of {scope}")
+
+
+def _remembered_lambda(site: Site, callee: Type) -> Expression | None:
+    in_scope = [f"<lambda> of {scope}" for scope in (site.function, site.module.fullname)]
+    if isinstance(callee, CallableType) and callee.name in in_scope:
+        match callee.definition:
+            case FuncDef(body=Block(body=[ReturnStmt(expr=source)])):
+                return source
+    return None
+
+
+def apply(site: Site, encode: Encoder, function: Argument, arguments: Sequence[Argument]) -> Type:
+    """The type of `function(*arguments)`, checked as if it were written here."""
+    callee = get_proper_type(function.type)
+    node = _remembered_lambda(site, callee) or function.expression
+    if isinstance(node, LambdaExpr) and [a.kind for a in arguments] == node.arg_kinds:
+        # A lambda's parameters had no types when mypy first saw it. Now they do.
+        wanted = function_type(encode, [argument.type for argument in arguments], any_type())
+        inferred = site.infer(node, wanted)
+        return inferred.ret_type if isinstance(inferred, CallableType) else any_type()
+    unbound = isinstance(callee, CallableType) and not callee.is_bound and callee.definition
+    name = unbound.fullname if unbound and in_library(unbound.fullname) else _ANONYMOUS
+    return site.call(callee, arguments, name)

@@ -1,0 +1,79 @@
+"""What kind of thing a type is."""
+
+from __future__ import annotations
+
+from typing import TypeGuard
+
+from mypy.nodes import (
+    TypeInfo,
+)
+from mypy.types import (
+    Instance,
+    ProperType,
+    TupleType,
+    Type,
+    TypeVarType,
+    UnionType,
+    UnpackType,
+    get_proper_type,
+)
+
+from mypy_plugin._types.names import AXIS, CSR, FORMS, TENSOR, WITH_SPEC
+from shapely_ad._shapes.rules import RULES
+
+_FORMS = frozenset(f"{FORMS}.{name}" for name in ("Add", "Sub", "Mul", "Div", "ExactDiv", "Count"))
+
+
+def is_tensor(typ: Type | None) -> TypeGuard[Instance]:
+    return isinstance(typ, Instance) and typ.type.fullname == TENSOR
+
+
+def is_sparse(typ: Type | None) -> TypeGuard[Instance]:
+    return isinstance(typ, Instance) and typ.type.fullname == CSR
+
+
+def has_spec(typ: Type | None) -> TypeGuard[Instance]:
+    """Whether this is a tensor or a CSR matrix, whose type arguments are a dtype and dims."""
+    return isinstance(typ, Instance) and typ.type.fullname in WITH_SPEC
+
+
+def is_form(typ: Type) -> TypeGuard[Instance]:
+    """Whether this is one of the classes that spell dim arithmetic."""
+    return isinstance(typ, Instance) and typ.type.fullname in _FORMS
+
+
+def is_named_axis(info: TypeInfo) -> bool:
+    return info.fullname != AXIS and info.has_base(AXIS)
+
+
+def is_bounded_by(variable: Type, fullname: str) -> bool:
+    if not isinstance(variable, TypeVarType) or variable.values:
+        return False
+    bound = get_proper_type(variable.upper_bound)
+    return isinstance(bound, Instance) and bound.type.has_base(fullname)
+
+
+def members(typ: Type) -> list[ProperType]:
+    """The members of a union, or the type alone."""
+    proper = get_proper_type(typ)
+    if isinstance(proper, UnionType):
+        return [member for item in proper.relevant_items() for member in members(item)]
+    return [proper]
+
+
+def fixed_items(typ: Type) -> list[Type] | None:
+    """The items of a tuple whose length is known."""
+    whole = get_proper_type(typ)
+    if isinstance(whole, TupleType) and not any(isinstance(t, UnpackType) for t in whole.items):
+        return whole.items
+    return None
+
+
+def layer_base(info: TypeInfo) -> TypeInfo | None:
+    """The class of `sa.nn` that this one is or extends, if it has shape rules."""
+    for base in info.mro:
+        if base.fullname.startswith("shapely_ad.nn.") and (
+            f"nn.{base.name}.__call__" in RULES or base.name == "BatchNormState"
+        ):
+            return base
+    return None

@@ -1,0 +1,20 @@
+"""The library's classes, by the names under which mypy knows them."""
+
+LIBRARY = "shapely_ad"
+TENSOR = "shapely_ad._tensor.tensor.Tensor"
+CSR = "shapely_ad.sparse._matrix.CSR"
+WITH_SPEC = TENSOR, CSR
+AXIS = "shapely_ad._shapes.axis.Axis"
+DTYPES = "shapely_ad._shapes.dtypes"
+DTYPE = f"{DTYPES}.DType"
+INDEX = f"{DTYPES}.Index"
+ARITHMETIC = "shapely_ad._shapes.arithmetic"
+FORMS = "shapely_ad._shapes.forms"
+TRANSFORMED = f"{FORMS}.Transformed"
+MODULE = "shapely_ad._transforms.module.Module"
+SEQUENTIAL = "shapely_ad.nn._composition.Sequential"
+INT = "builtins.int"
+
+
+def in_library(fullname: str) -> bool:
+    return fullname.partition(".")[0] == LIBRARY
