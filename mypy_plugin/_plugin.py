@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import hashlib
-from functools import cached_property
+from collections.abc import Callable
+from functools import cached_property, partial
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -12,11 +13,11 @@ from mypy.nodes import MypyFile
 from mypy.options import Options
 from mypy.plugin import Plugin, ReportConfigContext
 
-import mypy_plugin._reporting.codes  # noqa: F401
+from mypy_plugin._reporting.guard import Hook, give_up, guarded
 from mypy_plugin._types.names import LIBRARY
 
 if TYPE_CHECKING:
-    from mypy_plugin._hooks.dispatch import Hook, Hooks
+    from mypy_plugin._hooks.dispatch import Hooks
 
 
 class ShapePlugin(Plugin):
@@ -32,28 +33,37 @@ class ShapePlugin(Plugin):
         return self._fingerprint
 
     def get_type_analyze_hook(self, fullname: str) -> Hook | None:
-        return self._hooks.for_annotation(fullname) if LIBRARY in self._loaded else None
+        return self._guarded(lambda hooks: hooks.for_annotation(fullname))
 
     def get_base_class_hook(self, fullname: str) -> Hook | None:
-        return self._hooks.for_base_class(fullname) if LIBRARY in self._loaded else None
+        return self._guarded(lambda hooks: hooks.for_base_class(fullname))
 
     def get_dynamic_class_hook(self, fullname: str) -> Hook | None:
-        return self._hooks.for_assigned_call(fullname) if LIBRARY in self._loaded else None
+        return self._guarded(lambda hooks: hooks.for_assigned_call(fullname))
 
     def get_attribute_hook(self, fullname: str) -> Hook | None:
-        return self._hooks.for_attribute(fullname) if LIBRARY in self._loaded else None
+        return self._guarded(lambda hooks: hooks.for_attribute(fullname))
 
     def get_function_signature_hook(self, fullname: str) -> Hook | None:
-        return self._hooks.for_function(fullname)[0] if LIBRARY in self._loaded else None
+        return self._guarded(lambda hooks: hooks.for_function(fullname)[0])
 
     def get_function_hook(self, fullname: str) -> Hook | None:
-        return self._hooks.for_function(fullname)[1] if LIBRARY in self._loaded else None
+        return self._guarded(lambda hooks: hooks.for_function(fullname)[1])
 
     def get_method_signature_hook(self, fullname: str) -> Hook | None:
-        return self._hooks.for_method(fullname)[0] if LIBRARY in self._loaded else None
+        return self._guarded(lambda hooks: hooks.for_method(fullname)[0])
 
     def get_method_hook(self, fullname: str) -> Hook | None:
-        return self._hooks.for_method(fullname)[1] if LIBRARY in self._loaded else None
+        return self._guarded(lambda hooks: hooks.for_method(fullname)[1])
+
+    def _guarded(self, find: Callable[[Hooks], Hook | None]) -> Hook | None:
+        if LIBRARY not in self._loaded:
+            return None
+        try:
+            hook = find(self._hooks)
+        except Exception as fault:  # Only a hook is told which line to report it on.
+            return partial(give_up, fault)
+        return None if hook is None else partial(guarded, hook)
 
     @cached_property
     def _hooks(self) -> Hooks:

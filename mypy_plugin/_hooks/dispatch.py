@@ -7,7 +7,6 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any
 
 from mypy.nodes import (
     Decorator,
@@ -23,10 +22,11 @@ from mypy.plugin import AttributeContext
 from mypy.types import CallableType, Type, TypeVarType, get_proper_type
 
 from mypy_plugin._compat.types import nested_types
-from mypy_plugin._hooks import linearisation, operations, sequential, sizes, transforms
+from mypy_plugin._hooks import operations, sequential, transforms
 from mypy_plugin._hooks.annotations import Annotations, record_default, refuse_axis_subclass
 from mypy_plugin._hooks.calls import Calls
-from mypy_plugin._solver.recipes import RECIPES
+from mypy_plugin._hooks.values import ValueHooks
+from mypy_plugin._reporting.guard import Hook, HookPair
 from mypy_plugin._types.encode import Encoder
 from mypy_plugin._types.kinds import is_bounded_by, is_form, is_named_axis
 from mypy_plugin._types.names import (
@@ -40,10 +40,6 @@ from mypy_plugin._types.names import (
 )
 from mypy_plugin._types.scope import carries_sizes, mentions_shapes, takes_dims
 from shapely_ad._shapes.rules import RULES
-
-Hook = Callable[[Any], Any]
-# The hook that rewrites a signature, and the one that types the call.
-HookPair = tuple[Hook | None, Hook | None]
 
 _NONE: HookPair = None, None
 _OPERATORS = {
@@ -69,6 +65,7 @@ class Hooks:
         self._lookup = lookup
         self._encode = Encoder(lookup)
         self._annotations = Annotations(self._encode)
+        self._values = ValueHooks(self._encode)
         self._calls = Calls(self._encode, module_named)
         self._user_call: HookPair = self._calls.hide_shapes, self._calls.match_shapes
         self._shaped: dict[str, tuple[Type, bool]] = {}
@@ -92,6 +89,8 @@ class Hooks:
         return record_default if fullname == f"{ARITHMETIC}.default" else None
 
     def for_attribute(self, fullname: str) -> Hook | None:
+        if hook := self._values.for_attribute(fullname):
+            return hook
         if not _may_have_shapes(fullname):
             return None
         if fullname.startswith("shapely_ad._tensor."):
@@ -108,6 +107,8 @@ class Hooks:
         return self._encode.canonical(ctx.default_attr_type)
 
     def for_function(self, fullname: str) -> HookPair:
+        if hook := self._values.for_function(fullname):
+            return None, hook
         if fullname in operations.BUILTINS:
             return None, partial(operations.call_builtin, self._encode, fullname)
         if not _may_have_shapes(fullname):
@@ -133,18 +134,12 @@ class Hooks:
         if package in _OP_PREFIXES:
             op = _OP_PREFIXES[package] + name
             return self._op_hooks(op)
-        if name in RECIPES:
-            return None, partial(transforms.transform, self._encode, name)
-        if name in linearisation.NAMES:
-            return None, partial(linearisation.call_at_once, self._encode, name)
-        return _NONE
+        return transforms.hooks_for(self._encode, name)
 
     def for_method(self, fullname: str) -> HookPair:
         owner, _, name = fullname.rpartition(".")
-        if not owner:  # On a type variable, mypy names a method "__mul__ of int".
-            name = fullname.removesuffix(" of int")
-        if name in sizes.METHODS and owner in ("", INT):
-            return None, partial(sizes.size_arithmetic, self._encode)
+        if hook := self._values.for_method(fullname):
+            return None, hook
         if owner == TENSOR:
             return self._op_hooks(f"Tensor.{name}")
         if owner == CSR:
@@ -158,8 +153,8 @@ class Hooks:
         return _NONE if definer is None else self._inherited_hooks(definer, name)
 
     def _inherited_hooks(self, definer: TypeInfo, name: str) -> HookPair:
-        if definer.fullname == INT and name in sizes.METHODS:
-            return None, partial(sizes.size_arithmetic, self._encode)
+        if hook := self._values.for_method(f"{definer.fullname}.{name}"):
+            return None, hook
         if definer.fullname == SEQUENTIAL and name == "__call__":
             return None, partial(sequential.call_layers, self._encode)
         if definer.fullname.startswith("shapely_ad.nn."):

@@ -20,7 +20,9 @@ from mypy.types import (
 
 from mypy_plugin._compat.site import Argument, Site
 from mypy_plugin._compat.types import any_type
+from mypy_plugin._hooks import linearisation
 from mypy_plugin._hooks.operations import accepting_anything
+from mypy_plugin._reporting.guard import HookPair
 from mypy_plugin._reporting.verdicts import judge, leave_unchecked
 from mypy_plugin._solver.expected import as_expected
 from mypy_plugin._solver.functions import apply, remembering_lambda, signature_of
@@ -32,6 +34,15 @@ from mypy_plugin._types.names import TRANSFORMED, in_library
 from mypy_plugin._types.written import argument_value
 from shapely_ad._shapes.dims import Poly, Symbol
 from shapely_ad._shapes.values import UNKNOWN_STR, AxisName
+
+
+def hooks_for(encode: Encoder, name: str) -> HookPair:
+    """The hooks of one of the library's functions over functions and trees."""
+    if name in RECIPES:
+        return None, partial(transform, encode, name)
+    if name in linearisation.NAMES:
+        return None, partial(linearisation.call_at_once, encode, name)
+    return None, None
 
 
 def transform(encode: Encoder, name: str, ctx: FunctionContext) -> Type:

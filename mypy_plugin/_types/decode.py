@@ -30,6 +30,7 @@ from mypy.types import (
 from mypy_plugin._compat.types import map_instance_to_supertype
 from mypy_plugin._types.kinds import (
     is_bounded_by,
+    is_loose,
     is_named_axis,
     layer_base,
     members,
@@ -108,6 +109,8 @@ def as_dim(typ: Type) -> Dim:
             return _OPERATORS[info.fullname](*map(as_dim, proper.args))
         if info.fullname == _COUNT:
             return element_count(as_shape(proper.args))
+        if is_loose(proper):
+            return ANY
         return _axis_dim(info) if is_named_axis(info) else UNKNOWN
     if isinstance(proper, LiteralType):
         return int(proper.value) if isinstance(proper.value, int) else UNKNOWN

@@ -21,7 +21,7 @@ from mypy.types import (
 from mypy_plugin._compat.types import any_type, nested_types, replace_instances
 from mypy_plugin._types.decode import as_dim
 from mypy_plugin._types.kinds import is_form
-from mypy_plugin._types.names import ARITHMETIC, CSR, DTYPES, FORMS, INDEX, INT, TENSOR
+from mypy_plugin._types.names import ARITHMETIC, CSR, DTYPES, FORMS, INDEX, INT, LOOSE, TENSOR
 from shapely_ad._shapes.arguments import is_dim, is_sequence
 from shapely_ad._shapes.dims import (
     ANY_AXES,
@@ -77,7 +77,8 @@ class Encoder:
         if isinstance(dim, int):
             return self.literal(dim)
         if not isinstance(dim, Poly):
-            return any_type() if dim.trusted else self.instance(INT)
+            plain = self.instance(INT)
+            return plain.copy_with_extra_attr(LOOSE, plain) if dim.trusted else plain
         added = [self._term(term) for term in dim.terms if term[1] > 0] or [self.literal(0)]
         taken = [self._term(term) for term in dim.terms if term[1] < 0]
         return self._chain("Sub", [self._chain("Add", added), *taken])

@@ -18,7 +18,7 @@ from mypy.types import (
     get_proper_type,
 )
 
-from mypy_plugin._types.names import AXIS, CSR, FORMS, TENSOR, WITH_SPEC
+from mypy_plugin._types.names import AXIS, CSR, FORMS, LOOSE, TENSOR, WITH_SPEC
 from shapely_ad._shapes.rules import RULES
 
 _FORMS = frozenset(f"{FORMS}.{name}" for name in ("Add", "Sub", "Mul", "Div", "ExactDiv", "Count"))
@@ -40,6 +40,13 @@ def has_spec(typ: Type | None) -> TypeGuard[Instance]:
 def is_form(typ: Type) -> TypeGuard[Instance]:
     """Whether this is one of the classes that spell dim arithmetic."""
     return isinstance(typ, Instance) and typ.type.fullname in _FORMS
+
+
+def is_loose(typ: Type | None) -> bool:
+    """Whether this is an `int` that stands for an `Any`, and so is trusted to be any size."""
+    return (
+        isinstance(typ, Instance) and typ.extra_attrs is not None and LOOSE in typ.extra_attrs.attrs
+    )
 
 
 def is_named_axis(info: TypeInfo) -> bool:

@@ -14,6 +14,8 @@ TRANSFORMED = f"{FORMS}.Transformed"
 MODULE = "shapely_ad._transforms.module.Module"
 SEQUENTIAL = "shapely_ad.nn._composition.Sequential"
 INT = "builtins.int"
+# Marks an `int` by an attribute that no program can spell. mypy's cache keeps it.
+LOOSE = "<loose>"
 
 
 def in_library(fullname: str) -> bool:

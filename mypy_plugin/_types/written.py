@@ -19,9 +19,8 @@ from mypy.types import (
 
 from mypy_plugin._compat.site import Site
 from mypy_plugin._types.decode import as_value
-from shapely_ad._shapes.dims import (
-    ANY,
-)
+from shapely_ad._shapes.arguments import is_dim
+from shapely_ad._shapes.dims import ANY, Dim
 from shapely_ad._shapes.values import (
     UNDECIDED,
     Expanded,
@@ -41,6 +40,13 @@ def argument_value(site: Site, typ: Type, expression: Expression | None) -> obje
     if isinstance(value, Spec) and _adds_axis(expression):
         return Expanded(value.dtype, value.shape)
     return value
+
+
+def size_of(site: Site, expression: Expression) -> Dim | None:
+    """The size that an expression gives, once mypy has checked it. None if it is no int."""
+    typ = site.known_type(expression)
+    value = None if typ is None else as_value(typ)
+    return value if is_dim(value) else None
 
 
 def _spread(typ: Type) -> tuple[object, ...]:

@@ -24,13 +24,14 @@ class Message:
     code: str
 
 
-def run_mypy(folder, *arguments, config=CONFIG, module="mypy"):
-    """mypy's messages for a run in `folder`, which must not crash."""
+def run_mypy(folder, *arguments, config=CONFIG, module="mypy", faulty=False):
+    """mypy's messages for a run in `folder`, in which only a `faulty` hook may fail."""
     (folder / "mypy.ini").write_text(config)
     command = [sys.executable, "-m", module, *arguments]
     environment = {key: value for key, value in os.environ.items() if key != "MYPYPATH"}
     result = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
     assert result.returncode in (0, 1) and not result.stderr, result.stdout + result.stderr
+    assert faulty or "[shape-internal]" not in result.stdout, result.stdout
     return [Message(f, int(n), *rest) for f, n, *rest in _LINE.findall(result.stdout)]
 
 
