@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+from functools import partial
+
 from mypy.nodes import ARG_POS
 from mypy.plugin import FunctionContext, MethodContext
 from mypy.types import AnyType, Instance, Type, UnpackType, get_proper_type
 
 from mypy_plugin._compat.site import Argument, Site
+from mypy_plugin._compat.trials import on_trial
 from mypy_plugin._compat.types import any_type, map_instance_to_supertype
+from mypy_plugin._reporting.codes import UNCHECKED
 from mypy_plugin._reporting.verdicts import leave_unchecked
 from mypy_plugin._solver.expected import as_expected
 from mypy_plugin._solver.functions import apply, remembering_lambda, signature_of
@@ -53,6 +57,13 @@ def _repeat(site: Site, encode: Encoder, layers: Type, x: Type) -> Type:
     """What is known after any number of layers of one type."""
     if not isinstance(layers, Instance) or signature_of(layers.args[0]) is None:
         return any_type()
-    after = apply(site, encode, Argument(layers.args[0]), [Argument(x)])
-    joined = join([as_value(x), as_value(after)])
-    return encode.tensor(joined) if isinstance(joined, Spec) else any_type()
+    layer = partial(apply, site, encode, Argument(layers.args[0]))
+    after: Type | None = layer([Argument(x)])
+    while after is not None and isinstance(joined := join([as_value(x), as_value(after)]), Spec):
+        if joined == as_value(x):
+            return x
+        x = encode.tensor(joined)
+        # There may be only one such layer, so a second that does not fit is no error.
+        after = on_trial(site, partial(layer, [Argument(x)]), UNCHECKED)
+        leave_unchecked(site, "Sequential", "each layer must take what the one before it gives")
+    return x if after is None else any_type()

@@ -9,18 +9,19 @@ from __future__ import annotations
 import json
 from functools import partial
 
-from mypy.nodes import ARG_STAR, CallExpr
+from mypy.nodes import ARG_STAR, CallExpr, FuncDef, LambdaExpr
 from mypy.plugin import FunctionContext, MethodContext, MethodSigContext
 from mypy.types import (
     CallableType,
     Instance,
     LiteralType,
     Type,
+    get_proper_type,
 )
 
 from mypy_plugin._compat.site import Argument, Site
 from mypy_plugin._compat.types import any_type
-from mypy_plugin._hooks import linearisation
+from mypy_plugin._hooks import linearisation, replace, tree_map
 from mypy_plugin._hooks.operations import accepting_anything
 from mypy_plugin._reporting.guard import HookPair
 from mypy_plugin._reporting.verdicts import judge, leave_unchecked
@@ -42,6 +43,12 @@ def hooks_for(encode: Encoder, name: str) -> HookPair:
         return None, partial(transform, encode, name)
     if name in linearisation.NAMES:
         return None, partial(linearisation.call_at_once, encode, name)
+    if name == "custom_vjp":
+        return None, _list_opaque_rule
+    if name == "replace":
+        return partial(replace.free_the_original, encode), partial(replace.replace_fields, encode)
+    if name == "tree_map":
+        return partial(tree_map.free_the_tree, encode), partial(tree_map.map_tree, encode)
     return None, None
 
 
@@ -71,6 +78,18 @@ def transform(encode: Encoder, name: str, ctx: FunctionContext) -> Type:
     return encode.instance(
         TRANSFORMED, transformed, function, encode.literal(json.dumps([name, *options]))
     )
+
+
+def _list_opaque_rule(ctx: FunctionContext) -> Type:
+    """`custom_vjp` keeps the signature of a function, but a lambda has none, nor a bound method."""
+    site, functions = Site(ctx.api, ctx.context), map(get_proper_type, ctx.arg_types[0])
+    for function, node in zip(functions, ctx.args[0], strict=True):
+        definition = function.definition if isinstance(function, CallableType) else None
+        decorates = not isinstance(ctx.context, CallExpr)
+        is_method = decorates and isinstance(definition, FuncDef) and bool(definition.info)
+        if is_method or isinstance(node, LambdaExpr):
+            leave_unchecked(site, "custom_vjp", "only calls of a plain function are checked")
+    return ctx.default_return_type
 
 
 def hide_signature(encode: Encoder, ctx: MethodSigContext) -> CallableType:

@@ -20,15 +20,17 @@ from mypy.types import (
 
 from mypy_plugin._compat.site import Argument, Site
 from mypy_plugin._compat.types import any_type, expand_type, remove_instance_last_known_values
-from mypy_plugin._solver.trees import map_tensors
+from mypy_plugin._solver.trees import EachTensor
 from mypy_plugin._types.decode import as_dim, as_value
 from mypy_plugin._types.encode import Encoder
 from mypy_plugin._types.names import INT
 from shapely_ad._shapes.arguments import find_axis, is_dim, replaced
 from shapely_ad._shapes.dims import ANY, ANY_AXES, UNKNOWN, UNKNOWN_AXES, Dim, Pack, Poly
+from shapely_ad._shapes.dtypes import Float
 from shapely_ad._shapes.errors import ShapeError, Undecidable
 from shapely_ad._shapes.findings import unchecked
 from shapely_ad._shapes.matching import same_dim
+from shapely_ad._shapes.promotion import is_a
 from shapely_ad._shapes.rules.transforms import check_differentiable, check_loss
 from shapely_ad._shapes.values import AxisName, Spec
 from shapely_ad._shapes.wording import show_shape
@@ -52,6 +54,9 @@ class Recipe:
     def call(self, original: Call, arguments: Sequence[Argument]) -> Type:
         """The result of one call of the new function."""
         return original(arguments)
+
+    def _map(self, tree: Type, change: Callable[[Spec], Type]) -> Type:
+        return EachTensor(self.site, self.encode, change).of(tree)
 
 
 class _Derivative(Recipe):
@@ -110,12 +115,20 @@ class Jacobian(_Derivative):
     def result(self, out: Type, first: Type) -> Type:
         def by_input(output: Spec) -> Type:
             def block(given: Spec) -> Type:
-                return self.encode.tensor(Spec(output.dtype, output.shape + given.shape))
+                whole = Spec(output.dtype, output.shape + given.shape)
+                return self.encode.tensor(whole if _has_derivative(given) else given)
 
-            return map_tensors(first, block)
+            return (
+                self._map(first, block) if _has_derivative(output) else self.encode.tensor(output)
+            )
 
-        jacobian = map_tensors(out, by_input)
-        return map_tensors(jacobian, by_input) if self.name == "hessian" else jacobian
+        jacobian = self._map(out, by_input)
+        return self._map(jacobian, by_input) if self.name == "hessian" else jacobian
+
+
+def _has_derivative(spec: Spec) -> bool:
+    """Tensors that are not floats pass through a Jacobian unchanged."""
+    return is_a(spec.dtype, Float) is not False
 
 
 class Batched(Recipe):
@@ -156,6 +169,10 @@ class Batched(Recipe):
                 f"vmap: in_axes has {len(self._in_axes)} entries, but the call has {count} "
                 "positional arguments. Give one for each"
             )
+        if all(self._axis(place) is None for place in range(count)):
+            raise ShapeError(
+                "vmap: no tensor is mapped. Pass one by position, with an axis in in_axes"
+            )
         sizes: list[tuple[int, Dim]] = []
         passed = list(arguments)
         for place in range(count):
@@ -178,34 +195,43 @@ class Batched(Recipe):
     def _lifted(self, typ: Type, axis: int | AxisName, size: Dim) -> Type:
         def lift(spec: Spec) -> Type:
             if isinstance(axis, AxisName):  # Only a call shows where the name stands.
+                unchecked(f"vmap: only a call shows where {axis.dim} stands")
                 return self.encode.tensor(Spec(spec.dtype, (ANY_AXES,)))
             try:
                 place = find_axis(spec.shape, axis, extra=1)
-            except Undecidable:
+            except Undecidable as reason:
+                unchecked(f"vmap: {reason}")
                 return self.encode.tensor(Spec(spec.dtype, (ANY_AXES,)))
             except ShapeError as error:
                 raise ShapeError(f"vmap: in_axes does not fit: {error}") from None
             shape = (*spec.shape[:place], size, *spec.shape[place:])
             return self.encode.tensor(Spec(spec.dtype, shape))
 
-        return map_tensors(typ, lift)
+        return self._map(typ, lift)
 
     def _lowered(self, typ: Type, axis: object, number: int, sizes: list[tuple[int, Dim]]) -> Type:
+        in_records: list[tuple[int, Dim]] = []
+
         def lower(spec: Spec) -> Type:
+            found = in_records if mapping.in_record else sizes
             if ANY_AXES in spec.shape:
                 return self.encode.tensor(spec)
             try:
                 place = find_axis(spec.shape, axis)
             except Undecidable as reason:
                 unchecked(f"vmap: {reason}")
-                sizes.append((number, UNKNOWN))
+                found.append((number, UNKNOWN))
                 return self.encode.tensor(Spec(spec.dtype, (UNKNOWN_AXES,)))
             except ShapeError as error:
                 raise ShapeError(f"vmap of {show_shape(spec.shape)}: {error}") from None
-            sizes.append((number, spec.shape[place]))
+            found.append((number, spec.shape[place]))
             return self.encode.tensor(Spec(spec.dtype, replaced(spec.shape, place)))
 
-        return map_tensors(typ, lower)
+        mapping = EachTensor(self.site, self.encode, lower)
+        lowered = mapping.of(typ)
+        if not mapping.is_lost:
+            sizes.extend(in_records)
+        return lowered
 
 
 RECIPES: dict[str, Callable[..., Recipe]] = {
