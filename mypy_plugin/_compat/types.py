@@ -11,7 +11,7 @@ from mypy.maptype import map_instance_to_supertype
 from mypy.semanal_shared import has_placeholder
 from mypy.subtypes import find_member, is_subtype
 from mypy.type_visitor import TypeTranslator
-from mypy.typeops import make_simplified_union
+from mypy.typeops import make_simplified_union, tuple_fallback
 from mypy.types import (
     AnyType,
     CallableType,
@@ -41,6 +41,7 @@ __all__ = [
     "make_simplified_union",
     "map_instance_to_supertype",
     "remove_instance_last_known_values",
+    "tuple_fallback",
 ]
 
 
@@ -59,6 +60,18 @@ def is_subtype_covariantly(left: Type, right: Type) -> bool:
 def fresh_variable(variable: TypeVarLikeType) -> TypeVarLikeType:
     """A copy that no other code mentions, which tells a recursive call's variables apart."""
     return variable.copy_modified(id=TypeVarId.new(meta_level=1))
+
+
+def generic_in(function: CallableType, ids: set[TypeVarId]) -> CallableType:
+    """`function` made generic in these variables, under ids that depend only on their order."""
+    parts = (part for part in nested_types(function) if isinstance(part, TypeVarLikeType))
+    found = {part.id: part for part in parts if part.id in ids}
+    own = {
+        old: variable.copy_modified(id=TypeVarId(-number, namespace="<Callable>"))
+        for number, (old, variable) in enumerate(found.items(), 1)
+    }
+    others = [variable for variable in function.variables if variable.id not in ids]
+    return expand_type(function, own).copy_modified(variables=[*others, *own.values()])
 
 
 def bindings(template: Type, actual: Type) -> Iterator[tuple[TypeVarLikeType, Type]]:
@@ -86,14 +99,48 @@ def replace_instances(typ: Type, replace: Callable[[Instance], Type | None]) -> 
     return typ.accept(_Replacer(replace))
 
 
+class _Unnamer(_Replacer):
+    def __init__(self, unnamed: Callable[[Type], bool]) -> None:
+        super().__init__(lambda _: None)
+        self._unnamed = unnamed
+
+    def visit_typeddict_type(self, t: TypedDictType, /) -> Type:
+        record = get_proper_type(super().visit_typeddict_type(t))
+        assert isinstance(record, TypedDictType)
+        if not self._unnamed(record):
+            return record
+        return record.copy_modified(fallback=t.create_anonymous_fallback())
+
+    def visit_type_alias_type(self, t: TypeAliasType, /) -> Type:
+        if t.is_recursive and self._unnamed(t):
+            return any_type()
+        return super().visit_type_alias_type(t)
+
+
+def without_names(typ: Type, unnamed: Callable[[Type], bool]) -> Type:
+    """`typ` without the names by which mypy would find its declaration again.
+
+    Where `unnamed` says so, a `TypedDict` keeps only its items and a recursive alias is `Any`.
+    """
+    return typ.accept(_Unnamer(unnamed))
+
+
 def nested_types(typ: Type) -> Iterator[Type]:
-    """`typ` and every type that is spelled inside it."""
+    """`typ` and every type that is spelled inside it. A recursive alias is unrolled once."""
     pending = [typ]
+    unrolled: tuple[object, ...] = ()
     while pending:
         current = pending.pop()
         yield current
         if isinstance(current, Instance):
             pending.extend(current.args)
+        elif isinstance(current, TypeAliasType):
+            if current.alias in unrolled:
+                pending.extend(current.args)
+                continue
+            if current.is_recursive:
+                unrolled += (current.alias,)
+            pending.append(get_proper_type(current))
         elif not isinstance(current, TypeVarLikeType):
             pending.extend(_parts(current))
 
@@ -102,8 +149,6 @@ def _parts(typ: Type) -> Sequence[Type]:
     match typ:
         case CallableType():
             return (*typ.arg_types, typ.ret_type)
-        case TypeAliasType():
-            return typ.args if typ.is_recursive else [get_proper_type(typ)]
         case TupleType():
             return (*typ.items, *typ.partial_fallback.args)
         case UnionType() | Overloaded():

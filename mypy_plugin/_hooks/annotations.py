@@ -1,11 +1,12 @@
-"""Hooks for semantic analysis: annotations, axis declarations and defaults of generic fields."""
+"""Hooks for semantic analysis: annotations and axis declarations."""
 
 from __future__ import annotations
 
-from mypy.nodes import CallExpr, RefExpr, TypeInfo
-from mypy.plugin import AnalyzeTypeContext, ClassDefContext, DynamicClassDefContext
+from mypy.nodes import TypeInfo
+from mypy.plugin import AnalyzeTypeContext, ClassDefContext
 from mypy.types import (
     AnyType,
+    CallableType,
     Instance,
     LiteralType,
     NoneType,
@@ -17,17 +18,21 @@ from mypy.types import (
 )
 
 from mypy_plugin._compat.semantic import (
-    constant_value,
-    enclosing_class,
     in_type_statement,
     module_being_analysed,
+    variables_written_only_in,
 )
-from mypy_plugin._compat.types import has_placeholder, nested_types
+from mypy_plugin._compat.types import generic_in, has_placeholder, nested_types
+from mypy_plugin._hooks.defaults import record_parameters
 from mypy_plugin._reporting.codes import SHAPE
 from mypy_plugin._types.encode import Encoder
-from mypy_plugin._types.kinds import is_named_axis
-from mypy_plugin._types.names import FORMS, INT, LIBRARY, WITH_SPEC, in_library
-from mypy_plugin._types.scope import uses_library
+from mypy_plugin._types.names import FORMS, INT, WITH_SPEC, in_library
+from mypy_plugin._types.scope import (
+    mentions_shapes,
+    uses_library,
+    variables_in,
+    variables_in_shapes,
+)
 from shapely_ad._shapes.axis import subclass_refusal
 
 
@@ -35,6 +40,12 @@ class Annotations:
     def __init__(self, encode: Encoder) -> None:
         self._encode = encode
         self._handing_back = False
+        self._depth = 0
+
+    @property
+    def is_nested(self) -> bool:
+        """Whether mypy is analysing the arguments of an annotation that a hook gave back."""
+        return self._depth > 0
 
     def hands_back(self) -> bool:
         """True once, when a hook has just given its annotation back for mypy's own analysis."""
@@ -46,11 +57,7 @@ class Annotations:
         written = ctx.type
         if in_library(fullname) or uses_library(module_being_analysed(ctx)):
             written = written.copy_modified(args=[self._literal(arg) for arg in written.args])
-        self._handing_back = True
-        try:
-            analysed = ctx.api.analyze_type(written)
-        finally:
-            self._handing_back = False
+        analysed = self._hand_back(written, ctx)
         if _is_unfinished(analysed):
             return analysed
         if fullname in WITH_SPEC and isinstance(tensor := get_proper_type(analysed), Instance):
@@ -61,6 +68,26 @@ class Annotations:
         canonical = self._encode.canonical(analysed)
         # mypy 2.0 garbles a variadic instance that is the whole target of a `type` statement.
         return self._encode.behind_alias(canonical) if in_type_statement(ctx) else canonical
+
+    def variable(self, ctx: AnalyzeTypeContext) -> Type:
+        """A type variable by itself, which may be that of a parameter with an `sa.default`."""
+        record_parameters(self._encode, ctx)
+        return self._hand_back(ctx.type, ctx)
+
+    def function(self, ctx: AnalyzeTypeContext) -> Type:
+        """A `Callable`, generic in the dims that nothing else in a signature mentions.
+
+        mypy takes those to be fixed by the caller, but then the callee would have no tensor to
+        call the function with. An activation's `*S` is meant to be fixed anew at each call.
+        """
+        analysed = self._hand_back(ctx.type, ctx)
+        function = get_proper_type(analysed)
+        if not isinstance(function, CallableType) or not mentions_shapes(function):
+            return analysed
+        own = variables_in_shapes(function) & variables_written_only_in(ctx)
+        if not own or not own <= variables_in(*function.arg_types) or _is_unfinished(function):
+            return analysed
+        return generic_in(function, own)
 
     def operator(self, name: str, ctx: AnalyzeTypeContext) -> Type:
         """`Add[A, B]` and its kin."""
@@ -79,6 +106,15 @@ class Annotations:
             ctx.api.fail("Div divides by zero", ctx.context, code=SHAPE)
         return self._encode.canonical(form)
 
+    def _hand_back(self, written: UnboundType, ctx: AnalyzeTypeContext) -> Type:
+        self._handing_back = True
+        self._depth += 1
+        try:
+            return ctx.api.analyze_type(written)
+        finally:
+            self._handing_back = False
+            self._depth -= 1
+
     def _literal(self, written: Type) -> Type:
         if isinstance(written, RawExpressionType) and type(written.literal_value) is int:
             return self._encode.literal(written.literal_value)
@@ -87,29 +123,6 @@ class Annotations:
 
 def refuse_axis_subclass(base: TypeInfo, ctx: ClassDefContext) -> None:
     ctx.api.fail(subclass_refusal(ctx.cls.name, base.name), ctx.cls, code=SHAPE)
-
-
-def record_default(ctx: DynamicClassDefContext) -> None:
-    """Keep what `field: N = sa.default(12)` gives in the class, where mypy's cache keeps it too."""
-    info = enclosing_class(ctx)
-    if info is None or len(ctx.call.args) != 1:
-        return
-    given = ctx.call.args[0]
-    value = constant_value(given, ctx)
-    match given:
-        case CallExpr(callee=RefExpr(node=TypeInfo() as axis)) if is_named_axis(axis):
-            value = axis.fullname
-    if isinstance(value, int | str):
-        info.metadata.setdefault(LIBRARY, {})[ctx.name] = value
-
-
-def default_of(info: TypeInfo, field: str, encode: Encoder) -> Type | None:
-    """The type of the default that `record_default` kept for a field."""
-    owner = info.get_containing_type_info(field)
-    value = None if owner is None else owner.metadata.get(LIBRARY, {}).get(field)
-    if value is None:
-        return None
-    return encode.instance(value) if isinstance(value, str) else encode.literal(value)
 
 
 def _is_unfinished(typ: Type) -> bool:

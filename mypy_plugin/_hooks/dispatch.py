@@ -16,35 +16,35 @@ from mypy.nodes import (
     SymbolNode,
     SymbolTableNode,
     TypeInfo,
+    TypeVarExpr,
     Var,
 )
-from mypy.plugin import AttributeContext
 from mypy.types import CallableType, Type, TypeVarType, get_proper_type
 
 from mypy_plugin._compat.types import nested_types
-from mypy_plugin._hooks import operations, sequential, transforms
-from mypy_plugin._hooks.annotations import Annotations, record_default, refuse_axis_subclass
+from mypy_plugin._hooks import defaults, fields, operations, records, sequential, transforms
+from mypy_plugin._hooks.annotations import Annotations, refuse_axis_subclass
 from mypy_plugin._hooks.calls import Calls
 from mypy_plugin._hooks.values import ValueHooks
 from mypy_plugin._reporting.guard import Hook, HookPair
 from mypy_plugin._types.encode import Encoder
-from mypy_plugin._types.kinds import is_bounded_by, is_form, is_named_axis
+from mypy_plugin._types.kinds import is_form, is_named_axis
 from mypy_plugin._types.names import (
     ARITHMETIC,
     CSR,
-    INT,
     SEQUENTIAL,
     TENSOR,
     TRANSFORMED,
     in_library,
 )
-from mypy_plugin._types.scope import carries_sizes, mentions_shapes, takes_dims
+from mypy_plugin._types.scope import carries_sizes, is_generic_in_sizes, mentions_shapes, takes_dims
 from shapely_ad._shapes.rules import RULES
 
 _NONE: HookPair = None, None
 _OPERATORS = {
     f"{ARITHMETIC}.{name}": name for name in ("Add", "Sub", "Mul", "Div", "Given", "OrAny")
 }
+_CALLABLES = "typing.Callable", "collections.abc.Callable"
 _OP_PREFIXES = {
     "_tensor": "",
     "_batches": "",
@@ -71,13 +71,20 @@ class Hooks:
         self._shaped: dict[str, tuple[Type, bool]] = {}
 
     def for_annotation(self, fullname: str) -> Hook | None:
-        if self._annotations.hands_back() or not _may_have_shapes(fullname):
+        if self._annotations.hands_back():
             return None
+        if not _may_have_shapes(fullname):
+            return self._annotations.function if fullname in _CALLABLES else None
         if fullname in _OPERATORS:
             return partial(self._annotations.operator, _OPERATORS[fullname])
-        if takes_dims(self._node(fullname)):
+        node = self._node(fullname)
+        if takes_dims(node):
             return partial(self._annotations.generic, fullname)
-        return None
+        if self._annotations.is_nested or in_library(fullname):
+            return None
+        # The variable of `def f[N: int]` has a full name, but is in no table.
+        unlisted = node is None and not _is_local(fullname)
+        return self._annotations.variable if unlisted or isinstance(node, TypeVarExpr) else None
 
     def for_base_class(self, fullname: str) -> Hook | None:
         base = self._node(fullname) if _may_have_shapes(fullname) else None
@@ -86,7 +93,7 @@ class Hooks:
         return None
 
     def for_assigned_call(self, fullname: str) -> Hook | None:
-        return record_default if fullname == f"{ARITHMETIC}.default" else None
+        return defaults.record_field if fullname == defaults.DEFAULT else None
 
     def for_attribute(self, fullname: str) -> Hook | None:
         if hook := self._values.for_attribute(fullname):
@@ -99,12 +106,7 @@ class Hooks:
             is_property = isinstance(node, Decorator) and node.var.is_property
             return partial(operations.attribute, self._encode, op) if is_property else None
         declared = _type_of(self._node(fullname))
-        if declared is not None and any(map(is_form, nested_types(declared))):
-            return self._work_out_attribute
-        return None
-
-    def _work_out_attribute(self, ctx: AttributeContext) -> Type:
-        return self._encode.canonical(ctx.default_attr_type)
+        return None if declared is None else fields.hook_for(self._encode, declared)
 
     def for_function(self, fullname: str) -> HookPair:
         if hook := self._values.for_function(fullname):
@@ -113,16 +115,18 @@ class Hooks:
             return None, partial(operations.call_builtin, self._encode, fullname)
         if not _may_have_shapes(fullname):
             return _NONE
-        if "." not in fullname:  # A local name, whose signature only the hook can see.
+        if _is_local(fullname):  # Only the hook can see its signature.
             return self._user_call
         node = self._node(fullname)
         if in_library(fullname):
             return self._library_function_hooks(fullname, node)
+        if isinstance(node, TypeInfo) and node.typeddict_type is not None:
+            computed = node.is_generic() and any(map(is_form, nested_types(node.typeddict_type)))
+            return None, partial(records.build, self._encode, node) if computed else None
         if isinstance(node, TypeInfo):
-            sized = any(is_bounded_by(variable, INT) for variable in node.defn.type_vars)
             constructor = node.get("__init__" if node.tuple_type is None else "__new__")
             shaped = constructor is not None and self._is_shaped(fullname, constructor.node)
-            return self._user_call if sized or shaped else _NONE
+            return self._user_call if shaped or is_generic_in_sizes(node) else _NONE
         return self._user_call if self._is_shaped(fullname, node) else _NONE
 
     def _library_function_hooks(self, fullname: str, node: SymbolNode | None) -> HookPair:
@@ -148,8 +152,17 @@ class Hooks:
             return partial(transforms.hide_signature, self._encode), partial(
                 transforms.call_transformed, self._encode
             )
-        info = self._node(owner) if _may_have_shapes(owner) else None
+        if not _may_have_shapes(owner):
+            return _NONE
+        if "@" in owner:  # A local class.
+            return self._user_call
+        info = self._node(owner)
         definer = info.get_containing_type_info(name) if isinstance(info, TypeInfo) else None
+        # A class that is held in a field is called as a method, but under its own name.
+        if (definer is None or isinstance(definer.names[name].node, TypeInfo)) and "." in fullname:
+            return (
+                self.for_function(fullname) if isinstance(self._node(fullname), TypeInfo) else _NONE
+            )
         return _NONE if definer is None else self._inherited_hooks(definer, name)
 
     def _inherited_hooks(self, definer: TypeInfo, name: str) -> HookPair:
@@ -164,7 +177,9 @@ class Hooks:
             return None, self._calls.match_shapes if self._is_shaped(node.fullname, node) else None
         # The signature of a field such as `__call__: F` is seen only once F is filled in.
         is_open = isinstance(node, Var) and isinstance(get_proper_type(node.type), TypeVarType)
-        shaped = is_open or self._is_shaped(f"{definer.fullname}.{name}", node)
+        # A class method that is called on its class sets the class's own variables.
+        builds = isinstance(node, Decorator) and node.func.is_class and is_generic_in_sizes(definer)
+        shaped = is_open or builds or self._is_shaped(f"{definer.fullname}.{name}", node)
         return self._user_call if shaped else _NONE
 
     def _op_hooks(self, op: str) -> HookPair:
@@ -192,6 +207,10 @@ class Hooks:
 
 def _may_have_shapes(fullname: str) -> bool:
     return fullname.partition(".")[0] not in _SHAPELESS
+
+
+def _is_local(fullname: str) -> bool:
+    return "." not in fullname or "@" in fullname
 
 
 def _type_of(node: SymbolNode | None) -> Type | None:

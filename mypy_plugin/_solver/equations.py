@@ -48,6 +48,12 @@ class Equations:
         self._equations: list[Equation] = []
         self._sources: dict[Symbol, Equation] = {}
 
+    def fork(self) -> Equations:
+        forked = Equations(set(self.unknowns))
+        forked.values, forked._sources = dict(self.values), dict(self._sources)
+        forked._equations = list(self._equations)
+        return forked
+
     def add(self, equation: Equation) -> None:
         if not isinstance(equation.declared, Unknown):
             self._equations.append(equation)

@@ -1,11 +1,12 @@
-"""Matching the arguments of a call against a signature that has shapes in it."""
+"""Matching the type of an argument against a declared one that has shapes in it."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
+from copy import copy
 from dataclasses import dataclass
 
-from mypy.nodes import DictExpr, Expression, ListExpr, RefExpr, StarExpr
+from mypy.nodes import Expression
 from mypy.types import (
     AnyType,
     CallableType,
@@ -14,6 +15,7 @@ from mypy.types import (
     ProperType,
     TupleType,
     Type,
+    TypedDictType,
     TypeType,
     TypeVarId,
     TypeVarLikeType,
@@ -27,16 +29,18 @@ from mypy.types import (
 
 from mypy_plugin._compat.site import Argument, Site
 from mypy_plugin._compat.types import (
-    any_type,
     bindings,
-    erase_typevars,
     expand_type,
     is_subtype,
-    map_instance_to_supertype,
+    is_subtype_covariantly,
     nested_types,
     replace_instances,
 )
+from mypy_plugin._solver import containers
 from mypy_plugin._solver.equations import Equation, Equations
+from mypy_plugin._solver.outlines import loosened as loosened
+from mypy_plugin._solver.outlines import outline
+from mypy_plugin._solver.specs import SpecSolver, Trouble, attempt
 from mypy_plugin._types.decode import (
     as_dim,
     as_element,
@@ -47,33 +51,19 @@ from mypy_plugin._types.decode import (
     variable_symbol,
 )
 from mypy_plugin._types.encode import Encoder
-from mypy_plugin._types.kinds import has_spec, is_bounded_by, is_form, members
+from mypy_plugin._types.kinds import fixed_items, has_spec, is_bounded_by, is_form, members
 from mypy_plugin._types.names import DTYPE, INT
-from mypy_plugin._types.scope import mentions_shapes
+from mypy_plugin._types.scope import mentions_shapes, stands_for
 from shapely_ad._shapes.arguments import is_dim
-from shapely_ad._shapes.dims import (
-    ANY,
-    ANY_AXES,
-    UNKNOWN,
-    UNKNOWN_AXES,
-    Pack,
-    Shape,
-    Symbol,
-    symbol,
-)
-from shapely_ad._shapes.dtypes import (
-    AnyDType,
-    DTypeVar,
-    Element,
-    IndexInto,
-    decay,
-    show_dtype,
-    upper_bound,
-)
+from shapely_ad._shapes.dims import ANY, ANY_AXES, UNKNOWN, Pack, symbol
+from shapely_ad._shapes.dtypes import AnyDType, DTypeVar, IndexInto, decay
 from shapely_ad._shapes.errors import DTypeError, ShapeError
 from shapely_ad._shapes.findings import unchecked
-from shapely_ad._shapes.values import ANY_TENSOR, AxisName, Spec, join_dtypes, pack_position
-from shapely_ad._shapes.wording import counted, show_shape
+from shapely_ad._shapes.values import ANY_TENSOR, AxisName
+
+# Each further choice multiplies the trials, so those beyond this many wait their turn.
+_LOOKAHEAD = 4
+_MAX_DEPTH = 16
 
 
 @dataclass(frozen=True)
@@ -85,84 +75,76 @@ class Callback:
     label: str
 
 
-def loosened(typ: Type, variables: Iterable[TypeVarLikeType], encode: Encoder) -> Type:
-    """`typ` with `Any` for all that a `Unifier` checks. mypy is left to check the rest."""
+@dataclass(frozen=True)
+class _Choice:
+    """An argument that only its shape can assign to a member of the declared union."""
 
-    def loosen(instance: Instance) -> Type | None:
-        if has_spec(instance):
-            return encode.opened(instance)
-        return any_type() if is_form(instance) else None
-
-    return erase_typevars(replace_instances(typ, loosen), {variable.id for variable in variables})
+    options: tuple[ProperType, ...]
+    argument: Argument
+    label: str
 
 
 class Unifier:
+    """Call `match` for each argument, then `solve`, then `verify`."""
+
     def __init__(self, site: Site, encode: Encoder, variables: Sequence[TypeVarLikeType]) -> None:
         self._site = site
         self._encode = encode
         self._variables = variables
-        self._ours = {variable_symbol(variable) for variable in variables}
-        self.equations = Equations(set(self._ours))
-        self._packs: dict[Symbol, Shape] = {}
-        self._dtypes: dict[Symbol, Element] = {}
+        self._specs = SpecSolver(map(variable_symbol, variables))
+        self._choices: list[_Choice] = []
+        self._within: list[tuple[Type, Argument]] = []
         self.callbacks: list[Callback] = []
+
+    @property
+    def equations(self) -> Equations:
+        return self._specs.equations
 
     def match(self, declared: Type, argument: Argument, label: str) -> None:
         """Collect what `argument` must satisfy. Raise at once for a wrong rank or dtype."""
-        formal, actual = get_proper_type(declared), get_proper_type(argument.type)
-        if isinstance(formal, UnpackType) or not self.concerns(formal):
+        formal = get_proper_type(declared)
+        if has_spec(formal):
+            self._match(formal, argument, label)
+        elif isinstance(formal, UnpackType) or not self.concerns(formal):
             return
-        if (
-            isinstance(actual, TypeVarType)
-            and not is_bounded_by(actual, INT)
-            and not self._is_ours(formal)
-        ):
-            actual = get_proper_type(actual.upper_bound)
-        if self._is_ours(formal) or is_form(formal):
-            self._match_variable(formal, actual, label)
-        elif isinstance(actual, AnyType | UninhabitedType):
-            self._match_any(formal, label)
-        elif isinstance(formal, UnionType):
-            for member in members(actual):
-                self._match_one_of(members(formal), member, label)
-        elif has_spec(formal):
-            if specs := [
-                as_spec(m) for m in members(actual) if has_spec(m) and m.type is formal.type
-            ]:
-                self._match_tensor(as_spec(formal), as_spec_of(specs), label)
-        elif isinstance(actual, UnionType):
-            for member in members(actual):
-                self.match(formal, Argument(member), label)
-        elif isinstance(formal, CallableType):
-            self.callbacks.append(Callback(formal, argument, label))
-        elif isinstance(formal, TypeType):
-            self._match_class(formal.item, as_value(actual), label)
-        elif isinstance(formal, TupleType) and isinstance(actual, TupleType):
-            self.match_items(formal.items, actual.items, label)
-        elif isinstance(formal, Instance):
-            self._match_instance(formal, actual, argument, label)
+        elif len(self._within) > _MAX_DEPTH:
+            unchecked(f"{label} is nested too deeply to follow")
+        elif (formal, argument) not in self._within:  # A recursive type meets itself again.
+            self._within.append((formal, argument))
+            try:
+                self._match(formal, argument, label)
+            finally:
+                self._within.pop()
 
     def match_items(self, declared: Sequence[Type], actual: Sequence[Type], label: str) -> None:
         """The items of a tuple, the arguments of a generic class, or those given to `*args`."""
-        if any(isinstance(item, UnpackType) for item in declared):
-            self._match_shape(as_shape(declared), as_shape(actual), label)
-        elif len(declared) == len(actual):
-            for formal, item in zip(declared, actual, strict=True):
-                self.match(formal, Argument(item), label)
+        pairs = containers.aligned(declared, actual)
+        if pairs is None and any(isinstance(item, UnpackType) for item in declared):
+            self._specs.match_shape(as_shape(declared), as_shape(actual), label)
+        for formal, item in pairs or ():
+            self.match(formal, Argument(item), label)
+
+    def solve(self) -> None:
+        """Find the dims, and then the member of each declared union that fits them."""
+        self.equations.solve()
+        while self._choices:
+            choice = self._choices.pop(0)
+            options = choice.options
+            best = min(options, key=lambda option: self._trouble_with(option, choice, _LOOKAHEAD))
+            self._match(best, choice.argument, choice.label)
+            self.equations.solve()
+
+    def verify(self) -> None:
+        self._specs.verify()
+        self.check_bounds()
 
     def concerns(self, typ: Type) -> bool:
         return mentions_shapes(typ) or any(map(self._is_ours, nested_types(typ)))
 
     def is_settled(self, typ: Type) -> bool:
         """Whether the arguments so far have given every dim in `typ` a value."""
-        for variable in filter(self._is_ours, nested_types(typ)):
-            assert isinstance(variable, TypeVarLikeType)
-            key = variable_symbol(variable)
-            if not any(
-                key in found for found in (self.equations.values, self._packs, self._dtypes)
-            ):
-                return False
-        return True
+        variables = (part for part in nested_types(typ) if isinstance(part, TypeVarLikeType))
+        return all(self._specs.has_value(variable_symbol(v)) for v in variables if self._is_ours(v))
 
     def substitute(self, typ: Type) -> Type:
         """A type of the signature, in the caller's terms."""
@@ -179,7 +161,11 @@ class Unifier:
 
     def check_bounds(self) -> None:
         for variable in self._variables:
-            if is_bounded_by(variable, INT) and self.is_settled(variable):
+            if not isinstance(variable, TypeVarType) or not self.is_settled(variable):
+                continue
+            if variable.values:
+                self._check_constraints(variable)
+            elif is_bounded_by(variable, INT):
                 value = self._encode.dim(self.equations.resolve(as_dim(variable)))
                 unbounded = isinstance(value, TypeVarType) and not is_bounded_by(value, INT)
                 if not unbounded and not is_subtype(value, variable.upper_bound):
@@ -188,192 +174,179 @@ class Unifier:
                         f"{self._site.show(variable.upper_bound)}. Name the axis with realize"
                     )
 
+    def _check_constraints(self, variable: TypeVarType) -> None:
+        value, allowed = self._value_of(variable), UnionType(variable.values)
+        given = (
+            UnionType(value.values) if isinstance(value, TypeVarType) and value.values else value
+        )
+        if not is_subtype(given, allowed):
+            failure = DTypeError if stands_for(variable, DTYPE) else ShapeError
+            options = " or ".join(map(self._site.show, variable.values))
+            raise failure(
+                f"{variable.name} would be {self._site.show(value)}, but must be {options}"
+            )
+
     def _is_ours(self, typ: Type) -> bool:
-        return isinstance(typ, TypeVarLikeType) and variable_symbol(typ) in self._ours
+        return isinstance(typ, TypeVarLikeType) and variable_symbol(typ) in self._specs.unknowns
 
     def _value_of(self, variable: TypeVarLikeType) -> Type:
         key = variable_symbol(variable)
         if isinstance(variable, TypeVarTupleType):
-            shape = self._packs.get(key, (ANY_AXES,))
+            shape = self._specs.packs.get(key, (ANY_AXES,))
             dims = (d if isinstance(d, Pack) else self.equations.resolve(d) for d in shape)
             return self._encode.tuple(self._encode.shape(tuple(dims)))
-        if key in self._dtypes or is_bounded_by(variable, DTYPE):
-            return self._encode.element(self._dtypes.get(key, AnyDType))
+        if key in self._specs.dtypes or stands_for(variable, DTYPE):
+            dtype = self._specs.dtypes.get(key, AnyDType)
+            # The body was checked with each constraint itself, and an Index is only like one.
+            is_constrained = isinstance(variable, TypeVarType) and variable.values
+            return self._encode.element(decay(dtype) if is_constrained else dtype)
         dim = self.equations.resolve(symbol(key))
         keeps_bound = dim == UNKNOWN and is_bounded_by(variable, INT)
         return variable.upper_bound if keeps_bound else self._encode.dim(dim)
 
+    def _match(self, formal: ProperType, argument: Argument, label: str) -> None:
+        actual, node = get_proper_type(argument.type), argument.expression
+        if self._is_ours(formal) or is_form(formal):
+            self._match_variable(formal, actual, label)
+            return
+        if isinstance(actual, TypeVarType) and not is_bounded_by(actual, INT):
+            actual = get_proper_type(actual.upper_bound)
+        if isinstance(actual, AnyType):
+            self._match_any(formal, label)
+        elif isinstance(formal, UnionType):
+            self._match_union(members(formal), members(actual), node, label)
+        elif has_spec(formal):
+            self._match_tensor(formal, members(actual), label)
+        elif isinstance(actual, UnionType):
+            alike = [containers.seen_as(member, formal) for member in members(actual)]
+            for member in containers.merged(alike):
+                self._match(formal, Argument(member), label)
+        elif isinstance(formal, CallableType):
+            self.callbacks.append(Callback(formal, argument, label))
+        elif isinstance(formal, TypeType):
+            self._match_class(formal.item, as_value(actual), label)
+        elif isinstance(formal, TupleType) and isinstance(actual, TupleType):
+            self._match_tuple(formal, actual, node, label)
+        elif isinstance(formal, TupleType) and isinstance(actual, Instance):
+            if actual.type.fullname == "builtins.tuple":
+                self.match_items(formal.items, [UnpackType(actual)], label)
+        elif isinstance(formal, TypedDictType) and isinstance(actual, TypedDictType):
+            for key, field in containers.fields(self._site, actual, node).items():
+                if key in formal.items:
+                    self.match(formal.items[key], field, f'"{key}" of {label}')
+        elif isinstance(formal, Instance) and not isinstance(actual, UninhabitedType):
+            self._match_instance(formal, actual, node, label)
+
     def _match_variable(self, formal: ProperType, actual: ProperType, label: str) -> None:
         if (
-            is_bounded_by(formal, DTYPE)
-            or is_bounded_by(actual, DTYPE)
+            stands_for(formal, DTYPE)
+            or stands_for(actual, DTYPE)
             or (isinstance(actual, Instance) and actual.type.has_base(DTYPE))
         ):
-            self._match_dtype(as_element(formal), as_element(actual), label)
+            self._specs.match_dtype(as_element(formal), as_element(actual), label)
         elif isinstance(actual, TypeVarType) or is_dim(as_value(actual)):
             self.equations.add(Equation(as_dim(formal), as_dim(actual), label))
 
     def _match_any(self, formal: ProperType, label: str) -> None:
-        if has_spec(formal):
-            self._match_tensor(as_spec(formal), ANY_TENSOR, label)
-            return
-        for part in nested_types(formal):
+        tensors = [part for part in nested_types(formal) if has_spec(part)]
+        for tensor in tensors:
+            self._specs.match_tensor(as_spec(tensor), ANY_TENSOR, label)
+        for part in () if has_spec(formal) else dict.fromkeys(nested_types(formal)):
             if isinstance(part, TypeVarType) and self._is_ours(part):
                 self.equations.add(Equation(as_dim(part), ANY, label))
 
-    def _match_one_of(self, options: list[ProperType], actual: ProperType, label: str) -> None:
-        if isinstance(actual, NoneType):
-            return
-        fitting = [
-            o for o in options if is_subtype(actual, loosened(o, self._variables, self._encode))
-        ]
-        workable = (o for o in fitting if len(fitting) > 1 and self._would_match(o, actual))
-        if chosen := next(workable, fitting[0] if fitting else None):
-            self.match(chosen, Argument(actual), label)
+    def _match_tensor(self, formal: Instance, given: list[ProperType], label: str) -> None:
+        specs = [as_spec(m) for m in given if has_spec(m) and m.type is formal.type]
+        specs += [ANY_TENSOR for member in given if isinstance(member, AnyType)]
+        if specs:
+            self._specs.match_tensor(as_spec(formal), as_spec_of(specs), label)
 
-    def _would_match(self, formal: ProperType, actual: ProperType) -> bool:
-        trial = Unifier(self._site, self._encode, self._variables)
-        try:
-            trial.match(formal, Argument(actual), "")
-            trial.equations.solve()
-            trial.equations.verify()
-        except (ShapeError, DTypeError, IndexError):
-            return False
-        return True
+    def _match_union(
+        self,
+        options: list[ProperType],
+        given: list[ProperType],
+        node: Expression | None,
+        label: str,
+    ) -> None:
+        options = [option for option in options if not isinstance(option, NoneType)]
+        outlines = [outline(option, self._variables, self._encode) for option in options]
+        by_fit: dict[tuple[ProperType, ...], list[ProperType]] = {}
+        for member in given:
+            pairs = zip(options, outlines, strict=True)
+            fitting = tuple(
+                option for option, wanted in pairs if is_subtype_covariantly(member, wanted)
+            )
+            by_fit.setdefault(fitting, []).append(member)
+        source = node if len(given) == 1 else None
+        for fitting, group in by_fit.items():
+            if len(fitting) == 1:
+                self.match(fitting[0], Argument(UnionType.make_union(group), source), label)
+            elif fitting:
+                self._choices += [_Choice(fitting, Argument(m, source), label) for m in group]
+
+    def _trouble_with(self, option: ProperType, choice: _Choice, lookahead: int) -> Trouble:
+        """How the call would fare with this option, and the best ones for the choices after it."""
+        trial = copy(self)
+        trial._specs, trial._choices, trial.callbacks = self._specs.fork(), [*self._choices], []
+        if attempt(lambda: trial._match(option, choice.argument, choice.label)) >= Trouble.REFUTED:
+            return Trouble.MISSHAPEN
+        trouble = max(attempt(trial.equations.solve), attempt(trial.verify))
+        if trouble >= Trouble.REFUTED or not trial._choices or not lookahead:
+            return trouble
+        after = trial._choices.pop(0)
+        return max(
+            trouble, min(trial._trouble_with(o, after, lookahead - 1) for o in after.options)
+        )
 
     def _match_class(self, formal: ProperType, value: object, label: str) -> None:
         if isinstance(value, AxisName):
             self.equations.add(Equation(as_dim(formal), value.dim, label))
-        elif isinstance(value, DTypeVar | IndexInto | type) and is_bounded_by(formal, DTYPE):
-            self._match_dtype(as_element(formal), decay(value), label)
+        elif isinstance(value, DTypeVar | IndexInto | type) and stands_for(formal, DTYPE):
+            self._specs.match_dtype(as_element(formal), decay(value), label)
+
+    def _match_tuple(
+        self, formal: TupleType, actual: TupleType, node: Expression | None, label: str
+    ) -> None:
+        declared, written = fixed_items(formal), containers.written_items(node)
+        if (
+            declared is None
+            or written is None
+            or not len(declared) == len(written) == actual.length()
+        ):
+            self.match_items(formal.items, actual.items, label)
+            return
+        for item, typ, source in zip(declared, actual.items, written, strict=True):
+            self.match(item, Argument(typ, source), label)
 
     def _match_instance(
-        self, formal: Instance, actual: ProperType, argument: Argument, label: str
+        self, formal: Instance, actual: ProperType, node: Expression | None, label: str
     ) -> None:
-        is_container = bool(formal.args) and formal.type.module_name in ("builtins", "typing")
-        node = argument.expression
-        if is_container and isinstance(actual, TupleType):
-            items = [Argument(item) for item in actual.items if not isinstance(item, UnpackType)]
-        elif is_container and (written := _written_items(node)) is not None:
-            items = [Argument(self._site.type_of(item), item) for item in written]
-        else:
-            if is_container and node is not None and not isinstance(node, RefExpr):
-                # mypy gave a fresh container the loosened type that it expected of it.
-                actual = self._site.infer_quietly(node)
+        if not containers.is_container(formal):
             self._match_arguments(formal, actual, label)
-            return
-        for item in items:
-            self.match(formal.args[-1], item, label)
+        elif (written := containers.written_items(node)) is not None:
+            for item in written:
+                self.match(formal.args[-1], Argument(self._site.type_of(item), item), label)
+        elif isinstance(actual, TupleType):
+            for typ in actual.items:
+                self.match(formal.args[-1], Argument(containers.item_of(typ)), label)
+        elif node is not None and containers.is_fresh(node):
+            # mypy gave a fresh container the loosened type that it expected of it.
+            given = members(self._site.infer_quietly(node))
+            for member in containers.merged([containers.seen_as(m, formal) for m in given]):
+                self._match_arguments(formal, member, label)
+        else:
+            self._match_arguments(formal, actual, label)
+            if containers.admits_other_shapes(formal, containers.seen_as(actual, formal)):
+                unchecked(
+                    f"{label} is declared to hold tensors of other shapes too, so none must be "
+                    "put in it. If it is only read, declare a Sequence or a Mapping"
+                )
 
     def _match_arguments(self, formal: Instance, actual: ProperType, label: str) -> None:
-        instance = actual.partial_fallback if isinstance(actual, TupleType) else actual
-        if isinstance(instance, Instance) and instance.type.has_base(formal.type.fullname):
-            self.match_items(
-                formal.args, map_instance_to_supertype(instance, formal.type).args, label
-            )
+        instance = containers.seen_as(actual, formal)
+        if isinstance(instance, Instance) and instance.type is formal.type:
+            self.match_items(formal.args, instance.args, label)
             return
         for variable, value in bindings(formal, actual):  # A protocol.
             if isinstance(variable, TypeVarType):
                 self.match(variable, Argument(value), label)
-
-    def _match_tensor(self, declared: Spec, actual: Spec, label: str) -> None:
-        self._match_shape(declared.shape, actual.shape, label)
-        self._match_dtype(declared.dtype, actual.dtype, label)
-
-    def _match_dtype(self, declared: Element, actual: Element, label: str) -> None:
-        if isinstance(declared, DTypeVar) and declared.symbol in self._ours:
-            self._bind_dtype(declared, actual, label)
-        elif actual is AnyDType or declared is AnyDType:
-            if isinstance(declared, IndexInto):
-                self.equations.add(Equation(declared.size, ANY, label))
-        elif isinstance(declared, IndexInto) and isinstance(actual, IndexInto):
-            size = actual.size
-            self.equations.add(Equation(declared.size, size, label, " as its Index", IndexError))
-        elif declared != actual and not (
-            isinstance(declared, type) and issubclass(upper_bound(actual), declared)
-        ):
-            raise _wrong_dtype(declared, actual, label)
-
-    def _bind_dtype(self, variable: DTypeVar, actual: Element, label: str) -> None:
-        if actual is AnyDType:
-            return
-        if not issubclass(upper_bound(actual), variable.bound):
-            raise _wrong_dtype(variable.bound, actual, label)
-        earlier = self._dtypes.setdefault(variable.symbol, actual)
-        if decay(earlier) != decay(actual):
-            raise _wrong_dtype(decay(earlier), actual, label)
-        self._dtypes[variable.symbol] = join_dtypes(earlier, actual)
-
-    def _match_shape(self, declared: Shape, actual: Shape, label: str) -> None:
-        pack = pack_position(declared)
-        gap = None if pack is None else declared[pack]
-        if ANY_AXES in actual:
-            if len(declared) != 1 or pack is None:
-                unchecked(f"{label} must be {show_shape(declared)}")
-            for dim in declared:
-                self.equations.add(Equation(dim, ANY, label))
-            return
-        if (
-            pack is not None
-            and isinstance(gap, Pack)
-            and (gap.symbol is None or gap.symbol in self._ours)
-        ):
-            end = len(actual) - (len(declared) - pack - 1)
-            middle = actual[pack:end] if end >= pack else None
-            if middle is None or pack_position(actual[:pack] + actual[end:]) is not None:
-                raise _wrong_rank(declared, actual, label)
-            declared = declared[:pack] + self._pack_dims(gap, middle, label) + declared[pack + 1 :]
-        if len(declared) != len(actual):
-            raise _wrong_rank(declared, actual, label)
-        for place, (formal, dim) in enumerate(zip(declared, actual, strict=True)):
-            if (isinstance(formal, Pack) or isinstance(dim, Pack)) and formal != dim:
-                raise _wrong_rank(declared, actual, label)
-            self.equations.add(Equation(formal, dim, label, f" at axis {place}"))
-
-    def _pack_dims(self, pack: Pack, found: Shape, label: str) -> Shape:
-        """What a pack stands for: an unknown for each axis that its first use found."""
-        if pack.symbol is None:
-            return tuple(dim if isinstance(dim, Pack) else UNKNOWN for dim in found)
-        if pack.symbol not in self._packs:
-            names = [Symbol(f"{pack.symbol}[{i}]", pack.symbol.scope) for i in range(len(found))]
-            self.equations.unknowns.update(names)
-            self._packs[pack.symbol] = tuple(
-                dim if isinstance(dim, Pack) else symbol(name)
-                for dim, name in zip(found, names, strict=True)
-            )
-        elif UNKNOWN_AXES in found:
-            unchecked(f"{label} must have the axes {pack}")
-        return self._packs[pack.symbol]
-
-
-def _written_items(node: Expression | None) -> list[Expression] | None:
-    """The items of a list display or the values of a dict display, whose types mypy joins."""
-    if isinstance(node, ListExpr) and not any(isinstance(i, StarExpr) for i in node.items):
-        return node.items
-    if isinstance(node, DictExpr) and all(key is not None for key, _ in node.items):
-        return [value for _, value in node.items]
-    return None
-
-
-def _wrong_rank(declared: Shape, actual: Shape, label: str) -> ShapeError:
-    if UNKNOWN_AXES in actual:
-        fix = "Its rank is known only at run time: claim its shape with realize"
-    elif pack_position(actual) is None and pack_position(declared) is None:
-        fix = f"Give it {counted(len(declared), 'axis', 'axes')}, not {len(actual)}"
-    else:
-        fix = "Check the number of axes"
-    return ShapeError(
-        f"{label} is {show_shape(actual)} where the signature has {show_shape(declared)}. {fix}"
-    )
-
-
-def _wrong_dtype(declared: Element, actual: Element, label: str) -> DTypeError:
-    if isinstance(declared, IndexInto):
-        fix = "Check its range with sa.indices"
-    elif isinstance(actual, type) and issubclass(upper_bound(declared), actual):
-        fix = "Claim its dtype with realize(..., dtype=...)"
-    else:
-        fix = "Convert it with astype"
-    return DTypeError(
-        f"{label} is {show_dtype(actual)} where the signature has {show_dtype(declared)}. {fix}"
-    )

@@ -1,0 +1,75 @@
+# mypy: enable-error-code="shape-unchecked"
+"""What a call of a user's function leaves to run time is listed, and nothing else is."""
+
+from collections import deque
+from collections.abc import Mapping, Sequence
+from typing import Any, Generic, assert_type
+
+from prelude import B, N, S, T
+
+import shapely_ad as sa
+from shapely_ad import F32, Add, Tensor, nn
+
+Bare = Tensor[Any, *tuple[Any, ...]]
+
+
+class Gate(nn.Module, Generic[N]):
+    def __init__(self, n_in: N, n_out: N) -> None:
+        self.total = sa.ones((n_in,)) + sa.ones((n_out,))
+
+    def __call__(self, x: Tensor[F32, N]) -> Tensor[F32, N]:
+        return x + self.total
+
+    def count(self, x: Tensor[F32, int]) -> None: ...
+
+
+def overlay(a: N, b: N) -> None:
+    sa.ones((a,)) + sa.ones((b,))
+
+
+def two_sizes(n: int, unknown: Gate[int], u: Tensor[F32, int]) -> None:
+    assert_type(Gate(3, 3), Gate[3])
+    assert_type(Gate(3, 4), Gate[int])  # E: shape-unchecked "n_out" has 4
+    Gate(n, n)  # E: shape-unchecked must fit N
+    overlay(3, 4)  # E: shape-unchecked "b" has 4
+    unknown(u)  # E: shape-unchecked a size of the object is int
+    unknown.count(u)
+
+
+def remember(history: list[Tensor[F32, int]]) -> None: ...
+def store(table: dict[str, Bare], queue: deque[Tensor[F32, int]] | None = None) -> None: ...
+def read(xs: Sequence[Tensor[F32, int]], table: Mapping[str, Bare]) -> None: ...
+def alike(history: list[Tensor[F32, N]]) -> None: ...
+
+
+def mutable(x: Tensor[F32, 3], any_size: list[Tensor[F32, int]]) -> None:
+    history, table, queue = [x], {"x": x}, deque([x])
+    remember(any_size)
+    remember([x])
+    remember(list(history))
+    remember(history[:])
+    read(history, table)
+    alike(history)
+    remember(history)  # E: shape-unchecked declare a Sequence
+    store(table)  # E: shape-unchecked "table"
+    store({}, queue)  # E: shape-unchecked "queue"
+
+
+def rows(x: Tensor[F32, B, 3]) -> None: ...
+def keep(x: Tensor[F32, *S]) -> None: ...
+def both(a: Tensor[F32, *S], b: Tensor[F32, *S]) -> None: ...
+def step(x: Tensor[F32, T], past: list[Tensor[F32, N]]) -> list[Tensor[F32, Add[N, T]]]:
+    return [sa.concat((p, x)) for p in past]
+
+
+def unknown(data: Any, bare: Bare, x: Tensor[F32, 3], u: Tensor[F32, int, 3]) -> None:
+    rows(u)
+    keep(u)
+    keep(bare)
+    read(data if len(x) else [x], {"x": data})  # E: shape-unchecked "xs"
+    rows(data)  # E: shape-unchecked "x" must be (B, 3)
+    alike(data)  # E: shape-unchecked "history" must be (N,)
+    both(x, bare)  # E: shape-unchecked "b" must have the axes *S
+    cache = [sa.zeros((0,))]
+    for _ in range(9):
+        cache = step(x, cache)
