@@ -8,6 +8,10 @@ from mypy.types import CallableType
 from mypy_plugin._compat.site import Site
 
 
+def in_lambda(site: Site) -> bool:
+    return bool(site._checker.expr_checker.in_lambda_expr)
+
+
 def constructor_of(site: Site, info: TypeInfo) -> CallableType | None:
     """The signature of a class, called as a `type[...]` is: it may stand for a subclass."""
     name = NameExpr(info.name)

@@ -17,6 +17,7 @@ from mypy.nodes import (
 )
 from mypy.plugin import FunctionSigContext, MethodContext, MethodSigContext
 from mypy.types import (
+    AnyType,
     CallableType,
     Instance,
     Overloaded,
@@ -24,6 +25,7 @@ from mypy.types import (
     get_proper_type,
 )
 
+from mypy_plugin._compat.calling import in_lambda
 from mypy_plugin._compat.site import Argument, CallContext, Site
 from mypy_plugin._compat.types import (
     bindings,
@@ -56,7 +58,7 @@ from mypy_plugin._types.scope import (
     variables_in,
     variables_in_shapes,
 )
-from shapely_ad._shapes.dims import Unknown
+from shapely_ad._shapes.dims import ANY_AXES, Unknown
 from shapely_ad._shapes.errors import DTypeError, ShapeError
 from shapely_ad._shapes.findings import unchecked
 from shapely_ad._shapes.wording import in_context
@@ -107,7 +109,9 @@ class Calls:
             if isinstance(ctx, MethodContext) and _meets_unknown_size(ctx.type, signature.name):
                 unchecked("a size of the object is int, which the arguments must fit")
 
-        if judge(site, rule, lambda problem: in_context(name, specs, problem)) is FAILED:
+        # A lambda is first seen with parameters of no known shape, and again when it is called.
+        early = in_lambda(site) and any(map(_is_shapeless, given))
+        if judge(site, rule, partial(in_context, name, specs), errors_only=early) is FAILED:
             return ctx.default_return_type
         declared = self._with_other_variables(template, ctx.default_return_type)
         results = [unifier.substitute(declared) for unifier in solutions or [matcher.blank()]]
@@ -147,6 +151,10 @@ class Calls:
         loose = loosened(declared, template.unknowns, self._encode)
         found = {v.id: value for v, value in bindings(loose, inferred) if v.id in others}
         return erase_typevars(expand_type(declared, found), others)
+
+
+def _is_shapeless(typ: Type) -> bool:
+    return isinstance(typ, AnyType) or (has_spec(typ) and ANY_AXES in as_spec(typ).shape)
 
 
 def _meets_unknown_size(owner: Type, method: str | None) -> bool:

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from mypy.nodes import ARG_POS, Block, Expression, FuncDef, LambdaExpr, ReturnStmt
+from mypy.nodes import ARG_POS, ARG_STAR, Block, Expression, FuncDef, LambdaExpr, ReturnStmt
 from mypy.types import CallableType, Instance, Type, get_proper_type
 
 from mypy_plugin._compat.site import Argument, Site
 from mypy_plugin._compat.syntax import captures_locals
-from mypy_plugin._compat.types import any_type, call_signature
+from mypy_plugin._compat.types import any_type, call_signature, make_simplified_union
 from mypy_plugin._types.encode import Encoder
 from mypy_plugin._types.names import in_library
 
@@ -47,14 +47,36 @@ def _remembered_lambda(site: Site, callee: Type) -> Expression | None:
     return None
 
 
+def _parameters(site: Site, node: LambdaExpr, arguments: Sequence[Argument]) -> list[Type] | None:
+    """The type that each parameter of a lambda has in a call, if the call fits it."""
+    positional = [argument.type for argument in arguments if argument.kind == ARG_POS]
+    named = {argument.name: argument.type for argument in arguments if argument.name}
+    if len(positional) + len(named) != len(arguments):
+        return None
+    types: list[Type] = []
+    for parameter in node.arguments:
+        if parameter.kind == ARG_STAR and positional:
+            types.append(make_simplified_union(positional))
+            positional = []
+        elif parameter.kind.is_positional() and positional:
+            types.append(positional.pop(0))
+        elif parameter.variable.name in named:
+            types.append(named.pop(parameter.variable.name))
+        elif parameter.initializer is not None:
+            types.append(site.type_of(parameter.initializer))
+        else:
+            return None
+    return None if positional or named else types
+
+
 def apply(site: Site, encode: Encoder, function: Argument, arguments: Sequence[Argument]) -> Type:
     """The type of `function(*arguments)`, checked as if it were written here."""
     callee = get_proper_type(function.type)
     node = _remembered_lambda(site, callee) or function.expression
-    if isinstance(node, LambdaExpr) and [a.kind for a in arguments] == node.arg_kinds:
+    if isinstance(node, LambdaExpr) and (types := _parameters(site, node, arguments)) is not None:
         # A lambda's parameters had no types when mypy first saw it. Now they do.
-        wanted = function_type(encode, [argument.type for argument in arguments], any_type())
-        inferred = site.infer(node, wanted)
+        wanted = function_type(encode, types, encode.instance("builtins.object"))
+        inferred = site.infer(node, wanted.copy_modified(arg_kinds=node.arg_kinds))
         return inferred.ret_type if isinstance(inferred, CallableType) else any_type()
     unbound = isinstance(callee, CallableType) and not callee.is_bound and callee.definition
     name = unbound.fullname if unbound and in_library(unbound.fullname) else _ANONYMOUS

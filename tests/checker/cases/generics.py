@@ -197,6 +197,8 @@ def activations(x: Tensor[F32, 3]) -> None:
     assert_type(Declared(nn.Dropout(0.1)).act(x), Tensor[F32, 3])
     Mlp(lambda y: y * y.tanh())
     Mlp(lambda y: y.softmax(-1))
+    assert_type(sa.vmap(lambda y, k=2: [y * k])(x), list[Tensor[F32, 3]])
+    Mlp(lambda *ys: ys[0])
     chain([swish, Tensor.tanh], x)
     Mlp(Tensor.sum)  # E: shape the result of "act"
     Mlp(last=swish)  # E: shape the result of "last"

@@ -54,7 +54,7 @@ def total(rows: Rows[B]) -> Tensor[F32, B]:
 
 
 def doubled(rows: Rows[B]) -> Rows[Mul[2, B]]:
-    return {"x": sa.concat((rows["x"], rows["x"]))}
+    return {"x": sa.concat((rows["x"], rows["x"]))}  # new mypy
 
 
 def head(items: Linked[N]) -> Tensor[F32, N]:
@@ -65,7 +65,7 @@ def dictionaries(two: Rows[2], x: Tensor[F32, 2, 3], four: Tensor[F32, 4]) -> No
     assert_type(total(two), Tensor[F32, 2])
     assert_type(total({"x": x, "pairs": four}), Tensor[F32, 2])
     assert_type(total(dict(x=x)), Tensor[F32, 2])  # noqa: C408
-    assert_type(total(Rows(x=x, pairs=four)), Tensor[F32, 2])
+    assert_type(total(Rows(x=x, pairs=four)), Tensor[F32, 2])  # new mypy
     assert_type(total({**two, "pairs": four}), Tensor[F32, 2])
     assert_type(total(doubled(two)), Tensor[F32, 4])
     assert_type(doubled(two)["pairs"], Tensor[F32, 8])
