@@ -1,55 +1,147 @@
-"""Arithmetic on ints that are typed as dims: `b * t` is a `Mul[B, T]`."""
+"""Ints that are typed as dims: `b * t` is a `Mul[B, T]`, and `len(x)` the first dim of `x`."""
 
 from __future__ import annotations
 
-import operator
-from collections.abc import Callable
+from functools import partial
 
-from mypy.nodes import OpExpr
-from mypy.plugin import MethodContext
-from mypy.types import Instance, LiteralType, Type
+from mypy.nodes import AssignmentStmt, CallExpr, Expression, MemberExpr, OpExpr, UnaryExpr
+from mypy.plugin import AttributeContext, FunctionContext, MethodContext
+from mypy.types import Instance, LiteralType, Overloaded, Type
 
+from mypy_plugin._compat.builtin_hooks import int_neg_callback, len_callback
 from mypy_plugin._compat.site import Site
-from mypy_plugin._types.decode import as_value
+from mypy_plugin._reporting.verdicts import leave_unchecked
+from mypy_plugin._types.decode import as_dim
 from mypy_plugin._types.encode import Encoder
-from mypy_plugin._types.kinds import members
+from mypy_plugin._types.formulas import formula, traced_size, typed_size, value_of
+from mypy_plugin._types.kinds import is_tensor, members
 from mypy_plugin._types.names import INT, in_library
 from mypy_plugin._types.scope import mentions_shapes, uses_library
-from shapely_ad._shapes.arguments import is_dim
-from shapely_ad._shapes.dims import Dim, Unknown, divide
+from mypy_plugin._types.usage import Fate, usage_at
+from shapely_ad._shapes.arguments import is_dim, is_sequence
+from shapely_ad._shapes.dims import ANY, UNKNOWN, Dim, Pack, Symbol, atoms
+from shapely_ad._shapes.newtypes import has_newtype
 
-_OPERATORS: dict[str, Callable[[Dim, Dim], Dim]] = {
-    "+": operator.add,
-    "-": operator.sub,
-    "*": operator.mul,
-    "//": lambda a, b: divide(a, b, exact=False),
-}
-METHODS = frozenset(
-    f"__{r}{name}__" for name in ("add", "sub", "mul", "floordiv") for r in ("", "r")
-)
+# A running size that comes from named axes remembers them through these, and no others.
+_TRACKED = frozenset(("+", "-", "*", "//"))
 
 
-def size_arithmetic(encode: Encoder, ctx: MethodContext) -> Type:
-    site, node = Site(ctx.api, ctx.context), ctx.context
-    if not isinstance(node, OpExpr) or node.op not in _OPERATORS:
-        return ctx.default_return_type
+def arithmetic(encode: Encoder, ctx: MethodContext) -> Type:
     # mypy calls this for each member of a union, and may have swapped the operands.
-    left, right = site.known_type(node.left), site.known_type(node.right)
-    if left is None or right is None:
+    site, node = Site(ctx.api, ctx.context), ctx.context
+    if not isinstance(node, OpExpr):
         return ctx.default_return_type
-    a, b = as_value(left), as_value(right)
-    if not (is_dim(a) and is_dim(b)) or isinstance(a, Unknown) or isinstance(b, Unknown):
+    size = formula(site, node, partial(typed_size, site))
+    if size == UNKNOWN or not concerns_us(site, node.left, node.right):
         return ctx.default_return_type
+    operands = [node.left, node.right]
+    if node.op in _TRACKED and not has_newtype(size):
+        return _size_type(site, encode, size, operands)
+    return _offered(site, encode, size, operands, node.op in _TRACKED) or ctx.default_return_type
+
+
+def negative(encode: Encoder, ctx: MethodContext) -> Type:
+    site, node, default = Site(ctx.api, ctx.context), ctx.context, int_neg_callback(ctx)
+    if not isinstance(node, UnaryExpr) or as_dim(default) != UNKNOWN:
+        return default
+    return computed(site, encode, [node.expr]) or default
+
+
+def length(encode: Encoder, ctx: FunctionContext) -> Type:
+    site, default = Site(ctx.api, ctx.context), len_callback(ctx)
+    match ctx.args, ctx.arg_types:
+        case [[MemberExpr(name="shape", expr=tensor)]], _:
+            typ: Type | None = site.known_type(tensor)
+        case _, [[typ]]:
+            pass
+        case _:
+            return default
+    if typ is None or not any(map(is_tensor, members(typ))):
+        return default
+    return computed(site, encode, ctx.args[0]) or default
+
+
+def rank(encode: Encoder, ctx: AttributeContext) -> Type:
+    site, node = Site(ctx.api, ctx.context), ctx.context
+    size = computed(site, encode, [node.expr]) if isinstance(node, MemberExpr) else None
+    return size or ctx.default_attr_type
+
+
+def function(encode: Encoder, ctx: FunctionContext) -> Type:
+    """`int`, `min`, `math.ceil` and their kin."""
+    operands = [node for nodes in ctx.args for node in nodes]
+    return computed(Site(ctx.api, ctx.context), encode, operands) or ctx.default_return_type
+
+
+def fold(encode: Encoder, ctx: FunctionContext) -> Type:
+    """`math.prod` or `sum` of sizes, whose result mypy takes to be of the type of an item."""
+    site, node = Site(ctx.api, ctx.context), ctx.context
+    if not isinstance(node, CallExpr) or len(node.args) != 1:
+        return ctx.default_return_type
+    items = value_of(site, node.args[0])
+    if not (is_sequence(items) and items and all(map(is_dim, items))):
+        return computed(site, encode, node.args) or ctx.default_return_type
+    if not concerns_us(site, *node.args):
+        return ctx.default_return_type
+    callee = site.known_type(node.callee)
+    if isinstance(callee, Overloaded) and any(isinstance(item, Pack) for item in items):
+        site.retract_argument_errors(callee.items[0])  # To mypy the items of `*S` are objects.
+    return computed(site, encode, node.args, keeps_names=True) or encode.instance(INT)
+
+
+def concerns_us(site: Site, *operands: Expression) -> bool:
+    """Whether this is code with tensors. The plugin changes nothing in any other."""
     if in_library(site.module.fullname):
-        return ctx.default_return_type
-    if not (mentions_shapes(left) or mentions_shapes(right) or uses_library(site.module)):
-        return ctx.default_return_type
-    result = encode.dim(_OPERATORS[node.op](a, b))
-    if isinstance(result, LiteralType) and _is_constant(left) and _is_constant(right):
+        return False
+    types = filter(None, map(site.known_type, operands))
+    return any(map(mentions_shapes, types)) or uses_library(site.module)
+
+
+def _offered(
+    site: Site, encode: Encoder, size: Dim, operands: list[Expression], keeps_names: bool = False
+) -> Type | None:
+    """The type of a size that mypy calls an `int`, unless the code counts on its being just that.
+
+    Ops get the size even then, as they read it from the source.
+    """
+    usage, expected = usage_at(site), site.expected_type
+    is_assigned = isinstance(usage.parent(site.context), AssignmentStmt)
+    if size == ANY or (is_assigned and expected is not None and as_dim(expected) == size):
+        return _size_type(site, encode, size, operands)
+    fate = usage.fate(site.context)
+    if fate is Fate.PINNED:
+        return None
+    names = [atom for atom in atoms(size) if isinstance(atom, Symbol) and atom.named]
+    if names and fate is Fate.PASSED and not keeps_names:
+        claim = f"the size is {size}, but as a plain int it does not name an axis. Read x.shape"
+        leave_unchecked(site, "size", claim)
+    return _size_type(site, encode, size, operands)
+
+
+def computed(
+    site: Site, encode: Encoder, operands: list[Expression], keeps_names: bool = False
+) -> Type | None:
+    size = formula(site, site.context, partial(_operand_size, site))
+    if size == UNKNOWN or not concerns_us(site, *operands):
+        return None
+    return _offered(site, encode, size, operands, keeps_names)
+
+
+def _operand_size(site: Site, operand: Expression) -> Dim | None:
+    """No hook types `np.prod(shape)` as a size, since it is not an `int`."""
+    return (traced_size if isinstance(operand, CallExpr) else typed_size)(site, operand)
+
+
+def _size_type(site: Site, encode: Encoder, size: Dim, operands: list[Expression]) -> Type:
+    result = encode.dim(size)
+    if isinstance(result, LiteralType) and all(_is_constant(site, node) for node in operands):
         # Like `12` itself, `3 * 4` is a literal only until it is put in a variable.
         return encode.instance(INT).copy_modified(last_known_value=result)
     return result
 
 
-def _is_constant(typ: Type) -> bool:
-    return all(isinstance(t, Instance) and t.last_known_value is not None for t in members(typ))
+def _is_constant(site: Site, operand: Expression) -> bool:
+    typ = site.known_type(operand)
+    return typ is not None and all(
+        isinstance(t, Instance) and t.last_known_value is not None for t in members(typ)
+    )

@@ -32,12 +32,13 @@ from mypy_plugin._types.kinds import (
     is_bounded_by,
     is_loose,
     is_named_axis,
+    is_size_newtype,
     layer_base,
     members,
 )
 from mypy_plugin._types.names import AXIS, CSR, DTYPE, DTYPES, FORMS, INDEX, INT, TENSOR
 from shapely_ad._shapes import dtypes
-from shapely_ad._shapes.arguments import is_dim
+from shapely_ad._shapes.arguments import LOOSE, is_dim
 from shapely_ad._shapes.dims import (
     ANY,
     ANY_AXES,
@@ -53,6 +54,7 @@ from shapely_ad._shapes.dims import (
     symbol,
 )
 from shapely_ad._shapes.dtypes import AnyDType, DType, DTypeVar, Element, IndexInto
+from shapely_ad._shapes.newtypes import NewTypeSymbol
 from shapely_ad._shapes.values import (
     UNDECIDED,
     UNKNOWN_BOOL,
@@ -111,6 +113,8 @@ def as_dim(typ: Type) -> Dim:
             return element_count(as_shape(proper.args))
         if is_loose(proper):
             return ANY
+        if is_size_newtype(info):
+            return symbol(NewTypeSymbol(info.name, info.fullname, False, Instance(info, [])))
         return _axis_dim(info) if is_named_axis(info) else UNKNOWN
     if isinstance(proper, LiteralType):
         return int(proper.value) if isinstance(proper.value, int) else UNKNOWN
@@ -214,7 +218,7 @@ def _instance_value(instance: Instance) -> object:
         if base.fullname in _PLAIN_VALUES:
             return _PLAIN_VALUES[base.fullname]
         if base.fullname == INT:
-            return as_dim(instance)
+            return LOOSE if is_loose(instance) else as_dim(instance)
         if base.fullname in _SEQUENCES or info.fullname == "typing.Sequence":
             return (Many(as_value(map_instance_to_supertype(instance, base).args[0])),)
     if (layer := layer_base(info)) is not None:

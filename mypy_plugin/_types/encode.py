@@ -20,8 +20,8 @@ from mypy.types import (
 
 from mypy_plugin._compat.types import any_type, nested_types, replace_instances
 from mypy_plugin._types.decode import as_dim
-from mypy_plugin._types.kinds import is_form
-from mypy_plugin._types.names import ARITHMETIC, CSR, DTYPES, FORMS, INDEX, INT, LOOSE, TENSOR
+from mypy_plugin._types.kinds import is_form, mark_loose
+from mypy_plugin._types.names import ARITHMETIC, CSR, DTYPES, FORMS, INDEX, INT, TENSOR
 from shapely_ad._shapes.arguments import is_dim, is_sequence
 from shapely_ad._shapes.dims import (
     ANY_AXES,
@@ -59,6 +59,13 @@ class Encoder:
         assert symbol is not None and isinstance(symbol.node, TypeInfo), f"{fullname} is not loaded"
         return Instance(symbol.node, list(arguments))
 
+    def named(self, fullname: str) -> Type:
+        """A class or an alias with no parameters. NumPy's versions differ in which is which."""
+        symbol = self._lookup(fullname)
+        if symbol is not None and isinstance(symbol.node, TypeAlias):
+            return symbol.node.target
+        return self.instance(fullname)
+
     def behind_alias(self, typ: Type) -> Type:
         symbol = self._lookup(f"{ARITHMETIC}.Same")
         assert symbol is not None and isinstance(symbol.node, TypeAlias), "Same is not loaded"
@@ -78,7 +85,7 @@ class Encoder:
             return self.literal(dim)
         if not isinstance(dim, Poly):
             plain = self.instance(INT)
-            return plain.copy_with_extra_attr(LOOSE, plain) if dim.trusted else plain
+            return mark_loose(plain) if dim.trusted else plain
         added = [self._term(term) for term in dim.terms if term[1] > 0] or [self.literal(0)]
         taken = [self._term(term) for term in dim.terms if term[1] < 0]
         return self._chain("Sub", [self._chain("Add", added), *taken])

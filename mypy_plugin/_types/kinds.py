@@ -8,6 +8,7 @@ from mypy.nodes import (
     TypeInfo,
 )
 from mypy.types import (
+    ExtraAttrs,
     Instance,
     ProperType,
     TupleType,
@@ -18,10 +19,11 @@ from mypy.types import (
     get_proper_type,
 )
 
-from mypy_plugin._types.names import AXIS, CSR, FORMS, LOOSE, TENSOR, WITH_SPEC
+from mypy_plugin._types.names import AXIS, CSR, FORMS, INT, LOOSE, TENSOR, WITH_SPEC
 from shapely_ad._shapes.rules import RULES
 
 _FORMS = frozenset(f"{FORMS}.{name}" for name in ("Add", "Sub", "Mul", "Div", "ExactDiv", "Count"))
+_LOOSE_COLUMN = -2
 
 
 def is_tensor(typ: Type | None) -> TypeGuard[Instance]:
@@ -42,15 +44,36 @@ def is_form(typ: Type) -> TypeGuard[Instance]:
     return isinstance(typ, Instance) and typ.type.fullname in _FORMS
 
 
+def mark_loose(size: Instance) -> Instance:
+    """Mark an `int` twice: the cache keeps only the attribute, and mypy erases that in place
+    whenever it joins the int with another, as it does with the items of any tuple.
+    """
+    size.column = _LOOSE_COLUMN
+    if size.extra_attrs is None:
+        size.extra_attrs = ExtraAttrs({LOOSE: Instance(size.type, [])})
+    return size
+
+
 def is_loose(typ: Type | None) -> bool:
-    """Whether this is an `int` that stands for an `Any`, and so is trusted to be any size."""
-    return (
-        isinstance(typ, Instance) and typ.extra_attrs is not None and LOOSE in typ.extra_attrs.attrs
-    )
+    """Whether this is an `int` that stands for an `Any`, and so is trusted to be any size.
+
+    If it has lost one of its two marks, it gets that back.
+    """
+    if not isinstance(typ, Instance):
+        return False
+    attributes = typ.extra_attrs
+    if typ.column == _LOOSE_COLUMN or (attributes is not None and LOOSE in attributes.attrs):
+        mark_loose(typ)
+        return True
+    return False
 
 
 def is_named_axis(info: TypeInfo) -> bool:
     return info.fullname != AXIS and info.has_base(AXIS)
+
+
+def is_size_newtype(info: TypeInfo) -> bool:
+    return info.is_newtype and info.has_base(INT) and not info.has_base(AXIS)
 
 
 def is_bounded_by(variable: Type, fullname: str) -> bool:

@@ -19,8 +19,11 @@ from mypy.types import (
 
 from mypy_plugin._compat.site import Site
 from mypy_plugin._types.decode import as_value
-from shapely_ad._shapes.arguments import is_dim
-from shapely_ad._shapes.dims import ANY, Dim
+from mypy_plugin._types.distances import distance
+from mypy_plugin._types.formulas import traced_size
+from shapely_ad._shapes.dims import ANY, UNKNOWN, Dim, Unknown
+from shapely_ad._shapes.proofs import never_negative
+from shapely_ad._shapes.rules.subscripts import AfterStart
 from shapely_ad._shapes.values import (
     UNDECIDED,
     Expanded,
@@ -34,9 +37,11 @@ def argument_value(site: Site, typ: Type, expression: Expression | None) -> obje
     if isinstance(expression, ListExpr | TupleExpr):
         return tuple(item for node in expression.items for item in _written_items(site, node))
     if isinstance(expression, SliceExpr):
-        parts = (expression.begin_index, expression.end_index, expression.stride)
-        return slice(*(None if node is None else as_value(site.type_of(node)) for node in parts))
+        return _written_slice(site, expression)
     value = as_value(typ)
+    if value is UNKNOWN and expression is not None:
+        size = size_of(site, expression)
+        return UNKNOWN if size is None or isinstance(size, Unknown) else size
     if isinstance(value, Spec) and _adds_axis(expression):
         return Expanded(value.dtype, value.shape)
     return value
@@ -44,9 +49,20 @@ def argument_value(site: Site, typ: Type, expression: Expression | None) -> obje
 
 def size_of(site: Site, expression: Expression) -> Dim | None:
     """The size that an expression gives, once mypy has checked it. None if it is no int."""
-    typ = site.known_type(expression)
-    value = None if typ is None else as_value(typ)
-    return value if is_dim(value) else None
+    return traced_size(site, expression)
+
+
+def _written_slice(site: Site, cut: SliceExpr) -> slice:
+    low, high = cut.begin_index, cut.end_index
+    start, stop, step = (
+        None if node is None else argument_value(site, site.type_of(node), node)
+        for node in (low, high, cut.stride)
+    )
+    if low is not None and high is not None and isinstance(start, Unknown):
+        length = distance(site, low, high)
+        if never_negative(length):
+            stop = AfterStart(length)
+    return slice(start, stop, step)
 
 
 def _spread(typ: Type) -> tuple[object, ...]:

@@ -31,6 +31,14 @@ MAX_RANK = 32
 MAX_ELEMENTS = 2**60
 
 
+class _Loose(Unknown):
+    """A number that mypy would have typed `Any`, such as `2**i`. As a size it is trusted."""
+
+
+# ANY itself stands for any value at all, and so may be a tensor or a tuple.
+LOOSE = _Loose(trusted=True)
+
+
 def is_dim(value: object) -> TypeGuard[Dim]:
     return isinstance(value, int | Poly | Unknown) and not isinstance(value, bool)
 
@@ -47,7 +55,7 @@ def is_axis_name(value: object) -> bool:
 
 def as_int(value: object, what: str) -> Dim:
     if is_dim(value):
-        return value
+        return ANY if value is LOOSE else value
     if value == UNDECIDED:
         return UNKNOWN
     fix = ". Give it a size, or read one from x.shape" if is_axis_name(value) else ""

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from functools import reduce
 
-from shapely_ad._shapes.arguments import is_dim
+from shapely_ad._shapes.arguments import LOOSE, is_dim
 from shapely_ad._shapes.dims import ANY
 from shapely_ad._shapes.dtypes import (
     CONCRETE,
@@ -93,6 +93,8 @@ def scalar_dtype(value: object) -> type[DType] | None:
         return Bool
     if isinstance(value, float):
         return F32
+    if value is LOOSE:  # 2**i is a float if i is negative.
+        return AnyDType
     return I64 if is_dim(value) and value != ANY else None
 
 
@@ -103,7 +105,7 @@ def adopt(element: Element, scalar: object) -> Element:
         raise TypeError(f"the value must be a Python number, not {kind_of(scalar)}")
     if own is F32:
         need_float(element, "a tensor that meets a Python float")
-    elif own is I64:
+    elif own in (I64, AnyDType):
         need_number(element, "a tensor that meets a Python int")
     return decay(element)
 
@@ -120,7 +122,7 @@ def operands(values: Sequence[object]) -> tuple[Element, list[Spec]]:
 
 def widest(dtypes: Sequence[type[DType] | None]) -> type[DType]:
     """The dtype that holds Python scalars of all these kinds."""
-    return next((dtype for dtype in (F32, I64, Bool) if dtype in dtypes), F32)
+    return next((dtype for dtype in (F32, AnyDType, I64, Bool) if dtype in dtypes), F32)
 
 
 def _is_open(element: Element) -> bool:

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from shapely_ad._shapes.arguments import find_axis, is_dim, is_sequence, within_rank_limit
+from dataclasses import dataclass
+
+from shapely_ad._shapes.arguments import LOOSE, find_axis, is_dim, is_sequence, within_rank_limit
 from shapely_ad._shapes.dims import ANY, UNKNOWN, Dim, Pack, Poly, Shape, Unknown, divide_evenly
 from shapely_ad._shapes.dtypes import Bool
 from shapely_ad._shapes.errors import ShapeError, Undecidable
@@ -16,6 +18,13 @@ from shapely_ad._shapes.values import UNDECIDED, Many, Spec, pack_position
 from shapely_ad._shapes.wording import counted, kind_of, show
 
 _NO_CLAMPING = "Slices do not clamp: limit the bound with min, or use sa.batches"
+
+
+@dataclass(frozen=True)
+class AfterStart:
+    """The stop of `x[i : i + n]`, of which the checker knows only how far it is from the start."""
+
+    length: Dim
 
 
 @rule("Tensor.__getitem__", label="subscript")
@@ -115,7 +124,7 @@ def _check_position(position: Dim, size: Dim, place: int) -> None:
 
 def _slice_length(cut: slice, size: Dim, place: int) -> Dim:
     for part in (cut.start, cut.stop, cut.step):
-        if part is not None and part != UNDECIDED and not is_dim(part):
+        if part not in (None, UNDECIDED) and not (is_dim(part) or isinstance(part, AfterStart)):
             fix = ". Read its value with int()" if isinstance(part, Spec) else ""
             raise TypeError(f"a slice takes ints, not {kind_of(part)}{fix}")
     step = 1 if cut.step is None else cut.step
@@ -124,6 +133,8 @@ def _slice_length(cut: slice, size: Dim, place: int) -> Dim:
     if not isinstance(step, int) and not (is_dim(step) and never_negative(step)):
         unchecked("the step of the slice is not known")
         return UNKNOWN
+    if isinstance(cut.stop, AfterStart) and never_negative(step):
+        return (_window(cut.stop.length, size, place) + step - 1) // step
     if isinstance(step, int) and step < 0:
         high = size if cut.start is None else _bound(cut.start, size, place, room=1) + 1
         low = 0 if cut.stop is None else _bound(cut.stop, size, place) + 1
@@ -143,6 +154,17 @@ def _slice_length(cut: slice, size: Dim, place: int) -> Dim:
     return (high - low + step - 1) // step
 
 
+def _window(length: Dim, size: Dim, place: int) -> Dim:
+    if at_most(length, size) is False:
+        raise IndexError(
+            f"a window of {show(length)} does not fit axis {place}, of size {show(size)}. "
+            f"{_NO_CLAMPING}"
+        )
+    # From a start that counts from the end to a stop that does not, the length would be another.
+    unchecked(f"the window of {show(length)} must start at 0 or later, and end within {show(size)}")
+    return length
+
+
 def _bound(bound: object, size: Dim, place: int, room: int = 0) -> Dim:
     """A bound as an offset from the start of the axis, which must leave `room` after it."""
     if not is_dim(bound) or isinstance(bound, Unknown) or _may_count_from_end(bound, size):
@@ -150,7 +172,7 @@ def _bound(bound: object, size: Dim, place: int, room: int = 0) -> Dim:
             "a bound of the slice is not known, or may be negative and so count from the end. "
             "For a known length, use narrow"
         )
-        return ANY if bound == ANY else UNKNOWN
+        return ANY if bound in (ANY, LOOSE) else UNKNOWN
     from_end = isinstance(bound, int) and bound < 0
     needed = -bound if from_end else bound + room
     if not holds(at_most(needed, size), lambda: f"{size} must be at least {needed}"):

@@ -1,0 +1,65 @@
+"""The distance between two positions of which neither is known, as `i` and `i + n`."""
+
+from __future__ import annotations
+
+from mypy.nodes import Expression, MemberExpr, NameExpr, OpExpr
+
+from mypy_plugin._compat.site import Site
+from mypy_plugin._types.formulas import formula, traced_size
+from mypy_plugin._types.usage import precedes, usage_at
+from shapely_ad._shapes.dims import UNKNOWN, Dim, Symbol, Unknown, atoms, symbol
+
+
+def distance(site: Site, low: Expression, high: Expression) -> Dim:
+    """`high - low`, if the variables that are plain ints cancel."""
+    variables: dict[object, Symbol] = {}
+
+    def read(expression: Expression) -> Dim | None:
+        size = traced_size(site, expression)
+        if not isinstance(size, Unknown):
+            return size
+        if (path := _path(expression)) is None:
+            return formula(site, expression, read)
+        if (value := _standing_definition(site, expression)) is not None:
+            worked_out = read(value)
+            if not isinstance(worked_out, Unknown):
+                return worked_out
+        return symbol(variables.setdefault(path, Symbol(f"variable {len(variables)}")))
+
+    start, stop = read(low), read(high)
+    gap = UNKNOWN if start is None or stop is None else stop - start
+    return gap if set(atoms(gap)).isdisjoint(variables.values()) else UNKNOWN
+
+
+def _path(expression: Expression) -> object:
+    """What tells `i` or `self.position` apart from other variables."""
+    if isinstance(expression, MemberExpr):
+        owner = _path(expression.expr)
+        return None if owner is None else (owner, expression.name)
+    return expression.node if isinstance(expression, NameExpr) else None
+
+
+def _standing_definition(site: Site, variable: Expression) -> Expression | None:
+    """The `start + n` of `end = start + n`, if it still has that value where `end` is read."""
+    usage = usage_at(site)
+    found = usage.definition(variable) if isinstance(variable, NameExpr) else None
+    if found is None or not isinstance(found[1], OpExpr):
+        return None
+    statement, value = found
+    block, around = usage.parent(statement), list(usage.ancestors(variable))
+    if block not in around:
+        return None
+    # A loop between the two may bring a later binding back before the read.
+    extent = around[around.index(block) - 1]
+
+    def stands(part: Expression) -> bool:
+        if isinstance(part, OpExpr):
+            return stands(part.left) and stands(part.right)
+        if not isinstance(traced_size(site, part), Unknown):
+            return True
+        return isinstance(part, NameExpr) and all(
+            precedes(binding, statement) or precedes(extent, binding)
+            for binding in usage.bindings(part)
+        )
+
+    return value if stands(value) else None
