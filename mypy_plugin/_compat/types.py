@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 from mypy.constraints import SUPERTYPE_OF, infer_constraints
 from mypy.erasetype import erase_typevars, remove_instance_last_known_values
-from mypy.expandtype import expand_type
+from mypy.expandtype import expand_type, expand_type_by_instance
 from mypy.maptype import map_instance_to_supertype
 from mypy.semanal_shared import has_placeholder
 from mypy.subtypes import find_member, is_subtype
@@ -35,6 +35,7 @@ from mypy.typevars import fill_typevars
 __all__ = [
     "erase_typevars",
     "expand_type",
+    "expand_type_by_instance",
     "fill_typevars",
     "has_placeholder",
     "is_subtype",

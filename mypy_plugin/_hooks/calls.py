@@ -76,7 +76,7 @@ class Calls:
 
     def hide_shapes(self, ctx: FunctionSigContext | MethodSigContext) -> CallableType:
         site, signature = Site(ctx.api, ctx.context), ctx.default_signature
-        if not self._is_ours(site, signature):
+        if not self.is_ours(site, signature):
             return signature
         template = self._templates[ctx.context] = template_of(signature)
         return without_shapes(template, self._encode)
@@ -85,7 +85,7 @@ class Calls:
         template = self._templates.pop(ctx.context, None)
         site = Site(ctx.api, ctx.context)
         if template is None:
-            rechecked = rechecks.recheck(site, self._encode, ctx, partial(self._is_ours, site))
+            rechecked = rechecks.recheck(site, self._encode, ctx, partial(self.is_ours, site))
             return rechecked or self._encode.canonical(ctx.default_return_type)
         signature, matcher = template.signature, Matcher(site, self._encode, template)
         written = site.arguments(ctx, signature.arg_kinds)
@@ -117,7 +117,7 @@ class Calls:
         results = [unifier.substitute(declared) for unifier in solutions or [matcher.blank()]]
         return as_expected(site, make_simplified_union(results) if results[1:] else results[0])
 
-    def _is_ours(self, site: Site, signature: CallableType) -> bool:
+    def is_ours(self, site: Site, signature: CallableType) -> bool:
         if in_library(site.module.fullname) or signature.param_spec() or signature.unpack_kwargs:
             return False
         callee = (

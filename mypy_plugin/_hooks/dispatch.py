@@ -23,11 +23,14 @@ from mypy.types import CallableType, Type, TypeVarType, get_proper_type
 
 from mypy_plugin._compat.types import nested_types
 from mypy_plugin._hooks import defaults, fields, operations, records, sequential, transforms
+from mypy_plugin._hooks.aliases import Aliases
 from mypy_plugin._hooks.annotations import Annotations, refuse_axis_subclass
 from mypy_plugin._hooks.calls import Calls
+from mypy_plugin._hooks.partials import PARTIAL, Partials
 from mypy_plugin._hooks.values import ValueHooks
 from mypy_plugin._reporting.guard import Hook, HookPair
 from mypy_plugin._types.encode import Encoder
+from mypy_plugin._types.identity import LibraryFunctions
 from mypy_plugin._types.kinds import is_form, is_named_axis
 from mypy_plugin._types.names import (
     ARITHMETIC,
@@ -67,7 +70,11 @@ class Hooks:
         self._annotations = Annotations(self._encode)
         self._values = ValueHooks(self._encode)
         self._calls = Calls(self._encode, module_named)
-        self._user_call: HookPair = self._calls.hide_shapes, self._calls.match_shapes
+        self._library = LibraryFunctions(self._encode, module_named)
+        self._partials = Partials(self._encode, self._library, self._calls.is_ours)
+        own: HookPair = self._calls.hide_shapes, self._calls.match_shapes
+        aliases = Aliases(self._library, self.for_function, own)
+        self._user_call: HookPair = aliases.signature, aliases.call
         self._shaped: dict[str, tuple[Type, bool]] = {}
 
     def for_annotation(self, fullname: str) -> Hook | None:
@@ -105,12 +112,16 @@ class Hooks:
             node = self._node(fullname) if op in RULES else None
             is_property = isinstance(node, Decorator) and node.var.is_property
             return partial(operations.attribute, self._encode, op) if is_property else None
-        declared = _type_of(self._node(fullname))
-        return None if declared is None else fields.hook_for(self._encode, declared)
+        node = self._node(fullname)
+        if not isinstance(node, Var | Decorator | OverloadedFuncDef) or node.type is None:
+            return None
+        return fields.hook_for(self._encode, node.info, node.type)
 
     def for_function(self, fullname: str) -> HookPair:
         if hook := self._values.for_function(fullname):
             return None, hook
+        if fullname == PARTIAL:
+            return None, self._partials.build
         if fullname in operations.BUILTINS:
             return None, partial(operations.call_builtin, self._encode, fullname)
         if not _may_have_shapes(fullname):
@@ -146,6 +157,8 @@ class Hooks:
             return None, hook
         if owner == TENSOR:
             return self._op_hooks(f"Tensor.{name}")
+        if owner == PARTIAL:
+            return None, self._partials.call if name == "__call__" else None
         if owner == CSR:
             return self._op_hooks(f"sparse.CSR.{name}")
         if owner == TRANSFORMED and name == "__call__":
@@ -201,7 +214,9 @@ class Hooks:
         if known is None or known[0] is not declared:  # Under the daemon, signatures change.
             proper = get_proper_type(declared)
             sized = isinstance(proper, CallableType) and carries_sizes(proper)
-            known = self._shaped[fullname] = declared, sized or mentions_shapes(declared)
+            is_alias = isinstance(node, Var) and bool(self._library.of_type(declared))
+            shaped = sized or is_alias or mentions_shapes(declared)
+            known = self._shaped[fullname] = declared, shaped
         return known[1]
 
 

@@ -21,6 +21,7 @@ from shapely_ad._shapes.dims import (
 )
 from shapely_ad._shapes.errors import ShapeError
 from shapely_ad._shapes.findings import holds, unchecked
+from shapely_ad._shapes.newtypes import has_newtype
 from shapely_ad._shapes.proofs import at_most, divides, equal
 
 
@@ -88,7 +89,7 @@ class Equations:
             if isinstance(expected, Unknown):
                 if self._is_a_constraint(equation):
                     unchecked(f"{_found(equation)}, which must fit {equation.declared}")
-            elif actual == UNKNOWN:
+            elif actual == UNKNOWN and not has_newtype(expected):
                 raise equation.failure(
                     f"{self._mismatch(equation, expected)}. A size that is known only at run "
                     "time must be claimed first, with realize"

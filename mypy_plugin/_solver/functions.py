@@ -11,10 +11,9 @@ from mypy_plugin._compat.site import Argument, Site
 from mypy_plugin._compat.syntax import captures_locals
 from mypy_plugin._compat.types import any_type, call_signature, make_simplified_union
 from mypy_plugin._types.encode import Encoder
-from mypy_plugin._types.names import in_library
 
 # Like a local function's name it has no dot, so the hooks for users' functions claim it.
-_ANONYMOUS = "<function>"
+ANONYMOUS = "<function>"
 
 
 def signature_of(typ: Type) -> CallableType | None:
@@ -78,6 +77,4 @@ def apply(site: Site, encode: Encoder, function: Argument, arguments: Sequence[A
         wanted = function_type(encode, types, encode.instance("builtins.object"))
         inferred = site.infer(node, wanted.copy_modified(arg_kinds=node.arg_kinds))
         return inferred.ret_type if isinstance(inferred, CallableType) else any_type()
-    unbound = isinstance(callee, CallableType) and not callee.is_bound and callee.definition
-    name = unbound.fullname if unbound and in_library(unbound.fullname) else _ANONYMOUS
-    return site.call(callee, arguments, name)
+    return site.call(callee, arguments, ANONYMOUS)

@@ -54,6 +54,7 @@ from mypy_plugin._types.encode import Encoder
 from mypy_plugin._types.kinds import fixed_items, has_spec, is_bounded_by, is_form, members
 from mypy_plugin._types.names import DTYPE, INT
 from mypy_plugin._types.scope import mentions_shapes, stands_for
+from mypy_plugin._types.written import size_of
 from shapely_ad._shapes.arguments import is_dim
 from shapely_ad._shapes.dims import ANY, ANY_AXES, UNKNOWN, Pack, symbol
 from shapely_ad._shapes.dtypes import AnyDType, DTypeVar, IndexInto, decay
@@ -207,7 +208,7 @@ class Unifier:
     def _match(self, formal: ProperType, argument: Argument, label: str) -> None:
         actual, node = get_proper_type(argument.type), argument.expression
         if self._is_ours(formal) or is_form(formal):
-            self._match_variable(formal, actual, label)
+            self._match_variable(formal, actual, node, label)
             return
         if isinstance(actual, TypeVarType) and not is_bounded_by(actual, INT):
             actual = get_proper_type(actual.upper_bound)
@@ -237,7 +238,9 @@ class Unifier:
         elif isinstance(formal, Instance) and not isinstance(actual, UninhabitedType):
             self._match_instance(formal, actual, node, label)
 
-    def _match_variable(self, formal: ProperType, actual: ProperType, label: str) -> None:
+    def _match_variable(
+        self, formal: ProperType, actual: ProperType, node: Expression | None, label: str
+    ) -> None:
         if (
             stands_for(formal, DTYPE)
             or stands_for(actual, DTYPE)
@@ -245,7 +248,11 @@ class Unifier:
         ):
             self._specs.match_dtype(as_element(formal), as_element(actual), label)
         elif isinstance(actual, TypeVarType) or is_dim(as_value(actual)):
-            self.equations.add(Equation(as_dim(formal), as_dim(actual), label))
+            # The source of `len(x)` says more than its type.
+            read = size_of(self._site, node) if node and as_dim(actual) == UNKNOWN else None
+            self.equations.add(
+                Equation(as_dim(formal), as_dim(actual) if read is None else read, label)
+            )
 
     def _match_any(self, formal: ProperType, label: str) -> None:
         tensors = [part for part in nested_types(formal) if has_spec(part)]

@@ -3,6 +3,7 @@
 
 from collections import deque
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any, Generic, assert_type
 
 from prelude import B, N, S, T
@@ -73,3 +74,20 @@ def unknown(data: Any, bare: Bare, x: Tensor[F32, 3], u: Tensor[F32, int, 3]) ->
     cache = [sa.zeros((0,))]
     for _ in range(9):
         cache = step(x, cache)
+
+
+class Joiner:
+    def __init__(self, rows: bool) -> None:
+        self.join = partial(sa.concat, axis=0)
+        if not rows:
+            self.join = partial(sa.concat, axis=1)  # E: shape-unchecked the first partial
+
+
+def which_function(x: Tensor[F32, 2, 3], flag: bool) -> None:
+    join = partial(sa.concat, axis=0)
+    if flag:
+        join = partial(sa.concat, axis=1)
+    join([x, x])  # E: shape-unchecked assigned more than once
+    reduce = Tensor.mean if flag else Tensor.max
+    assert_type(reduce(x, 0), Tensor[F32, 3])
+    reduce(x.astype(sa.I64), 0)  # E: shape-unchecked logsumexp, max, mean
