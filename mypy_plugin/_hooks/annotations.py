@@ -28,7 +28,6 @@ from mypy_plugin._reporting.codes import SHAPE
 from mypy_plugin._types.encode import Encoder
 from mypy_plugin._types.names import FORMS, INT, WITH_SPEC, in_library
 from mypy_plugin._types.scope import (
-    mentions_shapes,
     uses_library,
     variables_in,
     variables_in_shapes,
@@ -65,7 +64,7 @@ class Annotations:
                 _check_dim(dim, ctx)
         if not written.args:
             return analysed
-        canonical = self._encode.canonical(analysed)
+        canonical = _generalised(self._encode.canonical(analysed), ctx)
         # mypy 2.0 garbles a variadic instance that is the whole target of a `type` statement.
         return self._encode.behind_alias(canonical) if in_type_statement(ctx) else canonical
 
@@ -75,19 +74,7 @@ class Annotations:
         return self._hand_back(ctx.type, ctx)
 
     def function(self, ctx: AnalyzeTypeContext) -> Type:
-        """A `Callable`, generic in the dims that nothing else in a signature mentions.
-
-        mypy takes those to be fixed by the caller, but then the callee would have no tensor to
-        call the function with. An activation's `*S` is meant to be fixed anew at each call.
-        """
-        analysed = self._hand_back(ctx.type, ctx)
-        function = get_proper_type(analysed)
-        if not isinstance(function, CallableType) or not mentions_shapes(function):
-            return analysed
-        own = variables_in_shapes(function) & variables_written_only_in(ctx)
-        if not own or not own <= variables_in(*function.arg_types) or _is_unfinished(function):
-            return analysed
-        return generic_in(function, own)
+        return _generalised(self._hand_back(ctx.type, ctx), ctx)
 
     def operator(self, name: str, ctx: AnalyzeTypeContext) -> Type:
         """`Add[A, B]` and its kin."""
@@ -123,6 +110,21 @@ class Annotations:
 
 def refuse_axis_subclass(base: TypeInfo, ctx: ClassDefContext) -> None:
     ctx.api.fail(subclass_refusal(ctx.cls.name, base.name), ctx.cls, code=SHAPE)
+
+
+def _generalised(analysed: Type, ctx: AnalyzeTypeContext) -> Type:
+    """A `Callable` parameter, made generic in the dims that nothing else in the signature has.
+
+    mypy takes those to be fixed by the caller, but then the callee would have no tensor to call
+    the function with. An activation's `*S` is meant to be fixed anew at each call.
+    """
+    function = get_proper_type(analysed)
+    if not isinstance(function, CallableType) or not (dims := variables_in_shapes(function)):
+        return analysed
+    own = dims & variables_written_only_in(ctx)
+    if not own or not own <= variables_in(*function.arg_types) or _is_unfinished(function):
+        return analysed
+    return generic_in(function, own)
 
 
 def _is_unfinished(typ: Type) -> bool:

@@ -44,6 +44,10 @@ def is_container(typ: Instance) -> bool:
     return bool(typ.args) and typ.type.module_name in _MODULES
 
 
+def is_generic_record(typ: TupleType) -> bool:
+    return typ.partial_fallback.type.tuple_type is not None and bool(typ.partial_fallback.args)
+
+
 def written_items(node: Expression | None) -> list[Expression] | None:
     """The items of a display, or its values if it is a dict's. mypy joins their types."""
     if isinstance(node, ListExpr | SetExpr | TupleExpr):

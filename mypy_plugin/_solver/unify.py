@@ -214,6 +214,9 @@ class Unifier:
             actual = get_proper_type(actual.upper_bound)
         if isinstance(actual, AnyType):
             self._match_any(formal, label)
+        elif isinstance(formal, TupleType) and containers.is_generic_record(formal):
+            # Its items agreed when it was built, which two sizes of `int` no longer show.
+            self._match(formal.partial_fallback, Argument(actual), label)
         elif isinstance(formal, UnionType):
             self._match_union(members(formal), members(actual), node, label)
         elif has_spec(formal):

@@ -159,6 +159,13 @@ class Mlp(nn.Module):
         return self.act(self.act(x.T).T)
 
 
+Activation = Callable[[Tensor[F32, *S]], Tensor[F32, *S]]
+
+
+def by_alias(act: Activation[*S], head: Callable[[Tensor[F32, B, 3]], Tensor[F32, B]]) -> None:
+    assert_type(head(act(sa.ones((2, 3)))), Tensor[F32, 2])
+
+
 class Outer(nn.Module):
     def __init__(self, act: Callable[[Tensor[F32, *S]], Tensor[F32, *S]]) -> None:
         self.inner = Mlp(act)
@@ -200,6 +207,8 @@ def activations(x: Tensor[F32, 3]) -> None:
     assert_type(sa.vmap(lambda y, k=2: [y * k])(x), list[Tensor[F32, 3]])
     Mlp(lambda *ys: ys[0])
     chain([swish, Tensor.tanh], x)
+    by_alias(swish, lambda y: y.sum(1))
+    Mlp(nn.Linear(3, 3, key=KEY))  # E: shape the result of "act"
     Mlp(Tensor.sum)  # E: shape the result of "act"
     Mlp(last=swish)  # E: shape the result of "last"
     Settings(lambda y: y[None])  # E: shape the result of "act"

@@ -4,7 +4,7 @@
 from collections import deque
 from collections.abc import Mapping, Sequence
 from functools import partial
-from typing import Any, Generic, assert_type
+from typing import Any, Generic, NamedTuple, assert_type
 
 from prelude import B, N, S, T
 
@@ -74,6 +74,21 @@ def unknown(data: Any, bare: Bare, x: Tensor[F32, 3], u: Tensor[F32, int, 3]) ->
     cache = [sa.zeros((0,))]
     for _ in range(9):
         cache = step(x, cache)
+
+
+class Cache(NamedTuple, Generic[N]):
+    keys: Tensor[F32, N]
+    values: Tensor[F32, N]
+
+
+def extend(x: Tensor[F32, T], past: Cache[N]) -> Cache[Add[N, T]]:
+    return Cache(sa.concat((past.keys, x)), sa.concat((past.values, x)))
+
+
+def generate(x: Tensor[F32, T]) -> None:
+    cache = Cache(x, x)
+    for _ in range(9):
+        cache = extend(x, cache)
 
 
 class Joiner:
