@@ -5,15 +5,14 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
-from mypy.nodes import ARG_POS, LambdaExpr
 from mypy.types import Instance, Type, UnionType, UnpackType
 
 from mypy_plugin._compat.site import Argument, Site
-from mypy_plugin._compat.types import any_type, erase_typevars, nested_types
-from mypy_plugin._solver.functions import apply, signature_of
+from mypy_plugin._compat.types import nested_types
+from mypy_plugin._solver.callbacks import match_callback
 from mypy_plugin._solver.signatures import Template
 from mypy_plugin._solver.specs import Trouble, attempt
-from mypy_plugin._solver.unify import Callback, Unifier
+from mypy_plugin._solver.unify import Unifier
 from mypy_plugin._types.decode import as_spec, as_value
 from mypy_plugin._types.encode import Encoder
 from mypy_plugin._types.kinds import has_spec, members
@@ -73,8 +72,9 @@ class Matcher:
             for argument in actuals:
                 unifier.match(declared, argument, label)
         unifier.solve()
+        others = {variable.id for variable in signature.variables}
         while unifier.callbacks:
-            self._match_callback(unifier, unifier.callbacks.pop(0))
+            match_callback(self._site, self._encode, unifier, others)
             unifier.solve()
         unifier.verify()
         return unifier
@@ -83,26 +83,6 @@ class Matcher:
         if not argument.kind.is_star() or isinstance(argument.type, UnpackType):
             return argument.type
         return UnpackType(self._encode.instance("builtins.tuple", argument.type))
-
-    def _match_callback(self, unifier: Unifier, callback: Callback) -> None:
-        """Call the function with what the callee will pass it, and match what it returns."""
-        declared, function = callback.declared, callback.argument
-        own = signature_of(function.type)
-        if own is not None and (own.variables or isinstance(function.expression, LambdaExpr)):
-            own = None
-        if own is not None:
-            for formal, actual in zip(declared.arg_types, own.arg_types, strict=False):
-                if not unifier.is_settled(formal):
-                    unifier.match(formal, Argument(actual), callback.label)
-            unifier.solve()
-        positional = all(kind == ARG_POS for kind in declared.arg_kinds)
-        if positional and all(map(unifier.is_settled, declared.arg_types)):
-            others = {variable.id for variable in self._signature.variables}
-            types = (erase_typevars(unifier.substitute(t), others) for t in declared.arg_types)
-            result = apply(self._site, self._encode, function, [Argument(t) for t in types])
-        else:
-            result = any_type() if own is None else own.ret_type
-        unifier.match(declared.ret_type, Argument(result), f"the result of {callback.label}")
 
 
 def _varies(typ: Type) -> bool:

@@ -208,7 +208,8 @@ def activations(x: Tensor[F32, 3]) -> None:
     Mlp(lambda *ys: ys[0])
     chain([swish, Tensor.tanh], x)
     by_alias(swish, lambda y: y.sum(1))
-    Mlp(nn.Linear(3, 3, key=KEY))  # E: shape the result of "act"
+    Mlp(nn.Linear(3, 3, key=KEY))  # E: shape Linear
+    Mlp(lambda y: y - y.mean(-1, keepdims=True))
     Mlp(Tensor.sum)  # E: shape the result of "act"
     Mlp(last=swish)  # E: shape the result of "last"
     Settings(lambda y: y[None])  # E: shape the result of "act"

@@ -2,7 +2,7 @@
 """What a call of a user's function leaves to run time is listed, and nothing else is."""
 
 from collections import deque
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any, Generic, NamedTuple, assert_type
 
@@ -89,6 +89,15 @@ def generate(x: Tensor[F32, T]) -> None:
     cache = Cache(x, x)
     for _ in range(9):
         cache = extend(x, cache)
+
+
+def activate(act: Callable[[Tensor[F32, *S]], Tensor[F32, *S]]) -> None: ...
+def centred(x: Tensor[F32, *S, N]) -> Tensor[F32, *S, N]:
+    return x - x.mean(-1, keepdims=True)
+
+
+activate(Tensor.relu)
+activate(centred)  # E: shape-unchecked at least one axis
 
 
 class Joiner:
