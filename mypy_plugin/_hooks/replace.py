@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from mypy.nodes import ARG_NAMED, ARG_POS, DictExpr, Expression, ListExpr, StarExpr
+from mypy.nodes import ARG_NAMED, ARG_POS, Expression
 from mypy.plugin import FunctionContext, FunctionSigContext
 from mypy.types import (
     AnyType,
@@ -18,6 +18,7 @@ from mypy.types import (
 from mypy_plugin._compat.site import Site
 from mypy_plugin._compat.types import any_type, make_simplified_union
 from mypy_plugin._reporting.verdicts import judge
+from mypy_plugin._solver.containers import written_items
 from mypy_plugin._solver.expected import as_expected
 from mypy_plugin._solver.fitting import FIX, MISFITS, need_fit
 from mypy_plugin._solver.records import Record
@@ -69,11 +70,7 @@ def _changes(site: Site, encode: Encoder, ctx: FunctionContext) -> dict[str, Typ
 
 def _as_written(site: Site, typ: Type, node: Expression) -> Type:
     """A display with the type of each of its items, where mypy has joined them."""
-    items: list[Expression] = []
-    if isinstance(node, ListExpr) and not any(isinstance(item, StarExpr) for item in node.items):
-        items = node.items
-    elif isinstance(node, DictExpr) and all(key is not None for key, _ in node.items):
-        items = [value for _, value in node.items]
+    items = written_items(node)
     if not items or not isinstance(display := get_proper_type(typ), Instance):
         return typ
     each = make_simplified_union([_as_written(site, site.type_of(item), item) for item in items])

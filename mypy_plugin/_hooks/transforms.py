@@ -19,6 +19,7 @@ from mypy.types import (
     get_proper_type,
 )
 
+from mypy_plugin._compat.calling import written_arguments
 from mypy_plugin._compat.site import Argument, Site
 from mypy_plugin._compat.types import any_type
 from mypy_plugin._hooks import linearisation, replace, tree_map
@@ -27,8 +28,8 @@ from mypy_plugin._reporting.guard import HookPair
 from mypy_plugin._reporting.verdicts import judge, leave_unchecked
 from mypy_plugin._solver.expected import as_expected
 from mypy_plugin._solver.functions import apply, remembering_lambda, signature_of
+from mypy_plugin._solver.outlines import loosened
 from mypy_plugin._solver.recipes import RECIPES
-from mypy_plugin._solver.unify import loosened
 from mypy_plugin._types.encode import Encoder
 from mypy_plugin._types.kinds import fixed_items
 from mypy_plugin._types.names import TRANSFORMED, in_library
@@ -99,12 +100,6 @@ def hide_signature(encode: Encoder, ctx: MethodSigContext) -> CallableType:
 
 def call_transformed(encode: Encoder, ctx: MethodContext) -> Type:
     site = Site(ctx.api, ctx.context)
-    # By node, since mypy lists a starred tuple once for each of its items.
-    written = {
-        node: Argument(typ, None, kind, name)
-        for actuals in zip(ctx.args, ctx.arg_types, ctx.arg_kinds, ctx.arg_names, strict=True)
-        for node, typ, kind, name in zip(*actuals, strict=True)
-    }
     match ctx.type:
         case Instance(args=[CallableType() as signature, function, LiteralType(value=str(text))]):
             name, *options = json.loads(text)
@@ -112,7 +107,7 @@ def call_transformed(encode: Encoder, ctx: MethodContext) -> Type:
             return any_type()
     recipe = RECIPES[name](site, encode, name, *options)
     original = partial(apply, site, encode, Argument(function))
-    result = judge(site, lambda: recipe.call(original, _spread([*written.values()])))
+    result = judge(site, lambda: recipe.call(original, _spread(written_arguments(ctx))))
     return (
         as_expected(site, result)
         if isinstance(result, Type)
