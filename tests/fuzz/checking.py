@@ -26,7 +26,8 @@ class Verdict:
     revealed: dict = field(default_factory=dict)
     errors: dict = field(default_factory=dict)
     hazards: dict = field(default_factory=dict)
-    unchecked: dict = field(default_factory=dict)
+    unchecked: dict = field(default_factory=dict)  # A list for each line.
+    faults: dict = field(default_factory=dict)
 
 
 def check(programs, folder, module="mypy"):
@@ -39,14 +40,16 @@ def check(programs, folder, module="mypy"):
             owners[len(lines)] = program.name, number
     (folder / "programs.py").write_text("\n".join(lines) + "\n")
     verdicts = defaultdict(Verdict)
-    for message in run_mypy(folder, "programs.py", config=CONFIG, module=module):
+    for message in run_mypy(folder, "programs.py", config=CONFIG, module=module, faulty=True):
         assert message.file == "programs.py", message
         name, number = owners[message.line]
         verdict, text = verdicts[name], f"{message.text} [{message.code}]"
         if message.text.startswith("Revealed type"):
             verdict.revealed[number] = shorten(message.text)
+        elif message.code == "shape-internal":
+            verdict.faults[number] = text
         elif message.code == "shape-unchecked":
-            verdict.unchecked[number] = text
+            verdict.unchecked.setdefault(number, []).append(text)
         elif message.severity == "error":
             (verdict.hazards if message.code in _HAZARDS else verdict.errors)[number] = text
     return [verdicts[program.name] for program in programs]

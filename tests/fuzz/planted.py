@@ -1,4 +1,4 @@
-"""mypy with three faults planted in the shape rules, for the fuzzer to find."""
+"""mypy with four faults planted in the shape rules, for the fuzzer to find."""
 
 from mypy.__main__ import console_entry
 
@@ -22,6 +22,11 @@ def compares_nothing(a, b):
 @rule("Tensor.flip")
 def wants_a_scalar(x, axis):
     return mse_loss(x, Spec(x.dtype, ()))
+
+
+@rule("Tensor.narrow")
+def breaks(x, axis, start, length):
+    raise KeyError(axis)
 
 
 if __name__ == "__main__":

@@ -4,30 +4,55 @@ import random
 import re
 from dataclasses import dataclass
 
+from .derivation import Derivation
 from .generators import add_statement
 from .writing import DTYPES, Function, Value, dtype_value, words
 
 HEADER = [
+    "import contextlib, dataclasses, functools, math",
+    "from collections.abc import Callable",
+    "from typing import Literal, Protocol, cast",
+    "import numpy as np",
     "import shapely_ad as sa",
     "from shapely_ad import F32, F64, I32, I64, Add, Bool, Div, Index, Mul, Sub, Tensor, nn",
     "from prelude import *",
 ]
 
-_SIZES = ("a", "b", "c", "batch", "time", "u", "0", "1", "2", "3", "(a - 1)", "(b // 2)", "(a - b)")
+_GUARD = re.compile(r" +(assert |raise |return$)")
+_SIZES = (
+    "a",
+    "b",
+    "c",
+    "batch",
+    "time",
+    "wide",
+    "u",
+    "0",
+    "1",
+    "2",
+    "3",
+    "(a - 1)",
+    "(b // 2)",
+    "(a - b)",
+)
 _AXES = ("Batch", "Time", "0", "1", "-1", "-2")
 _TOKEN = re.compile(
-    r"(?<![\w.\"])(?:[xv]\d+|[abcu]|batch|time|Batch|Time|\d(?!\.)|[FI]32|[FI]64)(?![\w=])"
+    r"(?<![\w.\"])(?:[xv]\d+|[abcu]|batch|time|wide|deep|Batch|Time|\d(?!\.)|[FI]32|[FI]64)(?![\w=])"
 )
 
 
 @dataclass(frozen=True)
 class Program:
-    """The last function of `lines` is `name`. It takes `tensors` and then `settings`."""
+    """The last function of `lines` is `name`. It takes `tensors` and then `settings`.
+
+    `guards` gives, for each setting that a guard tests, an expression that would pass.
+    """
 
     name: str
     lines: list[str]
     tensors: list[Value]
     settings: list[str]
+    guards: dict[str, str]
     valid: bool
     ops: list[str]
 
@@ -38,24 +63,28 @@ class Program:
 
     def excerpt(self, number):
         """The line of this number, with only the lines and parameters that it depends on."""
-        first = max(n for n in range(number + 1) if self.lines[n].startswith("def "))
-        kept = [self.lines[number]]
-        for line in reversed(self.lines[first + 1 : number]):
-            binds = (
-                words(re.split(" = | in ", line)[0]) if " = " in line or "for " in line else set()
-            )
-            needed = any(re.match(r"v\d", word) for word in binds & words(" ".join(kept)))
-            if needed or _indent(line) < _indent(kept[0]):
-                kept.insert(0, line)
-        used = words(" ".join(kept))
-        callees = "\n".join(self.lines[:first]).split("def ")[1:]
-        called = [f"def {text}".strip() for text in callees if text.partition("(")[0] in used]
+        derivation, first = Derivation(self.lines), self._top_of(number)
+        guards = [n for n in range(first, number) if _GUARD.match(self.lines[n])]
+        kept = derivation.sources([number, *guards])
+        for n in list(kept):
+            kept.update(self._headers_of(n))
+        others = {self._top_of(n) for n in kept} - {first}
+        used = words(" ".join(self.lines[n] for n in kept if n > first))
         header = re.sub(
             r"(x\d+): Tensor.*?\](, (?=\w+: )|(?=\) ->))",
             lambda found: found[0] if found[1] in used else "",
             self.lines[first],
         )
-        return [*called, header, *kept]
+        shown = (n for n in range(len(self.lines)) if n in kept or self._top_of(n) in others)
+        return [header if n == first else self.lines[n] for n in shown]
+
+    def _headers_of(self, number):
+        for above in reversed(range(number)):
+            if _indent(self.lines[above]) < _indent(self.lines[number]):
+                yield (number := above)
+
+    def _top_of(self, number):
+        return min(self._headers_of(number), default=number)
 
 
 def _indent(line):
@@ -76,7 +105,8 @@ def generate(seed, number):
         if step in mistakes and (f.blunder or not drew_wrong):
             _mistype(f, start, earlier)
         f.blunder = False
-    return Program(f.name, f.source(), f.parameters, f.settings(), valid, ops)
+    guards = {symbol.source: passing.source for symbol, passing in f.guards.items()}
+    return Program(f.name, f.source(), f.parameters, f.settings(), guards, valid, ops)
 
 
 def _mistype(f, start, tensors):

@@ -6,12 +6,16 @@ import math
 import operator
 import re
 
+import numpy as np
+
 import shapely_ad as sa
 
 from . import prelude
 
 _FORMS = {"Add": operator.add, "Sub": operator.sub, "Mul": operator.mul, "Div": operator.floordiv}
-_VARIABLES = {"A": "a", "B": "b", "C": "c", "Batch": "batch", "Time": "time"}
+_VARIABLES = {
+    name: name.lower() for name in ("A", "B", "C", "M", "N", "Batch", "Time", "Wide", "Deep")
+}
 _SIZES = {*_FORMS, *_VARIABLES, "ExactDiv", "Count", "Literal"}
 
 
@@ -31,8 +35,9 @@ def has_type(value, text, settings):
 
 @functools.lru_cache(maxsize=4096)
 def _parse(text):
-    # The signature inside a transformed function is no Python expression.
-    return ast.parse("Any" if "def (" in text else text, mode="eval").body
+    # Signatures and records are no Python expressions. Programs reveal what is taken from them.
+    is_opaque = re.search(r"def [(\[]|TypedDict\(|fallback=", text)
+    return ast.parse("Any" if is_opaque else text, mode="eval").body
 
 
 def _parts(node):
@@ -53,6 +58,13 @@ def _fits(value, node, settings):
             and value.shape == value._data.shape
             and _dtype_fits(value, arguments[0], settings)
             and _items_fit(value.shape, arguments[1:], settings)
+        )
+    if name == "ndarray":
+        return isinstance(value, np.ndarray) and _fits(value.shape, arguments[0], settings)
+    if name in ("list", "dict"):
+        items = value.values() if isinstance(value, dict) else value
+        return type(value).__name__ == name and all(
+            _fits(x, arguments[-1], settings) for x in items
         )
     if name == "tuple":
         if isinstance(arguments[-1:] and arguments[-1], ast.Constant):  # tuple[X, ...]

@@ -1,7 +1,7 @@
 """Running a program at several sizes, and holding the checker's verdict against what happens."""
 
+import contextlib
 import random
-import re
 import sys
 import traceback
 import warnings
@@ -13,6 +13,7 @@ import numpy as np
 import shapely_ad as sa
 
 from . import prelude
+from .excuses import Excuses
 from .programs import HEADER
 from .revealed import has_type
 from .sizes import LARGEST_SYMBOL
@@ -23,8 +24,7 @@ _LIBRARY = str(Path(sa.__file__).parent)
 _NAMESPACE = {name: value for name, value in vars(prelude).items() if not name.startswith("__")}
 exec("\n".join(HEADER[:-1]), _NAMESPACE)
 # The parameters, here and in the prelude, whose type is a type variable.
-_VARIABLES = ("n_in", "n_out", "rows", "a", "b", "c")
-_USER_CALL = re.compile(r"\b(p\d+_v\d+|halve|drop_first|dot|unflatten|remainder|twice|Block)\b")
+_VARIABLES = ("n_in", "n_out", "rows", "width", "a", "b", "c", "m", "n")
 
 # Each run draws the size of every symbol from one of these. Even sizes get past the divisions.
 _RUNS = ((0, 1), (0, 1, 2, 3), (1, 2, 3), (2, 4), range(2, LARGEST_SYMBOL + 1))
@@ -43,25 +43,26 @@ class _Stop(BaseException):
 
 def compare(program, verdict, counts):
     """The first way in which the checker is wrong about `program`, if any."""
+    if verdict.faults:
+        return Disagreement("crash", *min(verdict.faults.items()))
     if program.valid and (errors := verdict.errors | verdict.hazards):
         return Disagreement("false error", min(errors), errors[min(errors)])
     source = "\n".join(["from __future__ import annotations", *program.lines])
     with warnings.catch_warnings(action="ignore", category=SyntaxWarning):  # Such as 3[0].
         code = compile(source, _FILE, "exec")
     rng = random.Random(source)
+    excuses = Excuses(program, verdict)
     for sizes in _RUNS:
-        if found := _Run(program, verdict, _settings(rng, sizes), counts).through(code):
+        settings = _settings(rng, sizes, program.guards)
+        if found := _Run(program, verdict, excuses, settings, counts).through(code):
             return found
     return None
 
 
-def _settings(rng, sizes):
-    a, b, c, u, batch, time = rng.choices(sizes, k=6)
-    return {
-        "a": a,
-        "b": b,
-        "c": c,
-        "u": u,
+def _settings(rng, sizes, guards):
+    batch, time = rng.choices(sizes, k=2)
+    settings = {
+        **{name: rng.choice(sizes) for name in ("a", "b", "c", "m", "n", "u", "wide", "deep")},
         "batch": prelude.Batch(batch),
         "time": prelude.Time(time),
         "s": tuple(min(size, 3) for size in rng.choices(sizes, k=rng.randint(0, 2))),
@@ -69,6 +70,11 @@ def _settings(rng, sizes):
         "flag": rng.random() < 0.5,
         "steps": rng.randint(0, 6),
     }
+    for name, passing in guards.items():
+        if rng.random() < 0.6:
+            with contextlib.suppress(ZeroDivisionError):
+                settings[name] = max(int(eval(passing, None, settings)), 0)
+    return settings
 
 
 def _argument(x, settings, rng):
@@ -95,8 +101,9 @@ def _has_negative_variable(error):
 
 
 class _Run:
-    def __init__(self, program, verdict, settings, counts):
-        self.program, self.verdict, self.settings, self.counts = program, verdict, settings, counts
+    def __init__(self, program, verdict, excuses, settings, counts):
+        self.program, self.verdict, self.excuses = program, verdict, excuses
+        self.settings, self.counts = settings, counts
         rng = np.random.default_rng(0)
         self.tensors = {x.name: _argument(x, settings, rng) for x in program.tensors}
         missing = {name for name, x in self.tensors.items() if x is None}
@@ -120,40 +127,44 @@ class _Run:
         return self.found
 
     def _observe(self, value):
-        frame = sys._getframe(1)
-        lines = [n - 2 for f, n in traceback.walk_stack(frame) if f.f_code.co_filename == _FILE]
-        if self._is_void(lines[-1]) or any(line in self.verdict.errors for line in lines):
+        frames = [f for f, _ in traceback.walk_stack(sys._getframe(1))]
+        frames = [frame for frame in frames if frame.f_code.co_filename == _FILE]
+        lines = [frame.f_lineno - 2 for frame in frames]
+        if lines[-1] >= self.end:
             raise _Stop
+        # A closure's dims are those of the function that it is written in.
+        owner = next(frame for frame in frames if "<locals>" not in frame.f_code.co_qualname)
         revealed = self.verdict.revealed.get(lines[0], "Never")
         self.counts["types compared"] += 1
-        if not has_type(value, revealed, frame.f_locals):
+        if has_type(value, revealed, owner.f_locals):
+            return
+        if self.excuses.follow_error(lines) or (revealed == "Never" and self.verdict.errors):
+            pass
+        elif not self.program.valid and self.excuses.follow_open_claim(lines):
+            self.counts["runs excused by a listed claim that no op checks"] += 1
+        else:
             real = repr(value).partition("](")[0] + "]" * isinstance(value, sa.Tensor)
             shown = self.program.lines[lines[0]].strip()
-            if self._follows_open_claim(lines[-1]):
-                self.counts["runs excused by a listed claim that no op checks"] += 1
-            else:
-                self._report("wrong type", lines[-1], f"{shown} gave {revealed}, but it is {real}")
-            raise _Stop
-
-    def _is_void(self, line):
-        """Nothing is promised after a static error."""
-        return line >= self.end or line > min(self.verdict.errors, default=line)
+            self._report("wrong type", lines[-1], f"{shown} gave {revealed}, but it is {real}")
+        raise _Stop
 
     def _judge(self, error):
         frames = traceback.extract_tb(error.__traceback__)
         lines = [frame.lineno - 2 for frame in frames if frame.filename == _FILE]
-        refused = any(line in self.verdict.errors for line in lines)
-        if self._is_void(lines[0]) or _has_negative_variable(error):
-            return
         said, last = f"{type(error).__name__}: {error}", frames[-1]
+        fails_guard = isinstance(error, AssertionError) and last.filename == _FILE
+        if lines[0] >= self.end or fails_guard or _has_negative_variable(error):
+            return
         deliberate = last.filename.startswith(_LIBRARY) and last.line.startswith("raise ")
         if isinstance(error, sa.ShapeError | sa.DTypeError):
             self.counts["runs that raised a shape error"] += 1
             # A mistake may have made false what realize claims, and realize is there to say so.
             false_claim = str(error).startswith("realize of") and not self.program.valid
-            if not (refused or false_claim or self.verdict.unchecked.keys() & lines):
+            if not (false_claim or self.excuses.cover_raise(lines)):
                 self._report("missed error", lines[0], said)
-        elif not (deliberate or refused or self._is_pythons_own(error, last)):
+        elif not (
+            deliberate or self._is_pythons_own(error, last) or self.excuses.follow_error(lines)
+        ):
             self._report("crash", lines[0], f"{said} ({Path(last.filename).name}:{last.lineno})")
 
     def _is_pythons_own(self, error, frame):
@@ -161,14 +172,6 @@ class _Run:
         in_mistake = frame.filename == _FILE and not self.program.valid
         return isinstance(error, ZeroDivisionError) or (
             in_mistake and isinstance(error, IndexError | ValueError)
-        )
-
-    def _follows_open_claim(self, line):
-        """Two documented limits, which are listed as unchecked and which no op checks."""
-        return not self.program.valid and any(
-            _USER_CALL.search(self.program.lines[n]) or "list must not be empty" in claim
-            for n, claim in self.verdict.unchecked.items()
-            if n <= line
         )
 
     def _report(self, kind, line, detail):

@@ -129,6 +129,9 @@ def product(sizes):
 
 VARIABLES = (_symbol("a", "A"), _symbol("b", "B"), _symbol("c", "C"))
 NAMED = (_symbol("batch", "Batch"), _symbol("time", "Time"))
+NEWTYPES = (_symbol("wide", "Wide"), _symbol("deep", "Deep"))
+# Each is the subject of at most one guard in a function, so no guard constrains the sizes above.
+GUARDED = (_symbol("m", "M"), _symbol("n", "N"))
 PLAIN_INT = _symbol("u", "int").hide()
 PACK = _symbol("*s", "*S", largest=6)
 ONE = size(1)

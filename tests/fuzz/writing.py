@@ -5,9 +5,10 @@ from __future__ import annotations
 import contextlib
 import math
 import re
+import textwrap
 from dataclasses import dataclass, replace
 
-from .sizes import NAMED, ONE, PACK, PLAIN_INT, VARIABLES, Size, size
+from .sizes import GUARDED, NAMED, NEWTYPES, ONE, PACK, PLAIN_INT, VARIABLES, Size, size
 
 # Real is a type variable, bound by Float.
 FLOATS = ("F32", "F32", "F32", "F64", "Real")
@@ -21,11 +22,15 @@ MAX_SIZE_TEXT = 70
 
 # The parameters that are not tensors. A function has those that it mentions.
 SETTINGS = {
-    **{s.source: s.annotation for s in (*VARIABLES, *NAMED, PLAIN_INT)},
+    **{s.source: s.annotation for s in (*VARIABLES, *GUARDED, *NAMED, *NEWTYPES, PLAIN_INT)},
     "s": "tuple[*S]",
     "real": "type[Real]",
     "flag": "bool",
     "steps": "int",
+}
+# A function that mentions one of these types needs the parameter that binds it.
+_BINDERS = {"S": "s", "Real": "real"} | {
+    s.annotation: s.source for s in (*VARIABLES, *GUARDED, *NAMED, *NEWTYPES)
 }
 _WORD = re.compile(r"(?<![\w.\"])\w+(?![\w=])")
 
@@ -43,9 +48,18 @@ def words(text):
     return set(_WORD.findall(text))
 
 
+def listed(*items):
+    return ", ".join(map(str, items))
+
+
 def written(items):
     """A tuple display."""
-    return f"({', '.join(map(str, items))}{',' * (len(items) == 1)})"
+    return f"({listed(*items)}{',' * (len(items) == 1)})"
+
+
+def is_known(*sizes):
+    """Where users' code declares a dim, `int` would need `realize`."""
+    return not any(dim.hidden for dim in sizes)
 
 
 def dtype_value(dtype):
@@ -90,6 +104,16 @@ class Value:
         return replace(self, shape=tuple(shape))
 
 
+@dataclass(frozen=True)
+class Definition:
+    """A class or a function that is written out whole, before the function that uses it."""
+
+    text: str
+
+    def source(self):
+        return textwrap.dedent(self.text).strip().splitlines()
+
+
 class Function:
     """Each `let` adds a statement and reveals its type.
 
@@ -106,6 +130,8 @@ class Function:
         self.pool = []
         self.returns = "None"
         self.blunder = False
+        self.may_return = not nested
+        self.guards = {}  # For each of GUARDED that is in use, a size that would pass its guard.
         self._indent = 1
         self._variables = 0
 
@@ -116,12 +142,21 @@ class Function:
         need(options)
         return self.rng.choice(options)
 
+    def errs(self):
+        """Whether to make the pending mistake here."""
+        if self.blunder and self.chance(0.7):
+            self.blunder = False
+            return True
+        return False
+
     def simple_size(self):
         kind = self.rng.random()
         if kind < 0.3:
             return size(self.pick(0, 1, 1, 2, 2, 2, 3, 3, 3, 4, 4, 6))
-        if kind < 0.7 or self.nested:
+        if kind < 0.67 or self.nested:
             return self.pick(*VARIABLES)
+        if kind < 0.75:
+            return self.pick(*NEWTYPES)
         return self.pick(*NAMED) if kind < 0.92 else PLAIN_INT
 
     def size(self):
@@ -131,6 +166,16 @@ class Function:
         b, n = self.simple_size(), self.pick(1, 2, 2, 3)
         found = self.pick(a + b, a * b, a * n, a + n, a - n, a // n, (a + 1) // 2, a * 2 + 1)
         return found if found.at_least(0) else a
+
+    def known_sizes(self, count):
+        sizes = [self.size() for _ in range(count)]
+        need(is_known(*sizes))
+        return sizes
+
+    def fixed_size(self):
+        """A size that a class can declare without being generic."""
+        names = () if self.nested else (*NAMED, *NEWTYPES)
+        return self.pick(*map(size, (1, 2, 2, 3, 3, 4)), *names)
 
     def shape(self, least=0, most=3):
         ranks = [rank for rank in (0, 1, 1, 2, 2, 2, 3, 3, 4) if least <= rank <= max(least, most)]
@@ -150,12 +195,18 @@ class Function:
         pack = (PACK,) if packed and not self.nested and self.chance(0.25) else ()
         return self.new(Value(self.pick(*dtypes), pack + self.shape(least, min(most, 3))))
 
+    def known(self, dtypes=("F32",), least=0, most=3):
+        """A tensor whose every size the checker knows."""
+        x = self.tensor(dtypes, least, most)
+        need(not x.hidden)
+        return x
+
     def like(self, dtype, shape, into=None):
         """A tensor of just this type, as far as the checker can know."""
         wanted = Value(dtype, tuple(shape), into)
         if self.blunder:
             self.blunder = False
-            return self.new(self._nearly(wanted))
+            return self.new(self.nearly(wanted))
         fitting = [
             x
             for x in self.pool
@@ -197,17 +248,35 @@ class Function:
         dim = x.shape[place]
         if dim.name and x.shape.count(dim) == 1 and self.chance(0.7):
             return dim.name
+        if PACK not in x.shape and self.chance(0.04):
+            return f"{x}.ndim - {x.rank - place}"
         return str(place - x.rank if PACK in x.shape or self.chance(0.4) else place)
 
     def dim(self, x, place):
         """One of the ways to write a size of `x` as a value."""
         if x.shape[place] == PACK:
             return f"*{x}.shape[:{1 - x.rank}]" if x.rank > 1 else f"*{x}.shape"
+        if place == 0 and self.chance(0.15):
+            return f"len({x})"
         return f"{x}.shape[{place - x.rank}]" if self.chance(0.5) else str(x.shape[place])
 
     def variable(self):
         self._variables += 1
         return f"v{self._variables}"
+
+    def global_name(self):
+        return f"{self.name}_{self.variable()}"
+
+    def define(self, text):
+        self.callees.append(Definition(text))
+
+    def bind(self, expression, annotation=None):
+        """A variable that is not revealed."""
+        name = self.variable()
+        self.line(
+            f"{name}: {annotation} = {expression}" if annotation else f"{name} = {expression}"
+        )
+        return name
 
     def line(self, text):
         self.lines.append("    " * self._indent + text)
@@ -250,17 +319,19 @@ class Function:
     def attempt(self):
         """Undo what was written, if it turns out `Unfit`."""
         lists = (self.parameters, self.callees, self.lines)
-        lengths, pool = [len(items) for items in lists], list(self.pool)
+        lengths = [len(items) for items in lists]
+        state = list(self.pool), dict(self.guards), self.blunder, self.may_return
         try:
             yield
         except Unfit:
-            self.pool = pool
+            self.pool, self.guards, self.blunder, self.may_return = state
             for items, length in zip(lists, lengths, strict=True):
                 del items[length:]
 
     def settings(self):
         """The parameters after the tensors: all that the lines and the annotations mention."""
         used = words(" ".join([*self.lines, self.returns, *map(_sources, self.parameters)]))
+        used |= {_BINDERS[word] for word in used & _BINDERS.keys()}
         return [name for name in SETTINGS if name in used]
 
     def source(self):
@@ -269,7 +340,8 @@ class Function:
         header = f"def {self.name}({', '.join(declared)}) -> {self.returns}:"
         return [*(line for callee in self.callees for line in callee.source()), header, *self.lines]
 
-    def _nearly(self, value):
+    def nearly(self, value):
+        """A type that a mistake might give in place of this one."""
         shape, place = value.shape, self.rng.randrange(max(value.rank, 1))
         dim = shape[place] if shape and shape[place] != PACK else ONE
         other = self.pick(self.size(), ONE, PLAIN_INT, dim + 1, dim // 2 * 2, (dim + 1) // 2)

@@ -1,6 +1,20 @@
 """A generator for every op, and for the constructs that ops are used in."""
 
-from . import calls, control, indexing, layout, making, maths, networks
+from . import (
+    calls,
+    control,
+    crossings,
+    facts,
+    idioms,
+    indexing,
+    layout,
+    making,
+    maths,
+    measures,
+    networks,
+    signatures,
+    trees,
+)
 from .registry import GENERATORS, add_statement
 
 __all__ = [
@@ -8,9 +22,15 @@ __all__ = [
     "add_statement",
     "calls",
     "control",
+    "crossings",
+    "facts",
+    "idioms",
     "indexing",
     "layout",
     "making",
     "maths",
+    "measures",
     "networks",
+    "signatures",
+    "trees",
 ]

@@ -3,22 +3,27 @@
 import re
 
 from ..sizes import ONE, VARIABLES, size
-from ..writing import FLOATS, Function, Unfit, Value, dtype_value, need, put, written
-from .registry import GENERATORS, add_statement, generates
+from ..writing import (
+    FLOATS,
+    Function,
+    Unfit,
+    Value,
+    dtype_value,
+    is_known,
+    listed,
+    need,
+    put,
+    written,
+)
+from .registry import add_statement, generates
 
 MAX_JACOBIAN = 40_000
-
-
-def is_known(*sizes):
-    """Where users' code declares a dim, `int` would need `realize`."""
-    return not any(dim.hidden for dim in sizes)
 
 
 @generates("prelude function", weight=4)
 def prelude_function(f, name):
     """The functions of `prelude.py`, whose dims the checker must solve for."""
-    m, n, k = f.size(), f.size(), f.size()
-    need(is_known(m, n, k))
+    m, n, k = f.known_sizes(3)
     lead = f.tensor(most=2, packed=True).shape
     need(is_known(*lead))
     dtype = f.pick(*FLOATS)
@@ -54,10 +59,9 @@ def prelude_function(f, name):
 def new_callee(f):
     """A random generic function, and the tensor that it returns."""
     need(not f.nested)
-    callee = Function(f"{f.name}_{f.variable()}", f.rng, nested=True)
-    simple = [op for op in GENERATORS if op not in ("callee", "transform")]
+    callee = Function(f.global_name(), f.rng, nested=True)
     for _ in range(f.pick(1, 2, 3)):
-        add_statement(callee, simple)
+        add_statement(callee)
     results = [x for x in callee.pool if not x.hidden]
     need(results and callee.parameters)
     result = Value(results[-1].dtype, results[-1].shape)
@@ -83,6 +87,8 @@ def call_of(f):
         need(found.at_least(0))
         return found
 
+    sizes |= {guarded.source: here(passing) for guarded, passing in callee.guards.items()}
+
     def instance(x):
         dtype = real if x.dtype == "Real" else x.dtype
         return Value(dtype, tuple(map(here, x.shape)), x.into and here(x.into))
@@ -92,10 +98,6 @@ def call_of(f):
     given = sizes | {"real": dtype_value(real)}
     settings = [given.get(name, name) for name in callee.settings()]
     return callee.name, tensors, settings, instance(result)
-
-
-def listed(*arguments):
-    return ", ".join(map(str, arguments))
 
 
 @generates("callee", weight=4)

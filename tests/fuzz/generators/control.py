@@ -35,6 +35,34 @@ def branch(f, name):
         f.let(f.pick("{0}[None]", "{0}.flatten()", "{0}.sum()", "sa.ones_like({0})").format(result))
 
 
+@generates("one arm", weight=2)
+def one_arm(f, name):
+    """An op that must suit each arm of a branch, though the arms differ in length."""
+    width, out = f.known_sizes(2)
+    first, second = (f.like("F32", (rows, width)) for rows in f.known_sizes(2))
+    state = f.bind(first)
+    match f.rng.randrange(4):
+        case 0:
+            state = f.bind(f"{first} if flag else {second}")
+        case 1:
+            with f.block("if flag:"):
+                f.line(f"{state} = {state}{'.T' if f.errs() else '[::2]'}")
+        case 2:
+            with f.block("if flag:"):
+                add_statement(f)
+                f.line(f"{state} = sa.concat(({state}, {second}))")
+        case _:
+            with f.block("if steps > 3:"):
+                f.line(f"{state} = {second}")
+            with f.block("elif flag:"):
+                add_statement(f)
+            with f.block("else:"):
+                f.line(f"{state} = {state}.sum(0, keepdims=True)")
+    weight = f.like("F32", (width, out))
+    projected = f.pick(f"{state} @ {weight}", f"nn.Linear({width}, {out}, key=KEY)({state})")
+    f.let(f"{f.let(projected)}.sum(0)", Value("F32", (out,)))
+
+
 @generates("loop", weight=2.5)
 def loop(f, name):
     x = f.tensor(least=1)
