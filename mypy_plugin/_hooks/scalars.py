@@ -7,14 +7,13 @@ from mypy.plugin import MethodContext
 from mypy.types import AnyType, Instance, LiteralType, Type, get_proper_type
 
 from mypy_plugin._compat.builtin_hooks import int_pow_callback
-from mypy_plugin._compat.scopes import allows_redefinition
 from mypy_plugin._compat.site import CallContext, Site
 from mypy_plugin._compat.types import any_type, nested_types
 from mypy_plugin._hooks import sizes
 from mypy_plugin._types.decode import as_value
 from mypy_plugin._types.encode import Encoder
 from mypy_plugin._types.formulas import value_of
-from mypy_plugin._types.usage import Fate, usage_at
+from mypy_plugin._types.usage import Fate, keeps_its_first_type, usage_at
 from shapely_ad._shapes.arguments import LOOSE, is_dim, is_sequence
 from shapely_ad._shapes.dims import ANY
 from shapely_ad._shapes.dtypes import Bool
@@ -58,7 +57,7 @@ def power(encode: Encoder, ctx: CallContext) -> Type:
     if any(isinstance(v, float) for v in values) or (isinstance(values[1], int) and values[1] < 0):
         return encode.instance("builtins.float")
     # The variable may go on to hold a float, which `Any` lets it do.
-    if not allows_redefinition(site) and usage_at(site).starts_a_rebound_variable(ctx.context):
+    if keeps_its_first_type(site):
         return default
     return sizes.computed(site, encode, [base, exponent]) or encode.dim(ANY)
 

@@ -9,6 +9,7 @@ from mypy.plugin import AttributeContext, FunctionContext, MethodContext
 from mypy.types import Instance, LiteralType, Overloaded, Type
 
 from mypy_plugin._compat.builtin_hooks import int_neg_callback, len_callback
+from mypy_plugin._compat.overloads import outside_overload_trial
 from mypy_plugin._compat.site import Site
 from mypy_plugin._reporting.verdicts import leave_unchecked
 from mypy_plugin._types.decode import as_dim
@@ -19,7 +20,8 @@ from mypy_plugin._types.names import INT, in_library
 from mypy_plugin._types.scope import mentions_shapes, uses_library
 from mypy_plugin._types.usage import Fate, usage_at
 from shapely_ad._shapes.arguments import is_dim, is_sequence
-from shapely_ad._shapes.dims import ANY, UNKNOWN, Dim, Pack, Symbol, atoms
+from shapely_ad._shapes.dims import ANY, UNKNOWN, Dim, Pack
+from shapely_ad._shapes.inferred import has_names
 from shapely_ad._shapes.newtypes import has_newtype
 
 # A running size that comes from named axes remembers them through these, and no others.
@@ -111,10 +113,10 @@ def _offered(
     fate = usage.fate(site.context)
     if fate is Fate.PINNED:
         return None
-    names = [atom for atom in atoms(size) if isinstance(atom, Symbol) and atom.named]
-    if names and fate is Fate.PASSED and not keeps_names:
+    if has_names(size) and fate is Fate.PASSED and not keeps_names:
         claim = f"the size is {size}, but as a plain int it does not name an axis. Read x.shape"
-        leave_unchecked(site, "size", claim)
+        with outside_overload_trial(site):
+            leave_unchecked(site, "size", claim)
     return _size_type(site, encode, size, operands)
 
 

@@ -9,8 +9,9 @@ from typing import Any
 from mypy.plugin import FunctionContext
 from mypy.types import Type
 
-from mypy_plugin._hooks import operations, scalars, sizes
+from mypy_plugin._hooks import ndarrays, operations, scalars, sizes, sums
 from mypy_plugin._reporting.guard import Hook
+from mypy_plugin._types.arrays import NDARRAY
 from mypy_plugin._types.encode import Encoder
 from mypy_plugin._types.names import INT, TENSOR
 
@@ -33,7 +34,7 @@ def _int(encode: Encoder, ctx: FunctionContext) -> Type:
 _FUNCTIONS: _Table = {
     "builtins.len": sizes.length,
     "builtins.pow": scalars.power,
-    "builtins.sum": sizes.fold,
+    "builtins.sum": sums.builtin_sum,
     "math.prod": sizes.fold,
     INT: _int,
     **dict.fromkeys(("builtins.min", "builtins.max", "math.ceil", "math.floor"), sizes.function),
@@ -45,6 +46,7 @@ _METHODS: _Table = {
     **dict.fromkeys(_methods(INT, "neg"), sizes.negative),
     **dict.fromkeys(_methods(INT, "pow rpow"), scalars.power),
     **dict.fromkeys(_methods("builtins.float", "pow rpow"), scalars.power),
+    f"{TENSOR}.numpy": ndarrays.exported,
     f"{INT}.__pow__": scalars.int_power,
     **{f"numpy._typing._ufunc._UFunc_Nin{n}_Nout1.__call__": scalars.ufunc for n in (1, 2)},
     **{
@@ -67,6 +69,13 @@ class ValueHooks:
         for name in scalars.NUMPY_FUNCTIONS:
             hook = partial(scalars.numpy_function, encode, name)
             self._functions[f"numpy._core.fromnumeric.{name}"] = hook
+        for name in ndarrays.RESHAPING_FUNCTIONS:
+            self._functions[name] = partial(ndarrays.reshaped, encode, name.rpartition(".")[2])
+        for name in ndarrays.RESHAPING_METHODS:
+            self._methods[f"{NDARRAY}.{name}"] = partial(ndarrays.reshaped, encode, name)
+        for name in ("T", "mT"):
+            hook = partial(ndarrays.transposed, encode, name)
+            self._attributes[f"numpy._ArrayOrScalarCommon.{name}"] = hook
 
     def for_function(self, fullname: str) -> Hook | None:
         return self._functions.get(fullname)

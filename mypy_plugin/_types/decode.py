@@ -36,7 +36,7 @@ from mypy_plugin._types.kinds import (
     layer_base,
     members,
 )
-from mypy_plugin._types.names import AXIS, CSR, DTYPE, DTYPES, FORMS, INDEX, INT, TENSOR
+from mypy_plugin._types.names import AXIS, COORDINATE, CSR, DTYPE, DTYPES, FORMS, INDEX, INT, TENSOR
 from shapely_ad._shapes import dtypes
 from shapely_ad._shapes.arguments import LOOSE, is_dim
 from shapely_ad._shapes.dims import (
@@ -54,6 +54,7 @@ from shapely_ad._shapes.dims import (
     symbol,
 )
 from shapely_ad._shapes.dtypes import AnyDType, DType, DTypeVar, Element, IndexInto
+from shapely_ad._shapes.inferred import Coordinate
 from shapely_ad._shapes.newtypes import NewTypeSymbol
 from shapely_ad._shapes.values import (
     UNDECIDED,
@@ -147,7 +148,8 @@ def as_element(typ: Type) -> Element:
     proper = get_proper_type(typ)
     if isinstance(proper, Instance) and proper.type.module_name == DTYPES:
         if proper.type.fullname == INDEX and proper.args:
-            return IndexInto(as_dim(proper.args[0]))
+            is_computed = proper.extra_attrs is not None and COORDINATE in proper.extra_attrs.attrs
+            return (Coordinate if is_computed else IndexInto)(as_dim(proper.args[0]))
         found: type[DType] = getattr(dtypes, proper.type.name)
         return found
     match proper:

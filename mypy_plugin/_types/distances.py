@@ -1,13 +1,17 @@
-"""The distance between two positions of which neither is known, as `i` and `i + n`."""
+"""Ints that are known only by their distance from another, as `i + n` and `x.ndim - 1` are."""
 
 from __future__ import annotations
 
 from mypy.nodes import Expression, MemberExpr, NameExpr, OpExpr
 
 from mypy_plugin._compat.site import Site
-from mypy_plugin._types.formulas import formula, traced_size
+from mypy_plugin._types.formulas import formula, traced_size, typed_size, value_of
 from mypy_plugin._types.usage import precedes, usage_at
-from shapely_ad._shapes.dims import UNKNOWN, Dim, Symbol, Unknown, atoms, symbol
+from shapely_ad._shapes.dims import UNKNOWN, Dim, Pack, Symbol, Unknown, atoms, symbol
+from shapely_ad._shapes.inferred import PastPack, named_pack
+from shapely_ad._shapes.values import Spec
+
+_PACK_RANK = symbol(Symbol("rank"))
 
 
 def distance(site: Site, low: Expression, high: Expression) -> Dim:
@@ -29,6 +33,27 @@ def distance(site: Site, low: Expression, high: Expression) -> Dim:
     start, stop = read(low), read(high)
     gap = UNKNOWN if start is None or stop is None else stop - start
     return gap if set(atoms(gap)).isdisjoint(variables.values()) else UNKNOWN
+
+
+def past_pack(site: Site, expression: Expression) -> PastPack | None:
+    """An axis that is counted from the rank of a tensor with a `*S`."""
+    packs: set[Pack] = set()
+
+    def read(node: Expression) -> Dim | None:
+        x = (
+            value_of(site, node.expr)
+            if isinstance(node, MemberExpr) and node.name == "ndim"
+            else None
+        )
+        if isinstance(x, Spec) and (pack := named_pack(x.shape)) is not None:
+            packs.add(pack)
+            return _PACK_RANK + len(x.shape) - 1
+        return formula(site, node, read) if isinstance(node, OpExpr) else typed_size(site, node)
+
+    size = read(expression)
+    if size is None or len(packs) != 1 or not isinstance(offset := size - _PACK_RANK, int):
+        return None
+    return PastPack(pack=packs.pop(), offset=offset)
 
 
 def _path(expression: Expression) -> object:

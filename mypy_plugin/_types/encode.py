@@ -21,7 +21,7 @@ from mypy.types import (
 from mypy_plugin._compat.types import any_type, nested_types, replace_instances
 from mypy_plugin._types.decode import as_dim
 from mypy_plugin._types.kinds import is_form, mark_loose
-from mypy_plugin._types.names import ARITHMETIC, CSR, DTYPES, FORMS, INDEX, INT, TENSOR
+from mypy_plugin._types.names import ARITHMETIC, COORDINATE, CSR, DTYPES, FORMS, INDEX, INT, TENSOR
 from shapely_ad._shapes.arguments import is_dim, is_sequence
 from shapely_ad._shapes.dims import (
     ANY_AXES,
@@ -35,6 +35,7 @@ from shapely_ad._shapes.dims import (
     Term,
 )
 from shapely_ad._shapes.dtypes import AnyDType, DTypeVar, Element, IndexInto
+from shapely_ad._shapes.inferred import Coordinate
 from shapely_ad._shapes.values import (
     ANY_TENSOR,
     UNKNOWN_BOOL,
@@ -101,7 +102,10 @@ class Encoder:
 
     def element(self, element: Element) -> Type:
         if isinstance(element, IndexInto):
-            return self.instance(INDEX, self.dim(element.size))
+            index = self.instance(INDEX, self.dim(element.size))
+            if isinstance(element, Coordinate):
+                return index.copy_with_extra_attr(COORDINATE, self.instance(INT))
+            return index
         if isinstance(element, DTypeVar):
             return _origin(element.symbol)
         return any_type() if element is AnyDType else self.instance(f"{DTYPES}.{element.__name__}")

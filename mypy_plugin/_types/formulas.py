@@ -131,7 +131,8 @@ def _function(site: Site, name: str, arguments: list[Expression], read: Reader) 
         case "builtins.pow", [base, exponent]:
             return formula(site, OpExpr("**", base, exponent), read)
         case "builtins.min" | "builtins.max", [_, _, *_]:
-            return _extreme(_sizes(site, TupleExpr(arguments), read), name == "builtins.min")
+            options = _sizes(site, TupleExpr(arguments), read)
+            return least(options) if name == "builtins.min" else -least(tuple(-d for d in options))
         case "builtins.sum", [sizes]:
             return total(_sizes(site, sizes, read))
         case _, [sizes] if name in PRODUCTS:
@@ -157,8 +158,8 @@ def _rounded(top: Dim | None, bottom: Dim | None, up: bool) -> Dim:
     return _floor_divide(top + bottom - 1 if up else top, bottom)
 
 
-def _extreme(sizes: Shape, least: bool) -> Dim:
+def least(sizes: Shape) -> Dim:
     for size in sizes:
-        if all(at_most(size, other) if least else at_most(other, size) for other in sizes):
+        if all(at_most(size, other) for other in sizes):
             return size
     return ANY if ANY in sizes else UNKNOWN

@@ -16,6 +16,8 @@ SEQUENTIAL = "shapely_ad.nn._composition.Sequential"
 INT = "builtins.int"
 # Marks an `int` by an attribute that no program can spell. mypy's cache keeps it.
 LOOSE = "<loose>"
+# Marks in that way an `Index` that was split off a flat one.
+COORDINATE = "<coordinate>"
 
 
 def in_library(fullname: str) -> bool:

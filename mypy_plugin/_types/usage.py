@@ -37,7 +37,7 @@ from mypy.nodes import (
 )
 from mypy.patterns import Pattern
 
-from mypy_plugin._compat.scopes import children, outermost_scope
+from mypy_plugin._compat.scopes import allows_redefinition, children, outermost_scope
 from mypy_plugin._compat.site import Site
 from mypy_plugin._types.kinds import is_bounded_by
 from mypy_plugin._types.names import INT
@@ -80,6 +80,9 @@ class Usage:
         while (parent := self.parent(node)) is not None:
             yield (node := parent)
 
+    def statement(self, node: Node) -> Statement:
+        return next(outer for outer in self.ancestors(node) if isinstance(outer, Statement))
+
     def reads(self, name: NameExpr) -> list[NameExpr]:
         return [use for use in self._occurrences(name) if not self.is_target(use)]
 
@@ -100,7 +103,7 @@ class Usage:
         if len(bindings) != 1 or not bindings[0].is_new_def:
             return None
         target = bindings[0]
-        statement = next(node for node in self.ancestors(target) if isinstance(node, Statement))
+        statement = self.statement(target)
         if not isinstance(statement, AssignmentStmt) or not precedes(statement, name):
             return None
         pairs = (pair for whole in statement.lvalues for pair in _paired(whole, statement.rvalue))
@@ -181,6 +184,11 @@ def usage_at(site: Site) -> Usage:
 @lru_cache(maxsize=4)
 def _usage(scope: Node, version: object) -> Usage:
     return Usage(scope)
+
+
+def keeps_its_first_type(site: Site) -> bool:
+    """Whether a variable takes its type from this expression, and must then hold other values."""
+    return not allows_redefinition(site) and usage_at(site).starts_a_rebound_variable(site.context)
 
 
 def precedes(first: Node, second: Node) -> bool:

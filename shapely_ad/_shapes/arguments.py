@@ -21,6 +21,7 @@ from shapely_ad._shapes.dims import (
 )
 from shapely_ad._shapes.errors import ShapeError, Undecidable
 from shapely_ad._shapes.findings import choose, degenerate, holds, unchecked
+from shapely_ad._shapes.inferred import AxisRange, PastPack, named_pack
 from shapely_ad._shapes.proofs import at_most
 from shapely_ad._shapes.values import UNDECIDED, UNKNOWN_BOOL, AxisName, Many, Spec, pack_position
 from shapely_ad._shapes.wording import counted, kind_of, show_shape
@@ -55,7 +56,7 @@ def is_axis_name(value: object) -> bool:
 
 def as_int(value: object, what: str) -> Dim:
     if is_dim(value):
-        return ANY if value is LOOSE else value
+        return ANY if value is LOOSE else UNKNOWN if isinstance(value, PastPack) else value
     if value == UNDECIDED:
         return UNKNOWN
     fix = ". Give it a size, or read one from x.shape" if is_axis_name(value) else ""
@@ -141,6 +142,13 @@ def find_axis(shape: Shape, axis: object, *, extra: int = 0) -> int:
         return _find_name(shape, axis)
     if not is_dim(axis) and axis != UNDECIDED:
         raise TypeError(f"an axis is a position or an Axis class, not {kind_of(axis)}")
+    if isinstance(axis, PastPack) and axis.pack == named_pack(shape):
+        from_end = axis.offset - (len(shape) - 1) - extra
+        if from_end >= 0:
+            raise ShapeError(
+                f"the axis lies past the last of {show_shape(shape)}. Write -1 for that"
+            )
+        axis = from_end
     if not isinstance(axis, int):
         return choose(range(rank(shape) + extra), "the axis")
     if isinstance(axis, Axis):
@@ -166,6 +174,15 @@ def find_axes(shape: Shape, axes: object) -> tuple[int, ...]:
         if places.count(place) > 1:
             raise ShapeError(f"axis {place} is given twice. List each axis once")
     return places
+
+
+def spanned_axes(shape: Shape, axes: object) -> range | None:
+    """The places of `tuple(range(1, x.ndim))` and the like, if they take in a whole `*S`."""
+    match axes, pack_position(shape):
+        case (AxisRange(start=start, stop=stop),), int(pack) if stop.pack == shape[pack]:
+            if 0 <= start <= pack <= stop.offset < len(shape):
+                return range(start, stop.offset + 1)
+    return None
 
 
 def replaced(shape: Shape, place: int, *dims: Dim) -> Shape:

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from shapely_ad._shapes.arguments import as_size
-from shapely_ad._shapes.dtypes import Bool, Element
+from shapely_ad._shapes.arguments import as_size, is_dim
+from shapely_ad._shapes.dims import divide_evenly
+from shapely_ad._shapes.dtypes import Bool, Element, IndexInto
+from shapely_ad._shapes.inferred import Coordinate
 from shapely_ad._shapes.matching import broadcast
 from shapely_ad._shapes.promotion import (
     adopt,
@@ -16,7 +18,8 @@ from shapely_ad._shapes.promotion import (
     need_number,
     operands,
 )
-from shapely_ad._shapes.registry import rule
+from shapely_ad._shapes.proofs import never_negative
+from shapely_ad._shapes.registry import RULES, rule
 from shapely_ad._shapes.values import Spec
 
 _FLOAT_METHODS = "sin cos tan atan exp log sqrt tanh sigmoid lgamma digamma gelu"
@@ -36,6 +39,21 @@ def _comparison(method: str, sign: str) -> None:
         return Spec(Bool, broadcast(operands((x, other))[1]))
 
 
+def _splitter(method: str, label: str) -> None:
+    """`//` or `%`, which take a flat position apart when the divisor is one of its axes."""
+    _operator(method, label, _whole)
+    plain = RULES[f"Tensor.__{method}__"].function
+
+    @rule(f"Tensor.__{method}__", label=label)
+    def split(x: Spec, other: object) -> object:
+        result = plain(x, other)
+        if not isinstance(x.dtype, IndexInto) or not is_dim(other) or not never_negative(other):
+            return result
+        if (rows := divide_evenly(x.dtype.size, other)) is None:
+            return result
+        return Spec(Coordinate(other if method == "mod" else rows), x.shape)
+
+
 def _logical(dtype: Element) -> Element:
     return need_bool(dtype, "each operand")
 
@@ -49,8 +67,8 @@ _operator("sub", "subtract (-)", need_number)
 _operator("mul", "multiply (*)", need_number)
 _operator("pow", "power (**)", need_number)
 _operator("truediv", "divide (/)", need_float)
-_operator("floordiv", "floor-divide (//)", _whole)
-_operator("mod", "remainder (%)", _whole)
+_splitter("floordiv", "floor-divide (//)")
+_splitter("mod", "remainder (%)")
 _operator("and", "and (&)", _logical)
 _operator("or", "or (|)", _logical)
 _operator("xor", "xor (^)", _logical)

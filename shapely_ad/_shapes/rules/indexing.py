@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from shapely_ad._shapes.arguments import as_int, find_axis, rank, replaced, within_rank_limit
-from shapely_ad._shapes.dims import UNKNOWN, Dim, Pack, Shape, Unknown, element_count
+from shapely_ad._shapes.dims import UNKNOWN, Dim, Pack, Shape, Unknown, divide_evenly, element_count
 from shapely_ad._shapes.dtypes import Element, IndexInto, decay
 from shapely_ad._shapes.errors import ShapeError, Undecidable
 from shapely_ad._shapes.findings import holds
+from shapely_ad._shapes.inferred import Coordinate
 from shapely_ad._shapes.matching import has_unknown_rank, meet, same_shape
 from shapely_ad._shapes.promotion import need_integer, need_number, same_dtype
 from shapely_ad._shapes.proofs import at_most
@@ -22,11 +23,17 @@ def check_index(index: Element, size: Dim, where: str, what: str = "the index") 
     need_integer(index, what)
     if not isinstance(index, IndexInto) or isinstance(index.size, Unknown):
         return
+    if isinstance(index, Coordinate) and _has_room(index.size, size):
+        return
     if meet(index.size, size) is None:
         raise IndexError(
             f"{what} holds positions along {show(index.size)}, but {where} is {show(size)}. "
             "Check the tensor and the axis or, if this is meant, convert it with sa.indices"
         )
+
+
+def _has_room(positions: Dim, size: Dim) -> bool:
+    return bool(at_most(positions, size)) or divide_evenly(size, positions) is not None
 
 
 def check_padding_index(padding_index: object, size: Dim) -> None:

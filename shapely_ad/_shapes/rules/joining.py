@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from functools import reduce
 
 from shapely_ad._shapes.arguments import (
@@ -19,6 +20,7 @@ from shapely_ad._shapes.dims import ANY, UNKNOWN, Dim, element_count, total
 from shapely_ad._shapes.dtypes import Element
 from shapely_ad._shapes.errors import ShapeError, Undecidable
 from shapely_ad._shapes.findings import degenerate, holds, unchecked
+from shapely_ad._shapes.inferred import Repeated, report_missing_names, times
 from shapely_ad._shapes.matching import has_unknown_rank, is_named, same_dim, same_shape
 from shapely_ad._shapes.promotion import same_dtype
 from shapely_ad._shapes.proofs import equal
@@ -32,7 +34,7 @@ _MAX_TYPED_PIECES = 256
 
 @rule("concat")
 def concat(tensors: object, axis: object = 0) -> Spec:
-    specs, counted = _tensors(tensors)
+    specs, counts = _tensors(tensors)
     if any(has_unknown_rank(spec.shape) for spec in specs):
         raise Undecidable("the tensors must agree off the joined axis")
     shape = specs[0].shape
@@ -42,26 +44,27 @@ def concat(tensors: object, axis: object = 0) -> Spec:
         if len(spec.shape) == len(shape):
             shape = replaced(shape, place, spec.shape[place])
         shape = same_shape(spec.shape, shape, f"tensor {number}", "tensor 0", fix)
-    length = total(spec.shape[place] for spec in specs) if counted else UNKNOWN
+    length = _total((spec.shape[place] for spec in specs), counts)
     return Spec(_dtype(specs), replaced(shape, place, length))
 
 
 @rule("stack")
 def stack(tensors: object, axis: object = 0) -> Spec:
-    specs, counted = _tensors(tensors)
+    specs, counts = _tensors(tensors)
     shape = specs[0].shape
     fix = "All must have one shape. To join along an axis that they have, use sa.concat"
     for number, spec in enumerate(specs[1:], 1):
         shape = same_shape(spec.shape, shape, f"tensor {number}", "tensor 0", fix)
     place = find_axis(shape, axis, extra=1)
-    length = len(specs) if counted else UNKNOWN
+    length = total(counts)
+    report_missing_names(length)
     return Spec(_dtype(specs), within_rank_limit((*shape[:place], length, *shape[place:])))
 
 
 @rule("meld")
 def meld(tensors: object) -> Spec:
-    specs, counted = _tensors(tensors)
-    length = total(element_count(spec.shape) for spec in specs) if counted else UNKNOWN
+    specs, counts = _tensors(tensors)
+    length = _total((element_count(spec.shape) for spec in specs), counts)
     return Spec(_dtype(specs), (length,))
 
 
@@ -103,7 +106,7 @@ def chunk(x: Spec, n: object, axis: object = 0) -> tuple[Spec | Many, ...]:
 def batches(
     tensors: tuple[object, ...], size: object, drop_last: object = False
 ) -> tuple[Spec | Many, ...]:
-    specs, counted = _tensors(tensors)
+    specs, counts = _tensors(tensors)
     length = as_size(size, "size")
     if length == 0:
         raise degenerate("size must be at least 1, but is 0")
@@ -113,26 +116,40 @@ def batches(
     for number, count in enumerate(rows[1:], 1):
         fix = "Each tensor needs one row for each example"
         same_dim(count, rows[0], f"axis 0 of tensor {number}", "that of tensor 0", fix)
-    if not counted:
+    if any(count != 1 for count in counts):
         raise Undecidable("the number of tensors is not known")
     return tuple(Spec(spec.dtype, (length, *spec.shape[1:])) for spec in specs)
 
 
-def _tensors(values: object) -> tuple[list[Spec], bool]:
-    """The tensors in a sequence, and whether each stands for exactly one."""
+def _tensors(values: object) -> tuple[list[Spec], list[Dim]]:
+    """The tensors in a sequence, and how many each stands for."""
     if values in (ANY, UNDECIDED):
         raise Undecidable("the type of the tensors is not known")
     if not is_sequence(values):
         raise TypeError(f"the tensors must come in a tuple or a list, not as {kind_of(values)}")
-    if not values:
-        raise degenerate("there are no tensors. Pass at least one")
-    specs = []
+    specs: list[Spec] = []
+    counts: list[Dim] = []
     for value in values:
         if isinstance(value, Many):  # Twice, as the items must also fit each other.
             specs += [as_tensor(value.item, "each item")] * 2
+            # With no tensors at all the op raises, so a lone count is not negative.
+            lone = value.count if isinstance(value, Repeated) and len(values) == 1 else None
+            counts += [times(value) if lone is None else lone, 0]
         else:
             specs.append(as_tensor(value, "each item"))
-    return specs, len(specs) == len(values)
+            counts.append(1)
+    if isinstance(length := total(counts), int) and length <= 0:
+        raise degenerate("there are no tensors. Pass at least one")
+    return specs, counts
+
+
+def _total(sizes: Iterable[Dim], counts: list[Dim]) -> Dim:
+    if UNKNOWN in counts:
+        return UNKNOWN
+    report_missing_names(*counts)
+    return total(
+        size if count == 1 else size * count for size, count in zip(sizes, counts, strict=True)
+    )
 
 
 def _dtype(specs: list[Spec]) -> Element:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import dataclasses
+
 from shapely_ad._shapes.arguments import (
     as_int,
     as_shape,
@@ -11,7 +13,7 @@ from shapely_ad._shapes.arguments import (
     unwrapped,
     within_rank_limit,
 )
-from shapely_ad._shapes.dims import UNKNOWN, Dim, Pack, Shape, element_count
+from shapely_ad._shapes.dims import UNKNOWN, Dim, Pack, Shape, Unknown, element_count
 from shapely_ad._shapes.dtypes import (
     F32,
     I64,
@@ -29,6 +31,7 @@ from shapely_ad._shapes.dtypes import (
 )
 from shapely_ad._shapes.errors import DTypeError, ShapeError
 from shapely_ad._shapes.findings import holds, unchecked
+from shapely_ad._shapes.inferred import Array, length_of, may_be_empty, report_missing_names
 from shapely_ad._shapes.promotion import (
     adopt,
     as_dtype,
@@ -58,16 +61,29 @@ from shapely_ad._shapes.wording import counted, kind_of, show, show_shape
 def tensor(data: object, dtype: object = None) -> Spec:
     if any(isinstance(leaf, Spec) for leaf in _leaves(data)) and is_sequence(data):
         return stack(tuple(_converted(item, dtype) for item in data))
+    if isinstance(data, Array):
+        data = data.spec
+        report_missing_names(*data.shape)
     found = _literal(data)
     if dtype is not None:
         return Spec(as_dtype(dtype), found.shape)
-    if UNKNOWN in found.shape and is_sequence(data) and found.dtype in (I64, Bool):
+    if _may_be_empty(data) and found.dtype in (I64, Bool):
         unchecked("the list must not be empty, as that gives F32. Pass a dtype")
     return found
 
 
 def _converted(item: object, dtype: object) -> Spec | Many:
-    return Many(tensor(item.item, dtype)) if isinstance(item, Many) else tensor(item, dtype)
+    if isinstance(item, Many):
+        return dataclasses.replace(item, item=tensor(item.item, dtype))
+    return tensor(item, dtype)
+
+
+def _may_be_empty(data: object) -> bool:
+    if isinstance(data, Many):
+        return _may_be_empty(data.item)
+    if not is_sequence(data) or not data:
+        return False
+    return may_be_empty(data) or any(map(_may_be_empty, data))
 
 
 @rule("indices")
@@ -192,6 +208,10 @@ def _leaves(data: object) -> list[object]:
     return [leaf for item in data for leaf in _leaves(item)] if is_sequence(data) else [data]
 
 
+def _has_open_size(shape: Shape) -> bool:
+    return any(isinstance(dim, Unknown) for dim in shape)
+
+
 def _literal(data: object) -> Spec:
     """The dtype and shape of nested sequences, a scalar, an array or a tensor."""
     if isinstance(data, Spec):
@@ -208,7 +228,7 @@ def _literal(data: object) -> Spec:
     if not data:
         return Spec(F32, (0,))
     rows = [_literal(item.item if isinstance(item, Many) else item) for item in data]
-    if isinstance(data[0], Many) and rows[0].shape:
+    if may_be_empty(data) and rows[0].shape:
         unchecked("the list must not be empty, as that gives one axis")
     for row in rows:
         known = all(isinstance(dim, int) for dim in row.shape + rows[0].shape)
@@ -217,11 +237,12 @@ def _literal(data: object) -> Spec:
                 f"the data is ragged: one item is {show_shape(rows[0].shape)} and another "
                 f"{show_shape(row.shape)}. Pad the rows to one length"
             )
-        if not known:
+        if not known and (row.shape != rows[0].shape or _has_open_size(row.shape)):
             unchecked("the rows must have one length")
     joined = join(rows)
     assert isinstance(joined, Spec)
     dtypes = [row.dtype for row in rows if isinstance(row.dtype, type)]
     element = widest(dtypes) if joined.dtype is DType else joined.dtype
-    length = UNKNOWN if any(isinstance(item, Many | Pack) for item in data) else len(data)
+    length = length_of(data)
+    report_missing_names(length)
     return Spec(element, within_rank_limit((length, *joined.shape)))

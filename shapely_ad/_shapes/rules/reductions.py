@@ -10,6 +10,7 @@ from shapely_ad._shapes.arguments import (
     is_sequence,
     rank,
     replaced,
+    spanned_axes,
 )
 from shapely_ad._shapes.dims import Shape, element_count
 from shapely_ad._shapes.dtypes import I64, Bool, DType, Element, IndexInto, decay
@@ -86,7 +87,7 @@ def _reduce(shape: Shape, axis: object, keepdims: object) -> tuple[Shape, Shape]
     keep = as_flag(keepdims, "keepdims")
     if axis is None:
         return (1,) * rank(shape) if keep else (), shape
-    places = find_axes(shape, axis)
+    places = (None if keep else spanned_axes(shape, axis)) or find_axes(shape, axis)
     kept = (1 if i in places else dim for i, dim in enumerate(shape) if keep or i not in places)
     return tuple(kept), tuple(shape[place] for place in places)
 

@@ -19,6 +19,7 @@ from shapely_ad._shapes.dims import (
     ANY_AXES,
     UNKNOWN,
     Dim,
+    Pack,
     Poly,
     Shape,
     Unknown,
@@ -28,7 +29,7 @@ from shapely_ad._shapes.dims import (
     terms,
 )
 from shapely_ad._shapes.errors import ShapeError, Undecidable
-from shapely_ad._shapes.findings import degenerate, holds, report
+from shapely_ad._shapes.findings import degenerate, holds, report, unchecked
 from shapely_ad._shapes.matching import has_unknown_rank, is_one
 from shapely_ad._shapes.proofs import (
     assume_exact,
@@ -58,11 +59,11 @@ def reshape(x: Spec, dims: tuple[object, ...]) -> Spec:
 def flatten(x: Spec, start: object = 0, end: object = -1) -> Spec:
     if not x.shape and (start, end) == (0, -1):
         return Spec(x.dtype, (1,))
-    packed = pack_position(x.shape) is not None
-    first = 0 if packed and start == 0 else find_axis(x.shape, start)
-    last = len(x.shape) - 1 if packed and end == -1 else find_axis(x.shape, end)
+    first, last = _end_of_span(x.shape, start, 0), _end_of_span(x.shape, end, -1)
     if first > last:
         raise ShapeError(f"the first axis, {first}, comes after the last, {last}. Swap them")
+    if first == last and (start, end) != (0, -1) and isinstance(x.shape[first], Pack):
+        unchecked(f"{x.shape[first]} must have an axis. reshape with -1 needs none")
     merged = element_count(x.shape[first : last + 1])
     return Spec(x.dtype, (*x.shape[:first], merged, *x.shape[last + 1 :]))
 
@@ -91,6 +92,14 @@ def unsqueeze(x: Spec, axis: object) -> Spec:
 @rule("Tensor.numel")
 def numel(x: Spec) -> Dim:
     return element_count(x.shape)
+
+
+def _end_of_span(shape: Shape, axis: object, side: int) -> int:
+    """As `find_axis`, but a span may start at the first axis of a pack, or end at its last."""
+    pack = pack_position(shape)
+    if pack is not None and axis == (pack if side == 0 else pack - len(shape)):
+        return pack
+    return find_axis(shape, axis)
 
 
 def _without_ones(shape: Shape) -> Shape:

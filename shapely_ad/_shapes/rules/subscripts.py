@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 from shapely_ad._shapes.arguments import LOOSE, find_axis, is_dim, is_sequence, within_rank_limit
 from shapely_ad._shapes.dims import ANY, UNKNOWN, Dim, Pack, Poly, Shape, Unknown, divide_evenly
 from shapely_ad._shapes.dtypes import Bool
 from shapely_ad._shapes.errors import ShapeError, Undecidable
 from shapely_ad._shapes.findings import degenerate, holds, unchecked
+from shapely_ad._shapes.inferred import AfterStart
 from shapely_ad._shapes.matching import same_shape
 from shapely_ad._shapes.promotion import is_a
 from shapely_ad._shapes.proofs import at_most, never_negative
@@ -18,13 +17,6 @@ from shapely_ad._shapes.values import UNDECIDED, Many, Spec, pack_position
 from shapely_ad._shapes.wording import counted, kind_of, show
 
 _NO_CLAMPING = "Slices do not clamp: limit the bound with min, or use sa.batches"
-
-
-@dataclass(frozen=True)
-class AfterStart:
-    """The stop of `x[i : i + n]`, of which the checker knows only how far it is from the start."""
-
-    length: Dim
 
 
 @rule("Tensor.__getitem__", label="subscript")

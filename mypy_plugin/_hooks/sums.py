@@ -1,0 +1,57 @@
+"""Python's `sum` of tensors, which mypy takes to be a tensor or else the int 0."""
+
+from __future__ import annotations
+
+from mypy.nodes import Expression, GeneratorExpr
+from mypy.plugin import FunctionContext
+from mypy.types import Instance, Type
+
+from mypy_plugin._compat.overloads import outside_overload_trial
+from mypy_plugin._compat.site import Site
+from mypy_plugin._compat.types import map_instance_to_supertype
+from mypy_plugin._hooks import sizes
+from mypy_plugin._reporting.verdicts import judge
+from mypy_plugin._solver.expected import as_expected
+from mypy_plugin._types.counts import count_of
+from mypy_plugin._types.decode import as_value
+from mypy_plugin._types.encode import Encoder
+from mypy_plugin._types.formulas import value_of
+from mypy_plugin._types.names import in_library
+from mypy_plugin._types.written import spread
+from shapely_ad._shapes.arguments import is_sequence
+from shapely_ad._shapes.dims import Pack
+from shapely_ad._shapes.inferred import Repeated
+from shapely_ad._shapes.rules.summing import SUM
+from shapely_ad._shapes.values import ANY_TENSOR, Many, Spec
+from shapely_ad._shapes.wording import in_context
+
+
+def builtin_sum(encode: Encoder, ctx: FunctionContext) -> Type:
+    site = Site(ctx.api, ctx.context)
+    if not ctx.args or len(ctx.args[0]) != 1 or in_library(site.module.fullname):
+        return ctx.default_return_type
+    terms = _terms(site, ctx.args[0][0])
+    if not terms or not all(isinstance(t.item if isinstance(t, Many) else t, Spec) for t in terms):
+        return sizes.fold(encode, ctx)
+    start = next((value_of(site, node) for nodes in ctx.args[1:] for node in nodes), 0)
+    with outside_overload_trial(site):
+        result = judge(site, lambda: SUM(terms, start), lambda text: in_context("sum", terms, text))
+    return as_expected(site, encode.tensor(result if isinstance(result, Spec) else ANY_TENSOR))
+
+
+def _terms(site: Site, iterable: Expression) -> tuple[object, ...]:
+    if isinstance(iterable, GeneratorExpr):
+        return (Repeated(value_of(site, iterable.left_expr), count_of(site, iterable)),)
+    typ = site.type_of(iterable)
+    value = as_value(typ)
+    if isinstance(value, Spec):
+        is_ranked = value.shape and not isinstance(value.shape[0], Pack)
+        return (Repeated(Spec(value.dtype, value.shape[1:]), value.shape[0]),) if is_ranked else ()
+    if is_sequence(value):
+        return spread(site, iterable)
+    for base in typ.type.mro if isinstance(typ, Instance) else ():
+        if base.fullname == "typing.Iterable":
+            assert isinstance(typ, Instance)
+            item = as_value(map_instance_to_supertype(typ, base).args[0])
+            return (Repeated(item, count_of(site, iterable)),)
+    return ()
