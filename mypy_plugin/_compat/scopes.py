@@ -74,9 +74,11 @@ def children(node: Node) -> Iterator[tuple[str, Node]]:
 
 
 def outermost_scope(site: Site) -> nodes.Block | MypyFile:
-    """The body of the outermost function around here, or else the module."""
+    """The body of the outermost function around here, or of its class, or else the module."""
     function = site._checker.scope.top_level_function()
-    return function.body if isinstance(function, nodes.FuncDef) else site.module
+    if not isinstance(function, nodes.FuncDef):
+        return site.module
+    return function.info.defn.defs if function.info else function.body
 
 
 def allows_redefinition(site: Site) -> bool:

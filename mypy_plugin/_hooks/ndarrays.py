@@ -12,11 +12,11 @@ from mypy_plugin._hooks.sizes import concerns_us
 from mypy_plugin._types.arrays import NDARRAY, SCALARS
 from mypy_plugin._types.decode import as_dim, as_value
 from mypy_plugin._types.encode import Encoder
+from mypy_plugin._types.fates import Fate, fate_of
 from mypy_plugin._types.formulas import value_of
 from mypy_plugin._types.kinds import fixed_items
 from mypy_plugin._types.names import in_library
-from mypy_plugin._types.usage import keeps_its_first_type
-from shapely_ad._shapes.dims import Unknown
+from shapely_ad._shapes.dims import UNKNOWN, Unknown
 from shapely_ad._shapes.dtypes import decay
 from shapely_ad._shapes.values import Spec, pack_position
 
@@ -35,7 +35,9 @@ RESHAPING_FUNCTIONS = (
 def exported(encode: Encoder, ctx: MethodContext) -> Type:
     """`x.numpy()`."""
     site, x, default = Site(ctx.api, ctx.context), as_value(ctx.type), ctx.default_return_type
-    if not isinstance(x, Spec) or in_library(site.module.fullname) or keeps_its_first_type(site):
+    if not isinstance(x, Spec) or in_library(site.module.fullname):
+        return default
+    if fate_of(site, UNKNOWN) is Fate.PINNED:  # Arrays of other shapes may be kept with it.
         return default
     name = SCALARS.get(decay(x.dtype))
     dtype = encode.instance("numpy.dtype", any_type() if name is None else encode.named(name))

@@ -12,10 +12,11 @@ from mypy_plugin._compat.types import any_type, nested_types
 from mypy_plugin._hooks import sizes
 from mypy_plugin._types.decode import as_value
 from mypy_plugin._types.encode import Encoder
+from mypy_plugin._types.fates import Fate, fate_of, has_attributes_read
 from mypy_plugin._types.formulas import value_of
-from mypy_plugin._types.usage import Fate, keeps_its_first_type, usage_at
-from shapely_ad._shapes.arguments import LOOSE, is_dim, is_sequence
-from shapely_ad._shapes.dims import ANY
+from mypy_plugin._types.usage import keeps_its_first_type
+from shapely_ad._shapes.arguments import is_dim, is_sequence
+from shapely_ad._shapes.dims import ANY, UNKNOWN
 from shapely_ad._shapes.dtypes import Bool
 from shapely_ad._shapes.values import Many, Spec
 
@@ -75,23 +76,29 @@ def numpy_function(encode: Encoder, name: str, ctx: CallContext) -> Type:
     if not isinstance(call, CallExpr) or any(call.arg_names) or name not in _ON_NUMBERS:
         return default
     values = [value_of(site, node) for node in call.args]
-    if name in _REDUCTIONS and len(values) == 1 and is_sequence(values[0]):
-        # A slice of a shape fits several overloads, and mypy gives `Any` unless they all agree.
-        values = [item.item if isinstance(item, Many) else item for item in values[0]]
-    elif name in _REDUCTIONS or not isinstance(get_proper_type(default), AnyType):
+    parts = [part for node in call.args for part in nested_types(site.type_of(node))]
+    # An argument with `Any` in it, as a slice of a shape has, fits several overloads. mypy then
+    # gives `Any` unless all of them agree.
+    if not any(isinstance(get_proper_type(typ), AnyType) for typ in (default, *parts)):
         return default
+    if name in _REDUCTIONS and len(values) == 1 and is_sequence(values[0]):
+        values = [item.item if isinstance(item, Many) else item for item in values[0]]
     if not values or not all(map(_is_number, values)) or not sizes.concerns_us(site):
         return default
-    is_float = name in _FLOAT_VALUED or any(isinstance(value, float) for value in values)
-    # A variable or a list that holds this may go on to hold Python's own numbers.
-    if isinstance(get_proper_type(default), AnyType) and usage_at(site).fate(call) is Fate.PINNED:
-        return encode.instance("builtins.float") if is_float else default
-    if not is_float:
-        return default if LOOSE in values else encode.named("numpy.int64")
-    types = (part for node in call.args for part in nested_types(site.type_of(node)))
-    if any(isinstance(t, Instance) and t.type.fullname == "numpy.floating" for t in types):
+    if name not in _FLOAT_VALUED and not any(isinstance(value, float) for value in values):
+        return _numpy_integer(site, encode, call)
+    if any(isinstance(t, Instance) and t.type.fullname == "numpy.floating" for t in parts):
         return encode.instance("numpy.floating", any_type())
-    return encode.named("numpy.float64")
+    # A variable or a list that holds this may go on to hold Python's own floats.
+    is_mixed = fate_of(site, UNKNOWN) is Fate.PINNED and not has_attributes_read(site)
+    return encode.named("builtins.float" if is_mixed else "numpy.float64")
+
+
+def _numpy_integer(site: Site, encode: Encoder, call: CallExpr) -> Type:
+    """Code passes these where an `int` is declared, which NumPy's own type would not allow."""
+    if has_attributes_read(site):
+        return encode.named("numpy.int64")
+    return sizes.computed(site, encode, call.args) or encode.dim(ANY)
 
 
 def comparison(encode: Encoder, ctx: MethodContext) -> Type:

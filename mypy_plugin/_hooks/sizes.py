@@ -14,11 +14,12 @@ from mypy_plugin._compat.site import Site
 from mypy_plugin._reporting.verdicts import leave_unchecked
 from mypy_plugin._types.decode import as_dim
 from mypy_plugin._types.encode import Encoder
+from mypy_plugin._types.fates import Fate, fate_of
 from mypy_plugin._types.formulas import formula, traced_size, typed_size, value_of
 from mypy_plugin._types.kinds import is_tensor, members
 from mypy_plugin._types.names import INT, in_library
 from mypy_plugin._types.scope import mentions_shapes, uses_library
-from mypy_plugin._types.usage import Fate, usage_at
+from mypy_plugin._types.usage import usage_at
 from shapely_ad._shapes.arguments import is_dim, is_sequence
 from shapely_ad._shapes.dims import ANY, UNKNOWN, Dim, Pack
 from shapely_ad._shapes.inferred import has_names
@@ -106,11 +107,11 @@ def _offered(
 
     Ops get the size even then, as they read it from the source.
     """
-    usage, expected = usage_at(site), site.expected_type
-    is_assigned = isinstance(usage.parent(site.context), AssignmentStmt)
+    expected = site.expected_type
+    is_assigned = isinstance(usage_at(site).parent(site.context), AssignmentStmt)
     if size == ANY or (is_assigned and expected is not None and as_dim(expected) == size):
         return _size_type(site, encode, size, operands)
-    fate = usage.fate(site.context)
+    fate = fate_of(site, size)
     if fate is Fate.PINNED:
         return None
     if has_names(size) and fate is Fate.PASSED and not keeps_names:

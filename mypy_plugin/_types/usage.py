@@ -1,74 +1,46 @@
-"""Where a function binds and reads each of its variables, and what becomes of a value."""
+"""Where a function, a class or a module binds and reads each of its variables."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
-from enum import IntEnum
 from functools import lru_cache
 
 from mypy.nodes import (
-    AssertStmt,
     AssignmentStmt,
-    CallExpr,
-    ComparisonExpr,
-    ConditionalExpr,
     Context,
     DelStmt,
     Expression,
-    ExpressionStmt,
-    IfStmt,
-    IndexExpr,
-    LambdaExpr,
     ListExpr,
     MemberExpr,
     MypyFile,
     NameExpr,
     Node,
     OpExpr,
-    RefExpr,
-    ReturnStmt,
-    SliceExpr,
     StarExpr,
     Statement,
     TupleExpr,
-    TypeInfo,
     UnaryExpr,
-    WhileStmt,
 )
 from mypy.patterns import Pattern
 
 from mypy_plugin._compat.scopes import allows_redefinition, children, outermost_scope
 from mypy_plugin._compat.site import Site
-from mypy_plugin._types.kinds import is_bounded_by
-from mypy_plugin._types.names import INT
 
 _TARGETS = frozenset(("lvalues", "lvalue", "indices", "target", "vars"))
-# From the arguments of these, mypy infers the type of an empty container.
-_FILLERS = frozenset(("append", "add", "extend", "insert", "update", "setdefault"))
-_GENERIC_PACKAGES = ("builtins.", "collections.", "itertools.", "functools.", "math.")
-_CONSUMERS = frozenset(f"builtins.{name}" for name in ("range", "print", "str", "float", "bool"))
-
-
-class Fate(IntEnum):
-    """What becomes of a size, by how much depends on its type."""
-
-    DROPPED = 0
-    """Nothing is built from it, as in `range(n)`."""
-    PASSED = 1
-    """It goes to an op, a function or a declared type."""
-    PINNED = 2
-    """mypy would hold other ints to its type, as in `left = n; left -= 1` or `[n].append(7)`."""
 
 
 class Usage:
     def __init__(self, scope: Node) -> None:
         self._parents: dict[Context, tuple[Node, str]] = {}
         self._names: dict[str, list[NameExpr]] = {}
+        self._members: dict[str, list[MemberExpr]] = {}
         pending = [scope]
         while pending:
             node = pending.pop()
             if isinstance(node, NameExpr):
                 self._names.setdefault(node.name, []).append(node)
+            elif isinstance(node, MemberExpr):
+                self._members.setdefault(node.name, []).append(node)
             for field, child in children(node):
                 self._parents[child] = node, field
                 pending.append(child)
@@ -118,61 +90,12 @@ class Usage:
             for name in parent.lvalues
         )
 
-    def fate(self, value: Context) -> Fate:
-        """The weightiest thing that happens to a size, or to what is computed from it."""
-        worst, pending, seen = Fate.DROPPED, [value], {value}
-        while pending and worst < Fate.PINNED:
-            step = self._next_step(pending.pop())
-            if isinstance(step, Fate):
-                worst = max(worst, step)
-            else:
-                pending.extend(node for node in step if node not in seen)
-                seen.update(step)
-        return worst
+    def members(self, name: str) -> list[MemberExpr]:
+        """Every mention of an attribute by this name, of whatever object."""
+        return self._members.get(name, [])
 
     def _occurrences(self, name: NameExpr) -> list[NameExpr]:
         return [use for use in self._names.get(name.name, ()) if use.node is name.node]
-
-    def _next_step(self, value: Context) -> Fate | list[Node]:
-        """Where a value ends, or the expressions that carry it on."""
-        parent, field = self._parents.get(value, (None, ""))
-        match parent:
-            case OpExpr() | UnaryExpr() | TupleExpr() | StarExpr() | SliceExpr():
-                return [parent]
-            case ConditionalExpr():
-                return Fate.DROPPED if field == "cond" else [parent]
-            case IndexExpr() if not self.is_target(parent):
-                return [parent] if field == "base" else Fate.PASSED
-            case ComparisonExpr():
-                # Under strict equality mypy refuses to compare unlike literals or NewTypes.
-                return Fate.PINNED if {"==", "!=", "in", "not in"} & {*parent.operators} else []
-            case MemberExpr():
-                return Fate.DROPPED
-            case CallExpr():
-                return _after_call(parent)
-            case AssignmentStmt():
-                return self._after_assignment(parent)
-            case ReturnStmt():
-                function = self.parent(self.parent(parent) or parent)
-                return Fate.PINNED if isinstance(function, LambdaExpr) else Fate.PASSED
-            case ExpressionStmt() | IfStmt() | WhileStmt() | AssertStmt():
-                return Fate.DROPPED
-        return Fate.PINNED
-
-    def _after_assignment(self, statement: AssignmentStmt) -> Fate | list[Node]:
-        if statement.unanalyzed_type is not None and not statement.is_final_def:
-            return Fate.PASSED
-        names: list[Node] = [*statement.lvalues]
-        reads: list[Node] = []
-        while names:
-            name = names.pop()
-            if isinstance(name, TupleExpr):
-                names.extend(name.items)
-            elif isinstance(name, NameExpr) and name.is_new_def and len(self.bindings(name)) == 1:
-                reads.extend(self.reads(name))
-            else:
-                return Fate.PINNED
-        return reads
 
 
 def usage_at(site: Site) -> Usage:
@@ -203,21 +126,3 @@ def _paired(target: Expression, value: Expression) -> Iterator[tuple[Expression,
     elif not any(isinstance(item, StarExpr) for item in (*target.items, *value.items)):
         for pair in zip(target.items, value.items, strict=False):
             yield from _paired(*pair)
-
-
-def _after_call(call: CallExpr) -> Fate | list[Node]:
-    callee = call.callee
-    if not isinstance(callee, RefExpr):
-        return Fate.PASSED
-    if callee.fullname in _CONSUMERS or (
-        isinstance(callee, MemberExpr) and callee.name == "format"
-    ):
-        return Fate.DROPPED
-    if isinstance(callee.node, TypeInfo):
-        variables = callee.node.defn.type_vars
-        if variables and not any(is_bounded_by(variable, INT) for variable in variables):
-            return Fate.PINNED
-    if callee.fullname.startswith(_GENERIC_PACKAGES):
-        return [call]
-    is_filler = isinstance(callee, MemberExpr) and callee.name in _FILLERS
-    return Fate.PINNED if is_filler else Fate.PASSED

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from typing import Final, Literal, assert_type
+from typing import Final, Generic, Literal, assert_type
 
 import numpy as np
 from prelude import KEY, B, Batch, D, H, N, S, T
@@ -68,6 +68,20 @@ class Reader:
 
     def step(self) -> None:
         self.left -= 1
+
+
+class Patches(Generic[H]):
+    def __init__(self, side: H, x: Tensor[F32, N]) -> None:
+        self.count = side**2
+        self.rows = len(x)
+        self.unseen = side**2
+
+    def step(self) -> None:
+        self.unseen -= 1
+        assert self.count != 0
+        assert_type(
+            sa.zeros((self.count, self.rows, self.unseen)), Tensor[F32, Mul[H, H], int, int]
+        )
 
 
 def counters(x: Tensor[F32, N]) -> None:

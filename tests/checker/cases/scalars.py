@@ -46,7 +46,8 @@ def square(x: Tensor[F32, B, B]) -> None: ...
 
 def numpy_functions(x: Tensor[F32, T, D], d: D, i: int, rates: list[float]) -> None:
     assert_type(np.sqrt(d), np.float64)
-    assert_type(np.maximum(i, 1), np.int64)
+    assert_type(np.maximum(i, 1), int)
+    assert_type(np.maximum(i, 1).item(), int)
     assert_type(x / np.sqrt(x.shape[1]), Tensor[F32, T, D])
     assert_type(np.sqrt(2 / np.pi) * x, Tensor[F32, T, D])
     assert_type(x * -(np.log(10000.0) / d), Tensor[F32, T, D])
