@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from mypy.nodes import CallExpr, OpExpr
+from mypy.nodes import CallExpr, ListExpr, OpExpr
 from mypy.plugin import MethodContext
 from mypy.types import AnyType, Instance, LiteralType, Type, get_proper_type
 
@@ -81,8 +81,11 @@ def numpy_function(encode: Encoder, name: str, ctx: CallContext) -> Type:
     # gives `Any` unless all of them agree.
     if not any(isinstance(get_proper_type(typ), AnyType) for typ in (default, *parts)):
         return default
-    if name in _REDUCTIONS and len(values) == 1 and is_sequence(values[0]):
-        values = [item.item if isinstance(item, Many) else item for item in values[0]]
+    match call.args, values:
+        case [ListExpr(items=items)], _ if name in _REDUCTIONS:
+            values = [value_of(site, item) for item in items]
+        case _, [sequence] if name in _REDUCTIONS and is_sequence(sequence):
+            values = [item.item if isinstance(item, Many) else item for item in sequence]
     if not values or not all(map(_is_number, values)) or not sizes.concerns_us(site):
         return default
     if name not in _FLOAT_VALUED and not any(isinstance(value, float) for value in values):

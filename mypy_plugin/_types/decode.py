@@ -91,6 +91,8 @@ _PLAIN_VALUES: dict[str, object] = {
     "builtins.slice": slice(UNDECIDED, UNDECIDED, UNDECIDED),
 }
 _SEQUENCES = ("builtins.list", "builtins.tuple")
+# The sequences around an item. In a recursive type, it may be one of them again.
+_Sequences = tuple[ProperType, ...]
 
 
 def variable_symbol(variable: TypeVarLikeType) -> Symbol:
@@ -175,12 +177,14 @@ def as_spec(tensor: Instance) -> Spec:
     return Spec(as_element(tensor.args[0]), as_shape(tensor.args[1:]))
 
 
-def as_value(typ: Type) -> object:
+def as_value(typ: Type, within: _Sequences = ()) -> object:
     """An argument of this type. The members of a union are joined."""
     proper = get_proper_type(typ)
+    if proper in within:
+        return UNDECIDED
     match proper:
         case Instance():
-            return _instance_value(proper)
+            return _instance_value(proper, within)
         case AnyType() | UninhabitedType():
             return ANY
         case NoneType():
@@ -190,9 +194,10 @@ def as_value(typ: Type) -> object:
         case LiteralType():
             return as_value(proper.fallback)
         case TupleType():
-            return tuple(item for part in proper.items for item in tuple_items(part))
+            inner = (*within, proper)
+            return tuple(item for part in proper.items for item in tuple_items(part, inner))
         case UnionType():
-            return join([as_value(member) for member in members(proper)] or [ANY])
+            return join([as_value(member, within) for member in members(proper)] or [ANY])
         case TypeVarType():
             return as_dim(proper) if is_bounded_by(proper, INT) else as_value(proper.upper_bound)
         case TypeType():
@@ -208,7 +213,7 @@ def _axis_dim(info: TypeInfo) -> Poly:
     return symbol(Symbol(info.name, info.fullname, True, Instance(info, [])))
 
 
-def _instance_value(instance: Instance) -> object:
+def _instance_value(instance: Instance, within: _Sequences) -> object:
     info = instance.type
     if instance.last_known_value is not None:
         return as_value(instance.last_known_value)
@@ -222,7 +227,8 @@ def _instance_value(instance: Instance) -> object:
         if base.fullname == INT:
             return LOOSE if is_loose(instance) else as_dim(instance)
         if base.fullname in _SEQUENCES or info.fullname == "typing.Sequence":
-            return (Many(as_value(map_instance_to_supertype(instance, base).args[0])),)
+            item = map_instance_to_supertype(instance, base).args[0]
+            return (Many(as_value(item, (*within, instance))),)
     if (layer := layer_base(info)) is not None:
         return Layer(tuple(map(as_value, map_instance_to_supertype(instance, layer).args)))
     if info.fallback_to_any:
@@ -257,12 +263,12 @@ def _class_value(instance: ProperType, exactly: bool) -> object:
     return UNKNOWN if info.fullname == INT else Foreign(f"the class {info.name}")
 
 
-def tuple_items(typ: Type) -> tuple[object, ...]:
+def tuple_items(typ: Type, within: _Sequences = ()) -> tuple[object, ...]:
     """The values that one entry of a tuple type stands for."""
     if not isinstance(typ, UnpackType):
-        return (as_value(typ),)
+        return (as_value(typ, within),)
     unpacked = get_proper_type(typ.type)
     if isinstance(unpacked, TypeVarTupleType):
         return as_shape([typ])
-    items = as_value(unpacked)
+    items = as_value(unpacked, within)
     return items if isinstance(items, tuple) else (Many(ANY),)

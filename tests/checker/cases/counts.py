@@ -86,6 +86,14 @@ def changed(xs: Tensor[F32, N, D], flag: bool) -> None:
     assert_type(sa.stack(growing), Tensor[F32, N, D])
 
 
+Nested = float | list["Nested"] | tuple["Nested", "Nested"]
+
+
+def nested(data: Nested, rows: list[Nested]) -> None:
+    sa.tensor(data)
+    sa.tensor(rows)
+
+
 def sums(
     xs: list[Tensor[F32, B]],
     x: Tensor[F32, N, D],
