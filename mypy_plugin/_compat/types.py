@@ -100,30 +100,26 @@ def replace_instances(typ: Type, replace: Callable[[Instance], Type | None]) -> 
     return typ.accept(_Replacer(replace))
 
 
-class _Unnamer(_Replacer):
-    def __init__(self, unnamed: Callable[[Type], bool]) -> None:
+class _NameReplacer(_Replacer):
+    def __init__(self, replace: Callable[[TypedDictType | TypeAliasType], Type | None]) -> None:
         super().__init__(lambda _: None)
-        self._unnamed = unnamed
+        self._replace_named = replace
 
     def visit_typeddict_type(self, t: TypedDictType, /) -> Type:
         record = get_proper_type(super().visit_typeddict_type(t))
         assert isinstance(record, TypedDictType)
-        if not self._unnamed(record):
-            return record
-        return record.copy_modified(fallback=t.create_anonymous_fallback())
+        return self._replace_named(record) or record
 
     def visit_type_alias_type(self, t: TypeAliasType, /) -> Type:
-        if t.is_recursive and self._unnamed(t):
-            return any_type()
-        return super().visit_type_alias_type(t)
+        replaced = self._replace_named(t) if t.is_recursive else None
+        return replaced or super().visit_type_alias_type(t)
 
 
-def without_names(typ: Type, unnamed: Callable[[Type], bool]) -> Type:
-    """`typ` without the names by which mypy would find its declaration again.
-
-    Where `unnamed` says so, a `TypedDict` keeps only its items and a recursive alias is `Any`.
-    """
-    return typ.accept(_Unnamer(unnamed))
+def replace_named(
+    typ: Type, replace: Callable[[TypedDictType | TypeAliasType], Type | None]
+) -> Type:
+    """`typ` with each `TypedDict` and recursive alias replaced, where `replace` gives a type."""
+    return typ.accept(_NameReplacer(replace))
 
 
 def nested_types(typ: Type) -> Iterator[Type]:

@@ -15,6 +15,7 @@ from mypy_plugin._reporting.codes import UNCHECKED
 from mypy_plugin._reporting.guard import Hook, HookPair
 from mypy_plugin._reporting.verdicts import leave_unchecked
 from mypy_plugin._types.identity import LibraryFunctions
+from mypy_plugin._types.names import in_library
 
 
 class Aliases:
@@ -31,6 +32,8 @@ class Aliases:
 
     def signature(self, ctx: FunctionSigContext | MethodSigContext) -> CallableType:
         self._meant.pop(ctx.context, None)
+        if in_library(Site(ctx.api, ctx.context).module.fullname):
+            return ctx.default_signature
         if names := self._library.of_type(ctx.default_signature):
             self._meant[ctx.context] = names
         hook = (self._hooks_for(names[0]) if names else self._otherwise)[0]

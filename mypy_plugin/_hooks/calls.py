@@ -17,7 +17,6 @@ from mypy.nodes import (
 )
 from mypy.plugin import FunctionSigContext, MethodContext, MethodSigContext
 from mypy.types import (
-    AnyType,
     CallableType,
     Instance,
     Overloaded,
@@ -39,13 +38,13 @@ from mypy_plugin._hooks.defaults import default_of
 from mypy_plugin._reporting.verdicts import FAILED, judge
 from mypy_plugin._solver.arguments import Matcher
 from mypy_plugin._solver.expected import as_expected
-from mypy_plugin._solver.outlines import loosened
+from mypy_plugin._solver.outlines import is_shapeless, loosened
 from mypy_plugin._solver.signatures import (
     Template,
     template_of,
     without_shapes,
 )
-from mypy_plugin._solver.unify import Unifier
+from mypy_plugin._solver.solution import Solution
 from mypy_plugin._types.decode import as_dim, as_spec
 from mypy_plugin._types.encode import Encoder
 from mypy_plugin._types.kinds import has_spec, is_bounded_by
@@ -58,18 +57,14 @@ from mypy_plugin._types.scope import (
     variables_in,
     variables_in_shapes,
 )
-from shapely_ad._shapes.dims import ANY_AXES, Unknown
+from shapely_ad._shapes.dims import Unknown
 from shapely_ad._shapes.errors import DTypeError, ShapeError
 from shapely_ad._shapes.findings import unchecked
 from shapely_ad._shapes.wording import in_context
 
 
 class Calls:
-    def __init__(
-        self,
-        encode: Encoder,
-        modules: Callable[[str], MypyFile | None],
-    ) -> None:
+    def __init__(self, encode: Encoder, modules: Callable[[str], MypyFile | None]) -> None:
         self._encode = encode
         self._modules = modules
         self._templates: dict[Context, Template] = {}
@@ -78,7 +73,7 @@ class Calls:
         site, signature = Site(ctx.api, ctx.context), ctx.default_signature
         if not self.is_ours(site, signature):
             return signature
-        template = self._templates[ctx.context] = template_of(signature)
+        template = self._templates[ctx.context] = template_of(signature.with_unpacked_kwargs())
         return without_shapes(template, self._encode)
 
     def match_shapes(self, ctx: CallContext) -> Type:
@@ -96,7 +91,7 @@ class Calls:
         name = (signature.name or "the function").removeprefix("__call__ of ").partition(" of ")[0]
         given = [get_proper_type(a.type) for actuals in arguments for a in actuals]
         specs = tuple(as_spec(typ) for typ in given if has_spec(typ))
-        solutions: list[Unifier] = []
+        solutions: list[Solution] = []
 
         def rule() -> None:
             try:
@@ -110,15 +105,15 @@ class Calls:
                 unchecked("a size of the object is int, which the arguments must fit")
 
         # A lambda is first seen with parameters of no known shape, and again when it is called.
-        early = in_lambda(site) and any(map(_is_shapeless, given))
+        early = in_lambda(site) and any(map(is_shapeless, given))
         if judge(site, rule, partial(in_context, name, specs), errors_only=early) is FAILED:
             return ctx.default_return_type
         declared = self._with_other_variables(template, ctx.default_return_type)
-        results = [unifier.substitute(declared) for unifier in solutions or [matcher.blank()]]
+        results = [solution.substitute(declared) for solution in solutions or [matcher.blank()]]
         return as_expected(site, make_simplified_union(results) if results[1:] else results[0])
 
     def is_ours(self, site: Site, signature: CallableType) -> bool:
-        if in_library(site.module.fullname) or signature.param_spec() or signature.unpack_kwargs:
+        if in_library(site.module.fullname) or signature.param_spec():
             return False
         callee = (
             site.known_type(site.context.callee) if isinstance(site.context, CallExpr) else None
@@ -151,10 +146,6 @@ class Calls:
         loose = loosened(declared, template.unknowns, self._encode)
         found = {v.id: value for v, value in bindings(loose, inferred) if v.id in others}
         return erase_typevars(expand_type(declared, found), others)
-
-
-def _is_shapeless(typ: Type) -> bool:
-    return isinstance(typ, AnyType) or (has_spec(typ) and ANY_AXES in as_spec(typ).shape)
 
 
 def _meets_unknown_size(owner: Type, method: str | None) -> bool:

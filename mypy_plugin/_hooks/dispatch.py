@@ -75,6 +75,8 @@ class Hooks:
         own: HookPair = self._calls.hide_shapes, self._calls.match_shapes
         aliases = Aliases(self._library, self.for_function, own)
         self._user_call: HookPair = aliases.signature, aliases.call
+        # Each is kept with the type that it was worked out from, which the daemon may replace.
+        self._fields: dict[str, tuple[Type, Hook | None]] = {}
         self._shaped: dict[str, tuple[Type, bool]] = {}
 
     def for_annotation(self, fullname: str) -> Hook | None:
@@ -115,7 +117,11 @@ class Hooks:
         node = self._node(fullname)
         if not isinstance(node, Var | Decorator | OverloadedFuncDef) or node.type is None:
             return None
-        return fields.hook_for(self._encode, node.info, node.type)
+        known = self._fields.get(fullname)
+        if known is None or known[0] is not node.type:
+            hook = fields.hook_for(self._encode, node.info, node.type)
+            known = self._fields[fullname] = node.type, hook
+        return known[1]
 
     def for_function(self, fullname: str) -> HookPair:
         if hook := self._values.for_function(fullname):
@@ -211,10 +217,11 @@ class Hooks:
         if declared is None:
             return False
         known = self._shaped.get(fullname)
-        if known is None or known[0] is not declared:  # Under the daemon, signatures change.
+        if known is None or known[0] is not declared:
             proper = get_proper_type(declared)
             sized = isinstance(proper, CallableType) and carries_sizes(proper)
-            is_alias = isinstance(node, Var) and bool(self._library.of_type(declared))
+            is_variable = isinstance(node, Var) and not in_library(fullname)
+            is_alias = is_variable and bool(self._library.of_type(declared))
             shaped = sized or is_alias or mentions_shapes(declared)
             known = self._shaped[fullname] = declared, shaped
         return known[1]

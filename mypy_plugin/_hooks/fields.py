@@ -35,10 +35,17 @@ def hook_for(encode: Encoder, owner: TypeInfo, declared: Type) -> Hook | None:
         return partial(_with_bound_sizes, encode, owner)
     # Asked of every part, since `is_loose` also restores a mark that mypy's cache has dropped.
     loose = [part for part in parts if is_loose(part)]
-    # A subclass may have put arithmetic in the place of a variable.
-    if loose or any(is_form(part) or is_bounded_by(part, INT) for part in parts):
+    if loose or any(map(is_form, parts)):
         return partial(_worked_out, encode)
+    if any(is_bounded_by(part, INT) for part in parts):
+        return partial(_inherited, encode, owner)
     return None
+
+
+def _inherited(encode: Encoder, owner: TypeInfo, ctx: AttributeContext) -> Type:
+    """A subclass may have put arithmetic in the place of a variable."""
+    is_own = isinstance(ctx.type, Instance) and ctx.type.type is owner
+    return ctx.default_attr_type if is_own else _worked_out(encode, ctx)
 
 
 def _worked_out(encode: Encoder, ctx: AttributeContext) -> Type:

@@ -9,8 +9,8 @@ from mypy.types import CallableType, Instance, Type, TypedDictType
 from mypy_plugin._compat.site import Site
 from mypy_plugin._solver.arguments import Matcher
 from mypy_plugin._solver.signatures import template_of
+from mypy_plugin._solver.solution import Solution
 from mypy_plugin._solver.specs import Trouble, attempt
-from mypy_plugin._solver.unify import Unifier
 from mypy_plugin._types.encode import Encoder
 from mypy_plugin._types.kinds import members
 
@@ -31,7 +31,7 @@ def build(encode: Encoder, info: TypeInfo, ctx: FunctionContext) -> Type:
         encode.instance("builtins.function"),
         variables=variables,
     )
-    template, solutions = template_of(signature), list[Unifier]()
+    template, solutions = template_of(signature), list[Solution]()
     matcher = Matcher(site, encode, template)
     arguments = site.arguments(ctx, signature.arg_kinds)
     trouble = attempt(lambda: solutions.extend(matcher.solutions(arguments)))

@@ -11,6 +11,7 @@ from mypy_plugin._compat.site import Argument, Site
 from mypy_plugin._compat.types import nested_types
 from mypy_plugin._solver.callbacks import match_callback
 from mypy_plugin._solver.signatures import Template
+from mypy_plugin._solver.solution import Solution
 from mypy_plugin._solver.specs import Trouble, attempt
 from mypy_plugin._solver.unify import Unifier
 from mypy_plugin._types.decode import as_spec, as_value
@@ -30,7 +31,7 @@ class Matcher:
         self._template = template
         self._signature = template.signature
 
-    def solutions(self, arguments: Arguments) -> list[Unifier]:
+    def solutions(self, arguments: Arguments) -> Sequence[Solution]:
         """The dims of the call: one set, unless no one set covers every member of a union."""
         branches = [self._solve(branch) for branch in self._branches(arguments)]
         if not branches:
@@ -72,9 +73,8 @@ class Matcher:
             for argument in actuals:
                 unifier.match(declared, argument, label)
         unifier.solve()
-        others = {variable.id for variable in signature.variables}
         while unifier.callbacks:
-            match_callback(self._site, self._encode, unifier, others)
+            match_callback(self._site, self._encode, unifier, self._template)
             unifier.solve()
         unifier.verify()
         return unifier

@@ -12,22 +12,29 @@ from mypy_plugin._compat.trials import on_trial
 from mypy_plugin._compat.types import any_type, erase_typevars, expand_type, nested_types
 from mypy_plugin._reporting.codes import UNCHECKED
 from mypy_plugin._solver.functions import apply, signature_of
+from mypy_plugin._solver.outlines import is_shapeless
+from mypy_plugin._solver.signatures import Template
+from mypy_plugin._solver.specs import attempt
 from mypy_plugin._solver.unify import Unifier
 from mypy_plugin._types.decode import as_spec
 from mypy_plugin._types.encode import Encoder
 from mypy_plugin._types.kinds import has_spec
 from mypy_plugin._types.names import INT
+from mypy_plugin._types.scope import variables_in
 from shapely_ad._shapes.dims import UNKNOWN_AXES
 from shapely_ad._shapes.findings import unchecked
 
 
-def match_callback(site: Site, encode: Encoder, unifier: Unifier, others: set[TypeVarId]) -> None:
-    """Match the next callback. `others` are the callee's variables that are left to mypy."""
+def match_callback(site: Site, encode: Encoder, unifier: Unifier, callee: Template) -> None:
+    """Match the next callback."""
+    others = {variable.id for variable in callee.signature.variables}
     callback = unifier.callbacks.pop(0)
     declared, function, label = callback.declared, callback.argument, callback.label
     own = signature_of(function.type)
     if own is not None and (own.variables or isinstance(function.expression, LambdaExpr)):
         own = None
+    if own is None or any(map(is_shapeless, own.arg_types)):
+        _settle_as_expected(site, encode, unifier, callee, declared)
     if own is not None:
         for formal, actual in zip(declared.arg_types, own.arg_types, strict=False):
             if not unifier.is_settled(formal):
@@ -47,6 +54,23 @@ def match_callback(site: Site, encode: Encoder, unifier: Unifier, others: set[Ty
     else:
         result = any_type() if own is None else own.ret_type
     unifier.match(declared.ret_type, Argument(result), f"the result of {label}")
+
+
+def _settle_as_expected(
+    site: Site, encode: Encoder, unifier: Unifier, callee: Template, declared: CallableType
+) -> None:
+    """Take the dims that no argument has set from the type that is declared for the result."""
+    needed = variables_in(*declared.arg_types)
+    unset = [v for v in callee.unknowns if v.id in needed and not unifier.is_settled(v)]
+    if not unset or (expected := site.expected_type) is None:
+        return
+    wanted = Unifier(site, encode, callee.unknowns)
+    attempt(lambda: wanted.match(callee.signature.ret_type, Argument(expected), ""))
+    attempt(wanted.solve)
+    for variable in unset:
+        if isinstance(variable, TypeVarType) and wanted.is_settled(variable):
+            unifier.match(variable, Argument(wanted.substitute(variable)), "the declared type")
+    unifier.solve()
 
 
 def _packs(signature: CallableType) -> list[TypeVarTupleType]:

@@ -7,10 +7,13 @@ from collections.abc import Hashable, Sequence
 from mypy.nodes import (
     CallExpr,
     DictExpr,
+    DictionaryComprehension,
     Expression,
     IndexExpr,
+    ListComprehension,
     ListExpr,
     RefExpr,
+    SetComprehension,
     SetExpr,
     SliceExpr,
     StarExpr,
@@ -29,8 +32,14 @@ from mypy.types import (
 )
 
 from mypy_plugin._compat.site import Argument, Site
-from mypy_plugin._compat.types import map_instance_to_supertype, nested_types, tuple_fallback
+from mypy_plugin._compat.types import (
+    expand_type_by_instance,
+    map_instance_to_supertype,
+    nested_types,
+    tuple_fallback,
+)
 from mypy_plugin._types.decode import as_spec
+from mypy_plugin._types.encode import Encoder
 from mypy_plugin._types.kinds import has_spec
 from shapely_ad._shapes.dims import Unknown
 from shapely_ad._shapes.matching import has_unknown_rank
@@ -44,8 +53,26 @@ def is_container(typ: Instance) -> bool:
     return bool(typ.args) and typ.type.module_name in _MODULES
 
 
-def is_generic_record(typ: TupleType) -> bool:
-    return typ.partial_fallback.type.tuple_type is not None and bool(typ.partial_fallback.args)
+def record_class(typ: ProperType, encode: Encoder) -> Instance | None:
+    """The class of a generic `NamedTuple` or `TypedDict`, if its arguments tell all its items."""
+    if isinstance(typ, TupleType):
+        named = typ.partial_fallback
+        return named if named.args and named.type.tuple_type is not None else None
+    if isinstance(typ, TypedDictType) and typ.fallback.args and typ.fallback.type.typeddict_type:
+        declared = typ.fallback.type.typeddict_type.items
+        filled = (expand_type_by_instance(item, typ.fallback) for item in declared.values())
+        items = dict(zip(declared, map(encode.canonical, filled), strict=True))
+        return typ.fallback if items == typ.items else None
+    return None
+
+
+def entries(node: Expression | None) -> list[Expression] | None:
+    """What the source puts in a container: the items of a display, starred or not, or of a loop."""
+    if isinstance(node, ListComprehension | SetComprehension):
+        return [node.generator.left_expr]
+    if isinstance(node, DictionaryComprehension):
+        return [node.value]
+    return node.items if isinstance(node, ListExpr | TupleExpr) else written_items(node)
 
 
 def written_items(node: Expression | None) -> list[Expression] | None:

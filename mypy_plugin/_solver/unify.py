@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from copy import copy
 from dataclasses import dataclass
 
-from mypy.nodes import Expression
+from mypy.nodes import Expression, StarExpr
 from mypy.types import (
     AnyType,
     CallableType,
@@ -28,12 +28,12 @@ from mypy.types import (
 from mypy_plugin._compat.site import Argument, Site
 from mypy_plugin._compat.types import (
     bindings,
+    is_subtype,
     is_subtype_covariantly,
     nested_types,
 )
 from mypy_plugin._solver import containers
 from mypy_plugin._solver.equations import Equation
-from mypy_plugin._solver.outlines import loosened as loosened
 from mypy_plugin._solver.outlines import outline
 from mypy_plugin._solver.solution import Solution
 from mypy_plugin._solver.specs import Trouble, attempt
@@ -53,6 +53,7 @@ from mypy_plugin._types.written import size_of
 from shapely_ad._shapes.arguments import is_dim
 from shapely_ad._shapes.dims import ANY, UNKNOWN
 from shapely_ad._shapes.dtypes import DTypeVar, IndexInto, decay
+from shapely_ad._shapes.errors import ShapeError
 from shapely_ad._shapes.findings import unchecked
 from shapely_ad._shapes.values import ANY_TENSOR, AxisName
 
@@ -131,9 +132,9 @@ class Unifier(Solution):
             actual = get_proper_type(actual.upper_bound)
         if isinstance(actual, AnyType):
             self._match_any(formal, label)
-        elif isinstance(formal, TupleType) and containers.is_generic_record(formal):
+        elif classes := self._record_classes(formal, actual, node):
             # Its items agreed when it was built, which two sizes of `int` no longer show.
-            self._match(formal.partial_fallback, Argument(actual), label)
+            self._match(classes[0], Argument(UnionType.make_union(classes[1:])), label)
         elif isinstance(formal, UnionType):
             self._match_union(members(formal), members(actual), node, label)
         elif has_spec(formal):
@@ -154,9 +155,22 @@ class Unifier(Solution):
         elif isinstance(formal, TypedDictType) and isinstance(actual, TypedDictType):
             for key, field in containers.fields(self._site, actual, node).items():
                 if key in formal.items:
-                    self.match(formal.items[key], field, f'"{key}" of {label}')
+                    self._match_field(formal.items[key], field, f'"{key}" of {label}')
+        elif isinstance(formal, TypedDictType) and isinstance(actual, Instance):
+            self._match_any(formal, label)  # A display, which is a plain dict out of its context.
         elif isinstance(formal, Instance) and not isinstance(actual, UninhabitedType):
             self._match_instance(formal, actual, node, label)
+
+    def _record_classes(
+        self, formal: ProperType, actual: ProperType, node: Expression | None
+    ) -> list[Instance]:
+        """The class of a declared record and of each that is given, if they are all one."""
+        declared = containers.record_class(formal, self._encode)
+        if declared is None or (isinstance(formal, TypedDictType) and containers.is_fresh(node)):
+            return []
+        given = [containers.record_class(member, self._encode) for member in members(actual)]
+        alike = [found for found in given if found and found.type.has_base(declared.type.fullname)]
+        return [declared, *alike] if len(alike) == len(given) else []
 
     def _match_variable(
         self, formal: ProperType, actual: ProperType, node: Expression | None, label: str
@@ -245,14 +259,23 @@ class Unifier(Solution):
         for item, typ, source in zip(declared, actual.items, written, strict=True):
             self.match(item, Argument(typ, source), label)
 
+    def _match_field(self, declared: Type, field: Argument, label: str) -> None:
+        """mypy is not shown that an item of a `TypedDict` is a tensor."""
+        tensor = get_proper_type(declared)
+        if has_spec(tensor) and not is_subtype(field.type, self._encode.opened(tensor)):
+            raise ShapeError(
+                f"{label} must be a {tensor.type.name}, not {self._site.show(field.type)}"
+            )
+        self.match(declared, field, label)
+
     def _match_instance(
         self, formal: Instance, actual: ProperType, node: Expression | None, label: str
     ) -> None:
         if not containers.is_container(formal):
             self._match_arguments(formal, actual, label)
-        elif (written := containers.written_items(node)) is not None:
-            for item in written:
-                self.match(formal.args[-1], Argument(self._site.type_of(item), item), label)
+        elif (written := containers.entries(node)) is not None:
+            for entry in written:
+                self._match_entry(formal.args[-1], entry, label)
         elif isinstance(actual, TupleType):
             for typ in actual.items:
                 self.match(formal.args[-1], Argument(containers.item_of(typ)), label)
@@ -268,6 +291,11 @@ class Unifier(Solution):
                     f"{label} is declared to hold tensors of other shapes too, so none must be "
                     "put in it. If it is only read, declare a Sequence or a Mapping"
                 )
+
+    def _match_entry(self, declared: Type, entry: Expression, label: str) -> None:
+        if isinstance(entry, StarExpr):
+            declared, entry = self._encode.instance("typing.Iterable", declared), entry.expr
+        self.match(declared, Argument(self._site.type_of(entry), entry), label)
 
     def _match_arguments(self, formal: Instance, actual: ProperType, label: str) -> None:
         instance = containers.seen_as(actual, formal)

@@ -44,11 +44,18 @@ class LibraryFunctions:
             return []
         if signature.name and signature.definition:
             return list(filter(in_library, [signature.definition.fullname]))
+        if not self._is_loaded():
+            return []
         if not signature.name and not _mentions_library(signature):
             return []  # A user's own decorator may look just like `jacfwd`.
         found = sorted(self._by_signature.get(_key(signature), ()))
         name = (signature.name or "").partition(" of ")[0]
         return [fullname for fullname in found if name in ("", fullname.rpartition(".")[2])]
+
+    def _is_loaded(self) -> bool:
+        """mypy may check a module that does not import the library before it reads the library."""
+        package = self._module_named(LIBRARY)
+        return package is not None and "Tensor" in package.names
 
     @cached_property
     def _by_signature(self) -> dict[Hashable, list[str]]:

@@ -215,6 +215,17 @@ def activations(x: Tensor[F32, 3]) -> None:
     Settings(lambda y: y[None])  # E: shape the result of "act"
 
 
+class Head(Generic[N, M]):
+    def __init__(self, apply: Callable[[Tensor[F32, N]], Tensor[F32, M]]) -> None:
+        self.apply = apply
+
+
+def heads() -> Head[3, 4]:
+    doubling: Head[3, 6] = Head(lambda x: x.repeat(2))
+    assert_type(doubling.apply(sa.ones((3,))), Tensor[F32, 6])
+    return Head(nn.Linear(3, 4, key=KEY))
+
+
 class Pool(Protocol):
     def halve(self, x: Tensor[F32, Mul[2, N]]) -> Tensor[F32, N]: ...
 

@@ -3,7 +3,16 @@
 from collections import deque
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Generic, Literal, NamedTuple, NotRequired, TypeAlias, TypedDict, assert_type
+from typing import (
+    Generic,
+    Literal,
+    NamedTuple,
+    NotRequired,
+    TypeAlias,
+    TypedDict,
+    Unpack,
+    assert_type,
+)
 
 from prelude import B, D, M, N, S, T
 
@@ -73,6 +82,23 @@ def dictionaries(two: Rows[2], x: Tensor[F32, 2, 3], four: Tensor[F32, 4]) -> No
     total({"x": x.T})  # E: shape "x" of "rows" has 2 at axis 1
     total({"x": x, "pairs": four[1:]})  # E: shape "pairs" of "rows" has 3
     head({"value": four, "rest": {"value": x[0], "rest": None}})  # E: shape has 3
+
+
+def totals(batches: Sequence[Rows[B]]) -> Tensor[F32, B]:
+    return total(batches[0])
+
+
+def by_keyword(**rows: Unpack[Rows[B]]) -> Tensor[F32, B]:
+    return total(rows)
+
+
+def more_dictionaries(x: Tensor[F32, 2, 3], others: list[Rows[5]]) -> None:
+    assert_type(totals([{"x": x} for _ in range(3)]), Tensor[F32, 2])
+    assert_type(by_keyword(x=x, pairs=x[:, :2].flatten()), Tensor[F32, 2])
+    totals([{"x": others[0]["x"]}, others[1], *others])
+    total({"x": 3})  # E: shape must be a Tensor
+    totals([{"x": x}, *others])  # E: shape has 5
+    by_keyword(x=x, pairs=x.flatten())  # E: shape "pairs" has 6
 
 
 class Cache(NamedTuple, Generic[N, D]):

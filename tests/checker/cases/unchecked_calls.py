@@ -4,7 +4,7 @@
 from collections import deque
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
-from typing import Any, Generic, NamedTuple, assert_type
+from typing import Any, Generic, NamedTuple, TypedDict, assert_type
 
 from prelude import B, N, S, T
 
@@ -85,7 +85,16 @@ def extend(x: Tensor[F32, T], past: Cache[N]) -> Cache[Add[N, T]]:
     return Cache(sa.concat((past.keys, x)), sa.concat((past.values, x)))
 
 
-def generate(x: Tensor[F32, T]) -> None:
+class Rows(TypedDict, Generic[B]):
+    x: Tensor[F32, B, 3]
+    y: Tensor[F32, B]
+
+
+def train(batch: Rows[B]) -> None: ...
+
+
+def generate(x: Tensor[F32, T], batch: Rows[int]) -> None:
+    train(batch)
     cache = Cache(x, x)
     for _ in range(9):
         cache = extend(x, cache)
