@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import TypeAlias
 
 from shapely_ad._core.primitive import Primitive
 from shapely_ad._primitives import contraction, structure
@@ -13,6 +14,9 @@ from shapely_ad._shapes.rules.contraction import BATCH, parse_einsum
 from shapely_ad._tensor.checking import check, corrects_keywords, describe, position
 from shapely_ad._tensor.storage import AnyTensor, AxisLike, Operand, data_of
 from shapely_ad._tensor.tensor import wrap
+
+# By this name alone the plugin tells an alias of `stack` from one of `concat`.
+_NewAxis: TypeAlias = AxisLike
 
 
 def where(mask: AnyTensor, a: Operand, b: Operand) -> AnyTensor:
@@ -48,7 +52,7 @@ def concat(tensors: Sequence[AnyTensor], axis: AxisLike = 0) -> AnyTensor:
 
 
 @corrects_keywords
-def stack(tensors: Sequence[AnyTensor], axis: AxisLike = 0) -> AnyTensor:
+def stack(tensors: Sequence[AnyTensor], axis: _NewAxis = 0) -> AnyTensor:
     """Join tensors of one shape along a new axis."""
     spec = check("stack", tensors, axis)
     along = find_axis(tensors[0]._spec.shape, describe(axis), extra=1)

@@ -10,7 +10,7 @@ import shapely_ad as sa
 from shapely_ad import F32, Mul, Tensor, nn
 
 zeros = sa.zeros
-cat = sa.concat
+cat, pile = sa.concat, sa.stack
 average = Tensor.mean
 batched, gradient = sa.vmap, sa.grad
 Conv = nn.Conv2d
@@ -37,6 +37,7 @@ def aliases(x: Tensor[F32, 2, 3]) -> None:
     pool, linear, softmax, other = nn.max_pool, nn.Linear, Tensor.softmax, wide
     assert_type(zeros((2, 3)), Tensor[F32, 2, 3])
     assert_type(cat([x, x[:1]]), Tensor[F32, 3, 3])
+    assert_type(pile([x, x]), Tensor[F32, 2, 2, 3])
     assert_type(average(x, 0), Tensor[F32, 3])
     assert_type(batched(norm)(x), Tensor[F32, 2])
     assert_type(gradient(norm)(x[0]), Tensor[F32, 3])

@@ -4,7 +4,7 @@ from typing import assert_type
 
 from generics import Block, Mlp, make
 from partials import Block as Projector
-from partials import average, batched, conv3, norm, score, side_by_side, six, zeros
+from partials import average, batched, cat, conv3, norm, pile, score, side_by_side, six, zeros
 from prelude import Vocab
 
 from shapely_ad import F32, Tensor, nn
@@ -15,6 +15,7 @@ def elsewhere(x: Tensor[F32, 2, 3], mlp: Mlp) -> None:
     assert_type(batched(norm)(x), Tensor[F32, 2])
     assert_type(side_by_side([x, x]), Tensor[F32, 2, 6])
     assert_type(conv3(3, 4)(zeros((1, 8, 8, 3))), Tensor[F32, 1, 8, 8, 4])
+    assert_type(pile([cat([x, x])]), Tensor[F32, 1, 4, 3])
     assert_type(six(x[0]), Tensor[F32, 3])
     assert_type(score(x[0], x), Tensor[F32, 2])
     assert_type(Projector(3).project(5), nn.Linear[3, 5])
