@@ -11,10 +11,12 @@ from typing import TYPE_CHECKING
 
 from mypy.nodes import MypyFile
 from mypy.options import Options
-from mypy.plugin import Plugin, ReportConfigContext
+from mypy.plugin import AnalyzeTypeContext, FunctionContext, Plugin, ReportConfigContext
+from mypy.types import Type
 
+from mypy_plugin._compat.passes import AGENDA, REVIEW, make_noticeable
 from mypy_plugin._reporting.guard import Hook, give_up, guarded
-from mypy_plugin._types.names import LIBRARY
+from mypy_plugin._types.names import LIBRARY, TENSOR, in_library
 
 if TYPE_CHECKING:
     from mypy_plugin._hooks.dispatch import Hooks
@@ -24,6 +26,7 @@ class ShapePlugin(Plugin):
     def __init__(self, options: Options) -> None:
         super().__init__(options)
         self._loaded: dict[str, MypyFile] = {}
+        self._last_module: tuple[MypyFile | None, bool] = None, False
 
     def set_modules(self, modules: dict[str, MypyFile]) -> None:
         super().set_modules(modules)
@@ -33,7 +36,8 @@ class ShapePlugin(Plugin):
         return self._fingerprint
 
     def get_type_analyze_hook(self, fullname: str) -> Hook | None:
-        return self._guarded(lambda hooks: hooks.for_annotation(fullname))
+        hook = self._guarded(lambda hooks: hooks.for_annotation(fullname))
+        return None if hook is None else partial(_annotation, hook)
 
     def get_base_class_hook(self, fullname: str) -> Hook | None:
         return self._guarded(lambda hooks: hooks.for_base_class(fullname))
@@ -42,12 +46,18 @@ class ShapePlugin(Plugin):
         return self._guarded(lambda hooks: hooks.for_assigned_call(fullname))
 
     def get_attribute_hook(self, fullname: str) -> Hook | None:
+        if fullname == f"{TENSOR}.shape":
+            from mypy_plugin._hooks.operations import shape_attribute
+
+            return self._guarded(lambda hooks: partial(shape_attribute, hooks._encode))
         return self._guarded(lambda hooks: hooks.for_attribute(fullname))
 
     def get_function_signature_hook(self, fullname: str) -> Hook | None:
         return self._guarded(lambda hooks: hooks.for_function(fullname)[0])
 
     def get_function_hook(self, fullname: str) -> Hook | None:
+        if fullname == REVIEW:
+            return partial(guarded, self._review)
         return self._guarded(lambda hooks: hooks.for_function(fullname)[1])
 
     def get_method_signature_hook(self, fullname: str) -> Hook | None:
@@ -60,10 +70,24 @@ class ShapePlugin(Plugin):
         if LIBRARY not in self._loaded:
             return None
         try:
+            AGENDA.notice(self._is_reviewed)
             hook = find(self._hooks)
         except Exception as fault:  # Only a hook is told which line to report it on.
             return partial(give_up, fault)
         return None if hook is None else partial(guarded, hook)
+
+    def _is_reviewed(self, module: MypyFile) -> bool:
+        from mypy_plugin._types.scope import uses_library
+
+        if module is not self._last_module[0]:
+            self._last_module = module, not in_library(module.fullname) and uses_library(module)
+        return self._last_module[1]
+
+    def _review(self, ctx: FunctionContext) -> Type:
+        from mypy_plugin._review.review import review_module
+        from mypy_plugin._types.encode import Encoder
+
+        return review_module(Encoder(self.lookup_fully_qualified), ctx)
 
     @cached_property
     def _hooks(self) -> Hooks:
@@ -81,3 +105,8 @@ class ShapePlugin(Plugin):
             for source in sorted(package.rglob("*.py")):
                 digest.update(source.read_bytes())
         return digest.hexdigest()
+
+
+def _annotation(hook: Hook, ctx: AnalyzeTypeContext) -> object:
+    make_noticeable(ctx)
+    return hook(ctx)

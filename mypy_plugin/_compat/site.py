@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import cast
 
 from mypy.argmap import ArgTypeExpander
@@ -17,6 +17,9 @@ from mypy.nodes import (
     ComparisonExpr,
     Context,
     Expression,
+    FuncDef,
+    FuncItem,
+    LambdaExpr,
     MypyFile,
     OpExpr,
     TempNode,
@@ -25,8 +28,11 @@ from mypy.plugin import (
     FunctionContext,
     MethodContext,
 )
+from mypy.subtypes import find_member
 from mypy.types import (
+    AnyType,
     CallableType,
+    Instance,
     ProperType,
     TupleType,
     Type,
@@ -39,6 +45,7 @@ from mypy_plugin._compat.types import (
 )
 
 CallContext = FunctionContext | MethodContext
+Routine = FuncItem | MypyFile
 
 
 @dataclass(frozen=True)
@@ -49,12 +56,15 @@ class Argument:
     expression: Expression | None = None
     kind: ArgKind = ARG_POS
     name: str | None = None
+    iterable: Expression | None = None
+    """The `xs` of `*xs`, whose items have `type`."""
 
 
 class Site:
     def __init__(self, api: object, context: Context) -> None:
         self._checker = cast("TypeChecker", api)
         self.context = context
+        self._supposed: Mapping[Expression, Type] = {}
 
     @property
     def module(self) -> MypyFile:
@@ -79,11 +89,85 @@ class Site:
         outermost = self._checker.scope.top_level_function()
         return self.module.fullname if outermost is None else outermost.fullname
 
+    @property
+    def routine(self) -> Routine:
+        """The outermost function around here, or else the module."""
+        routine: Routine = self._checker.tree
+        for scope in self._checker.scope.stack:
+            if isinstance(scope, FuncDef):
+                # For each value of a constrained type variable, mypy checks a copy.
+                checked = scope.expanded[-1] if scope.expanded else scope
+                if checked is not scope or isinstance(routine, MypyFile):
+                    routine = checked
+        return routine
+
+    @property
+    def is_checked(self) -> bool:
+        return self._checker.in_checked_function() and not self._checker.current_node_deferred
+
+    @property
+    def is_on_trial(self) -> bool:
+        """Whether this visit is not the last word, as when mypy tries out an overload."""
+        watchers = self._checker.msg.errors._watchers
+        for watcher in watchers[:-2] if self._is_operator() else watchers:
+            if watcher.filter_revealed_type or (
+                watcher._filter is True and watcher._filtered is None
+            ):
+                return True
+        if not self._checker.expr_checker.in_lambda_expr:
+            return False
+        # A lambda is first seen with untyped parameters, and again wherever it is called.
+        lambdas = (f for f in self._checker.scope.stack if isinstance(f, LambdaExpr))
+        types = (get_proper_type(a.variable.type) for f in lambdas for a in f.arguments)
+        return any(typ is None or isinstance(typ, AnyType) for typ in types)
+
+    @property
+    def is_a_probe(self) -> bool:
+        """Whether a function is being tried on made-up arguments, to see what comes of it."""
+        is_made_up = self._checker.expr_checker.in_lambda_expr or isinstance(self.context, TempNode)
+        return is_made_up and any(
+            w.filter_revealed_type for w in self._checker.msg.errors._watchers
+        )
+
+    @property
+    def allows_redefinition(self) -> bool:
+        return self._checker.options.allow_redefinition
+
+    @property
+    def checks_untyped_defs(self) -> bool:
+        return self._checker.options.check_untyped_defs
+
+    def member(self, owner: Instance, name: str) -> ProperType | None:
+        return get_proper_type(find_member(name, owner, owner, is_operator=True))
+
+    def at(self, context: Context) -> Site:
+        return Site(self._checker, context)
+
+    def supposing(self, types: Mapping[Expression, Type]) -> Site:
+        """This site, on a path along which some expressions have narrower types."""
+        site = self.at(self.context)
+        site._supposed = {**self._supposed, **types}
+        return site
+
+    def supposed(self, argument: Argument) -> Argument:
+        if argument.expression is None or argument.expression not in self._supposed:
+            return argument
+        return replace(argument, type=self._supposed[argument.expression])
+
+    def is_enabled(self, code: ErrorCode) -> bool:
+        return self._checker.msg.errors.is_error_code_enabled(code)
+
+    def forget_narrowing(self) -> None:
+        """Drop what mypy has concluded of this expression from tests on it."""
+        if isinstance(self.context, Expression) and self._checker.binder.get(self.context):
+            self._checker.binder.cleanse(self.context)
+
     def known_type(self, expression: Expression) -> ProperType | None:
         """The type that mypy has already inferred, which costs no second inference."""
         if isinstance(expression, TempNode):
             return get_proper_type(expression.type)
-        return get_proper_type(self._checker.lookup_type_or_none(expression))
+        known = self._supposed.get(expression) or self._checker.lookup_type_or_none(expression)
+        return get_proper_type(known)
 
     def type_of(self, expression: Expression) -> ProperType:
         return self.known_type(expression) or self.infer(expression, None)
@@ -103,9 +187,7 @@ class Site:
         """Report an error. Unless it is `final`, an operator may still try its other operand."""
         checker = self._checker
         # mypy rejects an overload over any error in its arguments, even over a disabled one.
-        if not checker.msg.errors.is_error_code_enabled(code):
-            return
-        if checker.current_node_deferred or not checker.in_checked_function():
+        if not self.is_enabled(code) or not self.is_checked:
             return
         with self._outside_operator_trial(final):
             checker.fail(message, self.context, code=code)
@@ -115,7 +197,7 @@ class Site:
         lines = range(self.context.line, (self.context.end_line or self.context.line) + 1)
         comments = map(self.module.ignored_lines.get, lines)
         ignored = any(codes is not None and (not codes or code.code in codes) for codes in comments)
-        return ignored or not self._checker.msg.errors.is_error_code_enabled(code)
+        return ignored or not self.is_enabled(code)
 
     def explain_return(self, hint: str) -> None:
         """Add a note to the error that mypy is about to give for this returned value."""
@@ -157,7 +239,8 @@ class Site:
         checker = self._checker.expr_checker
         nodes: list[Expression] = [TempNode(a.type, context=self.context) for a in arguments]
         kinds, names = [a.kind for a in arguments], [a.name for a in arguments]
-        where = TempNode(any_type(), context=self.context)
+        where = TempNode(any_type())
+        where.set_line(self.context)
         self._checker.type_context.append(None)
         try:
             callee = checker.transform_callee_type(name, callee, nodes, kinds, where, names)
@@ -176,7 +259,7 @@ class Site:
             name, formal = ctx.callee_arg_names[place], formals[place]
             item = expander.expand_actual_type(typ, kind, name, formal, allow_unpack=True)
             open_ended = formal.is_star() and not isinstance(whole, TupleType | TypedDictType)
-            return Argument(item, kind=kind if open_ended else ARG_POS)
+            return Argument(item, kind=kind, iterable=node) if open_ended else Argument(item)
 
         return [
             [argument(place, *actual) for actual in zip(*actuals, strict=True)]

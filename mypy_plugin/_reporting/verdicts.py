@@ -4,14 +4,21 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from enum import IntEnum
 from typing import Final
 
 from mypy.errorcodes import ARG_TYPE, CALL_ARG, ErrorCode
 
+from mypy_plugin._compat.passes import AGENDA, Visit
 from mypy_plugin._compat.site import Site
+from mypy_plugin._compat.syntax import place_of
+from mypy_plugin._flow.conditions import Path
+from mypy_plugin._flow.facts import facts_at
+from mypy_plugin._flow.variants import is_one_of_unlike_stages
 from mypy_plugin._reporting.codes import BROADCAST, DTYPE, INDEX, RESHAPE, SHAPE, UNCHECKED
 from shapely_ad._shapes.errors import DTypeError, ShapeError, Undecidable
+from shapely_ad._shapes.facts import assuming
 from shapely_ad._shapes.findings import Code, explore
 
 __all__ = ["ARG_TYPE", "CALL_ARG"]
@@ -47,6 +54,15 @@ def observing(observer: Observer) -> Iterator[None]:
         _observers.remove(observer)
 
 
+@dataclass(frozen=True)
+class Outcome:
+    """What came of running a rule, before any of it is reported."""
+
+    result: object
+    findings: dict[Code, str]
+    failure: Exception | None = None
+
+
 def judge(
     site: Site,
     rule: Callable[[], object],
@@ -56,29 +72,100 @@ def judge(
     errors_only: bool = False,
 ) -> object:
     """Run a rule and report what it finds. `phrase` gives a finding its context."""
-    findings: dict[Code, str] = {}
-    try:
-        result = explore(rule, findings)
-    except Undecidable as reason:
-        result = OPEN
-        findings = {"shape-unchecked": f"left to run time: {reason}"}
-    except tuple(_FAILURES) as error:
+    return deliver(site, attempt(site, rule), phrase, final=final, errors_only=errors_only)
+
+
+def attempt(site: Site, rule: Callable[[], object], path: Path = ()) -> Outcome:
+    """Run a rule. Most need no facts, so those are gathered only for one that is not proved."""
+    plain = _run(rule)
+    if not (plain.failure or plain.findings) or not (facts := facts_at(site, path)):
+        return plain
+    with assuming(facts):
+        informed = _run(rule)
+    helped = not informed.failure and informed.findings.keys() <= plain.findings.keys()
+    return informed if helped or (plain.failure and not informed.failure) else plain
+
+
+def deliver(
+    site: Site,
+    outcome: Outcome,
+    phrase: Callable[[str], str] = str,
+    *,
+    final: bool = True,
+    errors_only: bool = False,
+    is_op: bool = False,
+) -> object:
+    if (error := outcome.failure) is not None:
+        if isinstance(error, ShapeError | IndexError) and is_one_of_unlike_stages(site):
+            leave_unchecked(site, "a loop over unlike stages", "each must fit the one before it")
+            return FAILED
         code = next(code for kind, code in _FAILURES.items() if isinstance(error, kind))
         site.report(str(error), code, final=final)
         if final:
-            _announce(site, Verdict.FAILED)
-        return FAILED
-    if not errors_only:
-        for name, problem in findings.items():
-            site.report(phrase(problem), _FINDINGS[name])
-        verdicts = (_verdict_on(site, _FINDINGS[name]) for name in findings)
-        _announce(site, max(verdicts, default=Verdict.PROVED))
-    return result
+            conclude(site, Verdict.FAILED, failed=True)
+    elif not errors_only:
+        verdict, claim = Verdict.PROVED, None
+        for name, problem in outcome.findings.items():
+            verdict = max(verdict, _verdict_on(site, _FINDINGS[name]))
+            if name == "shape-unchecked":
+                claim = phrase(problem)
+            else:
+                site.report(phrase(problem), _FINDINGS[name])
+        conclude(site, verdict, claim, is_op=is_op)
+    return outcome.result
 
 
 def leave_unchecked(site: Site, subject: str, claim: str) -> None:
-    site.report(f"{subject}: left to run time: {claim}", UNCHECKED)
-    _announce(site, Verdict.UNCHECKED)
+    conclude(site, Verdict.UNCHECKED, f"{subject}: left to run time: {claim}")
+
+
+def conclude(
+    site: Site,
+    verdict: Verdict,
+    claim: str | None = None,
+    *,
+    failed: bool = False,
+    is_op: bool = False,
+) -> None:
+    """Record a visit. The review lists its claim, unless that follows from an earlier loss."""
+    if not site.is_checked:
+        return
+    visits, place = AGENDA.job_at(site).visits, place_of(site.context)
+    if not is_counting(site):
+        visits[place] = Visit(site.context, False, claim, failed, is_op)
+    elif not site.is_a_probe:
+        # As in the count, the worst visit stands, and a trial only if there is no other.
+        earlier, visit = (
+            visits.get(place),
+            Visit(site.context, site.is_on_trial, claim, failed, is_op),
+        )
+        if (
+            earlier is None
+            or earlier.on_trial
+            or not (visit.on_trial or earlier.open_claim or earlier.failed)
+        ):
+            visits[place] = visit
+        announce(site, verdict)
+
+
+def is_counting(site: Site) -> bool:
+    """Whether anyone will hear of what is left to run time."""
+    return bool(_observers) or site.is_enabled(UNCHECKED)
+
+
+def announce(site: Site, verdict: Verdict) -> None:
+    for observer in _observers:
+        observer(site, verdict)
+
+
+def _run(rule: Callable[[], object]) -> Outcome:
+    findings: dict[Code, str] = {}
+    try:
+        return Outcome(explore(rule, findings), findings)
+    except Undecidable as reason:
+        return Outcome(OPEN, {"shape-unchecked": f"left to run time: {reason}"})
+    except tuple(_FAILURES) as error:
+        return Outcome(FAILED, {}, error)
 
 
 def _verdict_on(site: Site, finding: ErrorCode) -> Verdict:
@@ -86,8 +173,3 @@ def _verdict_on(site: Site, finding: ErrorCode) -> Verdict:
     if finding is UNCHECKED:
         return Verdict.UNCHECKED
     return Verdict.PROVED if site.is_silenced(finding) else Verdict.FAILED
-
-
-def _announce(site: Site, verdict: Verdict) -> None:
-    for observer in _observers:
-        observer(site, verdict)

@@ -17,21 +17,18 @@ from shapely_ad._shapes.dims import (
     Unknown,
 )
 from shapely_ad._shapes.errors import ShapeError, Undecidable
+from shapely_ad._shapes.facts import assumed
 from shapely_ad._shapes.findings import holds, report, unchecked
 from shapely_ad._shapes.proofs import equal, learn_from
+from shapely_ad._shapes.proofs import is_named as is_named
 from shapely_ad._shapes.values import Expanded, Spec, pack_position
 from shapely_ad._shapes.wording import counted, show, show_apart, show_shape
 
 
-def is_named(dim: Dim) -> bool:
-    if isinstance(dim, Poly):
-        return isinstance(dim.atom, Symbol) and dim.atom.named
-    return isinstance(dim, Axis)
-
-
 def is_one(dim: Dim) -> bool:
     """Whether the axis may stretch or be dropped. A named axis never may."""
-    return dim == 1 and not is_named(dim)
+    facts = assumed()
+    return (dim if facts is None else facts.apply(dim)) == 1 and not is_named(dim)
 
 
 def has_unknown_rank(shape: Shape) -> bool:
@@ -41,7 +38,7 @@ def has_unknown_rank(shape: Shape) -> bool:
 def meet(a: Dim, b: Dim) -> Dim | None:
     """The dim that two dims are if they must be equal, or None if they cannot be."""
     if isinstance(a, Pack) or isinstance(b, Pack):
-        return a if a == b else None
+        return a if a == b or equal(a, b) else None
     if isinstance(a, Axis) and isinstance(b, Axis) and type(a) is not type(b):
         return None
     if not holds(equal(a, b), lambda: f"{a} must equal {b}"):
@@ -97,7 +94,7 @@ def _broadcast_pair(a: Shape, b: Shape) -> Shape:
     for place in range(-1, -shared - 1, -1):
         x, y = a[place], b[place]
         if isinstance(x, Pack) or isinstance(y, Pack):
-            aligned = x == y and not has_unknown_rank((x,))
+            aligned = (x == y or equal(x, y)) and not has_unknown_rank((x,))
             if not aligned and _may_align(a[: len(a) + place + 1], b[: len(b) + place + 1]):
                 raise Undecidable(f"{show_shape(a)} must broadcast with {show_shape(b)}")
         dim = _broadcast_dims(x, y)

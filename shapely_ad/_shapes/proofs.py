@@ -7,6 +7,7 @@ import math
 import random
 from collections.abc import Callable, Iterable
 
+from shapely_ad._shapes.axis import Axis
 from shapely_ad._shapes.dims import (
     UNKNOWN,
     Atom,
@@ -26,11 +27,14 @@ from shapely_ad._shapes.dims import (
     terms,
     total,
 )
+from shapely_ad._shapes.facts import assumed
+from shapely_ad._shapes.newtypes import may_be_equal
 
 _MAX_RESIDUE_CASES = 256
 _WITNESS_TRIALS = 32
 # Each one doubles the work of a proof.
 _MAX_SUBTRACTED_FLOORS = 5
+_MAX_ORDER_FACTS = 8
 
 
 def quotients(*dims: Dim) -> list[Quotient]:
@@ -67,10 +71,35 @@ def learn_from(dim: Dim, witnesses: Iterable[Dim]) -> Dim:
 
 def equal(a: Dim, b: Dim) -> bool | None:
     """Different symbols count as different sizes; a question of divisibility stays open."""
+    verdict = _equal(a, b)
+    if verdict or (facts := assumed()) is None:
+        return verdict
+    if facts.same_axes(a, b):
+        return True
+    if is_named(a) and is_named(b):  # Two names never match, even at one size.
+        return verdict
+    for reading in (facts, *facts.alternatives):
+        left, right = reading.apply(a), reading.apply(b)
+        informed = _equal(left, right)
+        if informed or any(divide_evenly(left - right, zero) is not None for zero in reading.zeros):
+            return True
+        verdict = verdict if informed is False else None
+    return verdict
+
+
+def is_named(dim: Dim) -> bool:
+    if isinstance(dim, Poly):
+        return isinstance(dim.atom, Symbol) and dim.atom.named
+    return isinstance(dim, Axis)
+
+
+def _equal(a: Dim, b: Dim) -> bool | None:
     if isinstance(a, Unknown) or isinstance(b, Unknown):
         return None
     if a == b:
         return True
+    if may_be_equal(a, b):
+        return None
     found = quotients(a, b)
     if not found:
         return False
@@ -100,10 +129,20 @@ def at_most(a: Dim, b: Dim) -> bool | None:
     if never_negative(slack):
         return True
     shifted: dict[Symbol, Dim] = {s: symbol(s) + 1 for s in atoms(slack) if isinstance(s, Symbol)}
-    return False if never_negative(substitute(-slack - 1, shifted)) else None
+    return False if _never_negative(substitute(-slack - 1, shifted)) else None
 
 
-def never_negative(dim: Dim, floors: int = _MAX_SUBTRACTED_FLOORS) -> bool:
+def never_negative(dim: Dim) -> bool:
+    if _never_negative(dim):
+        return True
+    if (facts := assumed()) is None:
+        return False
+    slacks = [0, *facts.slacks[-_MAX_ORDER_FACTS:]]
+    pairs = itertools.combinations_with_replacement(slacks, 2)
+    return any(_never_negative(facts.apply(dim) - first - second) for first, second in pairs)
+
+
+def _never_negative(dim: Dim, floors: int = _MAX_SUBTRACTED_FLOORS) -> bool:
     if isinstance(dim, Unknown):
         return False
     if _all_terms_positive(dim):
@@ -113,8 +152,8 @@ def never_negative(dim: Dim, floors: int = _MAX_SUBTRACTED_FLOORS) -> bool:
             case (Quotient(top, bottom) as atom,) if factor < 0 and _all_terms_positive(bottom):
                 # A subtracted floor takes no more than the true ratio would.
                 rest = dim - factor * symbol(atom)
-                return never_negative(rest * bottom + factor * top, floors - 1) or (
-                    never_negative(top) and never_negative(rest + factor * top, floors - 1)
+                return _never_negative(rest * bottom + factor * top, floors - 1) or (
+                    _never_negative(top) and _never_negative(rest + factor * top, floors - 1)
                 )
     return False
 
@@ -123,7 +162,7 @@ def _all_terms_positive(dim: int | Poly) -> bool:
     return all(
         factor > 0
         and all(
-            never_negative(atom.numerator) and never_negative(atom.denominator)
+            _never_negative(atom.numerator) and _never_negative(atom.denominator)
             for atom in monomial
             if isinstance(atom, Quotient)
         )

@@ -26,7 +26,16 @@ LAYERS = [
     "optim",
     "_tools",
 ]
-PLUGIN_LAYERS = ["_compat", "_types", "_reporting", "_solver", "_hooks", "_plugin"]
+PLUGIN_LAYERS = [
+    "_compat",
+    "_types",
+    "_flow",
+    "_reporting",
+    "_solver",
+    "_hooks",
+    "_review",
+    "_plugin",
+]
 
 
 def imports(path):

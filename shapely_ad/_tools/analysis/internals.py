@@ -30,7 +30,6 @@ from mypy.types import Type
 from mypy.typestate import type_state
 from mypy.util import hash_digest
 
-from mypy_plugin._compat.site import Site
 from shapely_ad._tools.analysis.results import SetupError
 
 __all__ = ["BuildSource", "Options"]
@@ -69,17 +68,6 @@ def find_sources(path: str, options: Options, files: Overlay) -> list[BuildSourc
         return create_source_list([path], options, files)
     except InvalidSourceList as error:
         raise SetupError(str(error)) from None
-
-
-def is_on_trial(site: Site) -> bool:
-    """Whether mypy would throw away an error here, as when it tries out an overload."""
-    watchers = site._checker.msg.errors._watchers
-    lasting = watchers[:-2] if site._is_operator() else watchers
-    return any(watcher._filter is True and watcher._filtered is None for watcher in lasting)
-
-
-def is_checked(site: Site) -> bool:
-    return site._checker.in_checked_function() and not site._checker.current_node_deferred
 
 
 class Overlay(FileSystemCache):

@@ -7,7 +7,6 @@ from collections.abc import Collection
 
 from mypy_plugin._compat.site import Site
 from mypy_plugin._reporting.verdicts import Verdict
-from shapely_ad._tools.analysis.internals import is_checked, is_on_trial
 from shapely_ad._tools.analysis.source import Extent
 
 
@@ -22,11 +21,9 @@ class Tally:
         self._visits: dict[tuple[str, Extent], tuple[bool, Verdict]] = {}
 
     def record(self, site: Site, verdict: Verdict) -> None:
-        if not is_checked(site):
-            return
         node = site.context
         op = site.module.fullname, Extent(node.line, node.column, node.end_line, node.end_column)
-        visit = not is_on_trial(site), verdict
+        visit = not site.is_on_trial, verdict
         self._visits[op] = max(visit, self._visits.get(op, visit))
 
     def count(self, modules: Collection[str]) -> Counter[Verdict]:

@@ -1,0 +1,64 @@
+"""Taking back mypy's errors, and checking something with none reported."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection
+from typing import TypeVar
+
+from mypy.errorcodes import ErrorCode
+from mypy.errors import ErrorInfo
+from mypy.nodes import FuncDef
+
+from mypy_plugin._compat.site import Site
+from mypy_plugin._compat.syntax import place_of
+
+_T = TypeVar("_T")
+
+
+def lines_with_errors(site: Site) -> set[int]:
+    return {info.line for info in _reported(site) if info.severity == "error"}
+
+
+def has_error(site: Site, codes: Collection[ErrorCode]) -> bool:
+    return bool(_errors_at(site, codes))
+
+
+def retract(site: Site, codes: Collection[ErrorCode]) -> None:
+    """Take back this node's errors of these kinds, with their notes."""
+    wrong = _errors_at(site, codes)
+    kinds = {(info.line, info.code) for info in wrong}
+    reported = _reported(site)
+    reported[:] = [
+        info
+        for info in reported
+        if info not in wrong and not (info.severity == "note" and (info.line, info.code) in kinds)
+    ]
+    errors = site._checker.msg.errors
+    if not reported:  # mypy takes any entry for a sign of errors.
+        errors.error_info_map.pop(errors.file, None)
+
+
+def captured(site: Site, check: Callable[[], _T]) -> tuple[_T, list[str]]:
+    """What `check` gives, and the errors that it would have reported."""
+    with site._checker.msg.filter_errors(save_filtered_errors=True) as watcher:
+        result = check()
+    return result, [info.message for info in watcher.filtered_errors() if info.severity == "error"]
+
+
+def _reported(site: Site) -> list[ErrorInfo]:
+    errors = site._checker.msg.errors
+    return errors.error_info_map.get(errors.file, [])
+
+
+def _errors_at(site: Site, codes: Collection[ErrorCode]) -> list[ErrorInfo]:
+    errors = (info for info in _reported(site) if info.severity == "error" and info.code in codes)
+    line, column, end_line, end_column = place_of(node := site.context)
+    if isinstance(node, FuncDef):  # What is said of a signature may stand at any parameter.
+        last = max((argument.line for argument in node.arguments), default=line)
+        return [info for info in errors if line <= info.line <= last]
+    ends = (end_line, end_column), (line, column + 1)
+    return [
+        info
+        for info in errors
+        if (info.line, info.column) == (line, column) and (info.end_line, info.end_column) in ends
+    ]

@@ -1,0 +1,1 @@
+"""What is checked once mypy has been through a function, and its types are settled."""

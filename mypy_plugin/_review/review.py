@@ -1,0 +1,186 @@
+"""The review of one function: each crossing is proved, reported or listed."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from mypy import errorcodes
+from mypy.nodes import AssertTypeExpr, CallExpr, Context, Expression, FuncDef, LambdaExpr, RefExpr
+from mypy.plugin import FunctionContext
+from mypy.subtypes import is_same_type
+from mypy.types import CallableType, Instance, Type
+
+from mypy_plugin._compat.messages import has_error, lines_with_errors, retract
+from mypy_plugin._compat.passes import AGENDA, Job
+from mypy_plugin._compat.site import Site
+from mypy_plugin._compat.types import is_subtype
+from mypy_plugin._flow.facts import facts_at, narrowed_type
+from mypy_plugin._flow.outline import forget_outlines
+from mypy_plugin._flow.variants import forget_variants, variants_of
+from mypy_plugin._reporting.codes import SHAPE
+from mypy_plugin._reporting.guard import report_fault
+from mypy_plugin._reporting.verdicts import Verdict, announce, is_counting
+from mypy_plugin._review.body import Line, lines_of
+from mypy_plugin._review.closures import stale_names
+from mypy_plugin._review.conformance import Conformance, Conformer
+from mypy_plugin._review.crossings import Crossing, crossings, is_mutable_container
+from mypy_plugin._review.losses import Losses
+from mypy_plugin._solver.functions import signature_of
+from mypy_plugin._solver.spelling import Speller
+from mypy_plugin._types.encode import Encoder
+from mypy_plugin._types.kinds import has_spec, is_tensor, members
+from mypy_plugin._types.names import INT
+from mypy_plugin._types.scope import mentions_shapes
+from shapely_ad._shapes.facts import assuming
+
+_MISMATCHES = (
+    errorcodes.RETURN_VALUE,
+    errorcodes.ASSIGNMENT,
+    errorcodes.ARG_TYPE,
+    errorcodes.LIST_ITEM,
+    errorcodes.DICT_ITEM,
+    errorcodes.TYPEDDICT_ITEM,
+    errorcodes.MISC,
+)
+
+
+def review_module(encode: Encoder, ctx: FunctionContext) -> Type:
+    site = Site(ctx.api, ctx.context)
+    faulty, counting = lines_with_errors(site), is_counting(site)
+
+    def review(job: Job) -> None:
+        here = site.at(job.function or Context(1))
+        try:
+            if job.function is None or not job.function.is_dynamic() or site.checks_untyped_defs:
+                Review(here, encode, job, faulty, counting).run()
+        except Exception as fault:
+            report_fault(here, fault)
+
+    AGENDA.take_turn(site, review)
+    forget_outlines()
+    forget_variants()
+    return ctx.default_return_type
+
+
+class Review:
+    def __init__(
+        self, site: Site, encode: Encoder, job: Job, faulty: set[int], counting: bool
+    ) -> None:
+        self._site, self._encode, self._job, self._faulty = site, encode, job, faulty
+        self._losses = Losses(site, encode, job.visits) if counting else None
+
+    def run(self) -> None:
+        site, lines = self._site, lines_of(self._site)
+        if self._losses is not None:
+            for call, claim in _untyped_calls(site, lines):
+                self._losses.blame(call)
+                self._list(call, claim)
+            self._losses.follow(lines)
+            for name, claim in stale_names(site, lines):
+                self._list(name, claim)
+        for line in lines:
+            for crossing in crossings(site, line, self._job.visits, self._matters):
+                self._cross(crossing)
+            if self._faulty:
+                self._check_asserted_types(line)
+        if self._job.function is not None:
+            self._check_override(self._job.function)
+
+    def _matters(self, value: Expression) -> bool:
+        if self._losses is not None or value.line in self._faulty:
+            return True
+        typ = self._site.known_type(value)
+        return not (has_spec(typ) or (isinstance(typ, Instance) and typ.type.fullname == INT))
+
+    def _cross(self, crossing: Crossing) -> None:
+        site, declared = self._site.at(crossing.value), self._encode.canonical(crossing.declared)
+        is_refused = crossing.value.line in self._faulty and has_error(site, _MISMATCHES)
+        speller, fits = Speller(self._encode), False
+        if is_refused and not is_subtype(crossing.found, crossing.declared):
+            spellings = list(self._respelled(site, speller, crossing, declared))
+            fits = all(is_subtype(typ, declared) for typ in spellings)
+        else:
+            speller.respell(self._narrowed(site, crossing.value, crossing.found), declared)
+        for found, wanted in speller.behaviours:
+            is_callback = crossing.is_matched and isinstance(wanted, CallableType)
+            if is_callback or isinstance(crossing.value, LambdaExpr):
+                continue
+            if (result := Conformer(site, self._encode).check(found, wanted)) is not None:
+                fits = fits or (result.holds and found == crossing.found)
+                self._conclude(
+                    site, result, f"as {site.show(wanted)}", not is_subtype(found, wanted)
+                )
+        if is_refused and fits:
+            retract(site, _MISMATCHES)
+        if self._losses is None or crossing.is_matched or (is_refused and not fits):
+            return
+        if speller.trusts:
+            self._list(site.context, f"a shape that is not known must be {site.show(declared)}")
+        elif self._opens_a_container(crossing):
+            self._list(site.context, f"no other shape may be put into this {site.show(declared)}")
+
+    def _respelled(
+        self, site: Site, speller: Speller, crossing: Crossing, declared: Type
+    ) -> Iterator[Type]:
+        """The value on each path, in the declared words as far as that path's tests allow."""
+        is_whole = crossing.found == site.known_type(crossing.value)
+        for variant in variants_of(site, crossing.value if is_whole else None, crossing.found):
+            narrowed = self._narrowed(site, crossing.value, variant.type)
+            with assuming(facts_at(site, variant.path)):
+                respelled = speller.respell(narrowed, declared)
+            yield respelled
+
+    def _narrowed(self, site: Site, value: Expression, found: Type) -> Type:
+        return narrowed_type(site, self._encode, value, found) if is_tensor(found) else found
+
+    def _opens_a_container(self, crossing: Crossing) -> bool:
+        backwards = Speller(self._encode)
+        for wanted in members(crossing.declared) if isinstance(crossing.value, RefExpr) else ():
+            if isinstance(wanted, Instance) and is_mutable_container(wanted):
+                backwards.respell(wanted, crossing.found)
+        return backwards.trusts
+
+    def _check_asserted_types(self, line: Line) -> None:
+        for node in line.expressions:
+            if isinstance(node, AssertTypeExpr) and node.line in self._faulty:
+                site, found = self._site.at(node), self._site.known_type(node.expr)
+                if found is None or not has_error(site, [errorcodes.ASSERT_TYPE]):
+                    continue
+                speller, crossing = Speller(self._encode), Crossing(node.expr, node.type, found)
+                spellings = list(self._respelled(site, speller, crossing, node.type))
+                if not speller.trusts and all(is_same_type(t, node.type) for t in spellings):
+                    retract(site, [errorcodes.ASSERT_TYPE])
+
+    def _check_override(self, method: FuncDef) -> None:
+        site = self._site.at(method)
+        results = list(Conformer(site, self._encode).overrides(method))
+        if results and all(result.holds for _, result in results):
+            retract(site, [errorcodes.OVERRIDE])
+        for base, result in results:
+            role = f'in place of "{method.name}" of "{base.name}"'
+            self._conclude(site, result, role, has_error(site, [errorcodes.OVERRIDE]))
+
+    def _conclude(self, site: Site, result: Conformance, role: str, is_refused: bool) -> None:
+        if result.failure is not None:
+            announce(site, Verdict.FAILED)
+            if not is_refused:
+                site.report(f"this cannot serve {role}: {result.failure}", SHAPE)
+        elif result.open_claim is not None:
+            self._list(site.context, f"this must serve {role}: {result.open_claim}")
+
+    def _list(self, node: Context, claim: str) -> None:
+        if self._losses is not None:
+            announce(self._site.at(node), Verdict.UNCHECKED)
+            if node.line not in self._losses.listed_lines:
+                self._losses.list_at(node, f"left to run time: {claim}")
+
+
+def _untyped_calls(site: Site, lines: list[Line]) -> Iterator[tuple[CallExpr, str]]:
+    for call in (node for line in lines for node in line.expressions if isinstance(node, CallExpr)):
+        callee = site.known_type(call.callee)
+        signature = None if callee is None else signature_of(callee)
+        if signature is not None and signature.implicit and signature.name:
+            types = (site.known_type(argument) for argument in call.args)
+            if any(typ is not None and mentions_shapes(typ) for typ in types):
+                name = signature.name.partition(" ")[0]
+                yield call, f'all that "{name}" does with these tensors, as it has no annotations'

@@ -1,0 +1,86 @@
+"""Lists of unlike modules, which mypy would take for lists of `object`, and refuse to call."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import lru_cache
+
+from mypy.join import join_type_list
+from mypy.nodes import (
+    AssignmentStmt,
+    CallExpr,
+    Context,
+    Expression,
+    ForStmt,
+    IndexExpr,
+    ListExpr,
+    MemberExpr,
+    NameExpr,
+    Node,
+    StarExpr,
+    Statement,
+)
+from mypy.types import Instance, Type
+
+from mypy_plugin._compat.site import Routine, Site
+from mypy_plugin._compat.syntax import all_statements, expressions_in, first_statement
+from mypy_plugin._compat.types import make_simplified_union
+from mypy_plugin._solver.functions import signature_of
+
+_inferring: list[ListExpr] = []
+
+
+def among_stages(site: Site, module: Instance) -> Type:
+    """The union of all the list's items, if `module` is one. mypy's join of the items keeps it.
+
+    Only a list whose items get called is changed, since any other may pass as it is.
+    """
+    display = _displays(site.routine, first_statement(site.routine)).get(site.context)
+    if display is None or display in _inferring:
+        return module
+    _inferring.append(display)
+    try:
+        items = [
+            module if item is site.context else site.infer_quietly(item) for item in display.items
+        ]
+    finally:
+        _inferring.pop()
+    if not all(map(signature_of, items)) or signature_of(join_type_list(items)):
+        return module
+    return make_simplified_union(items) if _has_items_called(site, display) else module
+
+
+@lru_cache(maxsize=2)
+def _displays(routine: Routine, version: Statement | None) -> dict[Context, ListExpr]:
+    """The list in which each expression is one of the first two items, where a join begins."""
+    return {
+        item: node
+        for node in expressions_in(routine)
+        if isinstance(node, ListExpr)
+        and len(node.items) > 1
+        and StarExpr not in map(type, node.items)
+        for item in node.items[:2]
+    }
+
+
+def _has_items_called(site: Site, display: ListExpr) -> bool:
+    statements = list(all_statements(site.module.defs))
+    assignments = (s for s in statements if isinstance(s, AssignmentStmt) and s.rvalue is display)
+    names = {name for s in assignments for name in _names(s.lvalues[0], outermost=True)}
+    for loop in (statement for statement in statements if isinstance(statement, ForStmt)):
+        is_over_it = display in expressions_in(loop.expr) or names & _names(loop.expr)
+        if is_over_it and any(
+            _names(callee) & _names(loop.index) for callee in _callees(loop.body)
+        ):
+            return True
+    picked = (callee for callee in _callees(site.module) if isinstance(callee, IndexExpr))
+    return any(names & _names(callee.base, outermost=True) for callee in picked)
+
+
+def _callees(node: Node) -> Iterator[Expression]:
+    return (part.callee for part in expressions_in(node) if isinstance(part, CallExpr))
+
+
+def _names(node: Expression, outermost: bool = False) -> set[str]:
+    parts = [node] if outermost else expressions_in(node)
+    return {part.name for part in parts if isinstance(part, NameExpr | MemberExpr)}

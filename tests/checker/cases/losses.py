@@ -1,0 +1,63 @@
+# mypy: enable-error-code="shape-unchecked", no-warn-return-any
+"""A lost shape is listed once, where it was lost."""
+
+from typing import Any
+
+import numpy as np
+from prelude import B, D, K, N
+
+import shapely_ad as sa
+from shapely_ad import F32, Tensor, nn
+
+Bare = Tensor[Any, *tuple[Any, ...]]
+
+
+def project(x: Tensor[F32, B, D], w: Tensor[F32, D, K]) -> Tensor[F32, B, K]:
+    return x @ w
+
+
+def from_an_array(a: np.ndarray[Any, Any], w: Tensor[F32, D, K], layer: nn.Linear[K, K]) -> None:
+    x = sa.tensor(a)  # E: shape-unchecked the shape is lost here, as "tensor" gives
+    y = x.relu() @ w
+    for _ in range(3):
+        y = layer(y) + y
+    project(y, layer.weight).softmax(-1).sum()
+    x * 2
+
+
+def claimed_at_once(a: Any, w: Tensor[F32, 3, K]) -> None:
+    x = sa.tensor(a)
+    x = x.realize(int, 3, dtype=F32)
+    (x @ w).relu()
+
+
+def from_a_parameter(x: Bare, w: Tensor[F32, D, K]) -> None:
+    y = x.relu()  # E: shape-unchecked as "x" is a value of unknown shape
+    y @ w
+    x @ w
+
+
+def from_an_any(q: Tensor[F32, N, D], settings: dict[str, Any], other: Any) -> None:
+    scores = q @ q.T * settings["scale"]  # E: shape-unchecked "settings" is Any
+    weights = scores.softmax(-1)
+    (weights @ q)[0].sum()
+    other.relu()  # E: shape-unchecked "other" is Any
+    settings["rate"] * 2 + other.count
+
+
+def from_the_data(x: Tensor[F32, N], y: Tensor[F32, D], w: Tensor[F32, D, K]) -> None:
+    kept = x[x > 0]
+    kept.relu().sum()
+    total = kept + y  # E: shape-unchecked The size was lost on line 49
+    total @ w
+    (total * y).sum()
+
+
+def after_an_error(x: Tensor[F32, N, D]) -> None:
+    y = x @ x  # E: shape matmul
+    (y @ x).relu()
+
+
+def in_a_lambda(x: Tensor[F32, N]) -> None:
+    sa.grad(lambda v: nn.mse_loss(v, x) + (v * x).relu().sum())(x)
+    sa.tree_map(lambda a, b: sa.stack([a, b]), [x], [x])
