@@ -7,17 +7,21 @@ from mypy.plugin import MethodContext
 from mypy.types import AnyType, Instance, LiteralType, Type, get_proper_type
 
 from mypy_plugin._compat.builtin_hooks import int_pow_callback
+from mypy_plugin._compat.overloads import outside_overload_trial
 from mypy_plugin._compat.site import CallContext, Site
 from mypy_plugin._compat.types import any_type, nested_types
 from mypy_plugin._hooks import sizes
+from mypy_plugin._reporting.verdicts import judge
 from mypy_plugin._types.decode import as_value
 from mypy_plugin._types.encode import Encoder
 from mypy_plugin._types.fates import Fate, fate_of, has_attributes_read
 from mypy_plugin._types.formulas import value_of
-from mypy_plugin._types.usage import keeps_its_first_type
+from mypy_plugin._types.names import in_library
+from mypy_plugin._types.usage import keeps_its_first_type, usage_at
 from shapely_ad._shapes.arguments import is_dim, is_sequence
 from shapely_ad._shapes.dims import ANY, UNKNOWN
 from shapely_ad._shapes.dtypes import Bool
+from shapely_ad._shapes.rules import RULES
 from shapely_ad._shapes.values import Many, Spec
 
 # Functions of NumPy that give a float for any real numbers, and those that keep an int an int.
@@ -49,6 +53,8 @@ def power(encode: Encoder, ctx: CallContext) -> Type:
             values = value_of(site, base), value_of(site, exponent)
         case _:
             return default
+    if isinstance(ctx.context, CallExpr) and any(isinstance(value, Spec) for value in values):
+        return _tensor_power(site, encode, *values) or default
     if not all(map(_is_number, values)):
         return default
     if not isinstance(get_proper_type(default), AnyType):
@@ -61,6 +67,16 @@ def power(encode: Encoder, ctx: CallContext) -> Type:
     if keeps_its_first_type(site):
         return default
     return sizes.computed(site, encode, [base, exponent]) or encode.dim(ANY)
+
+
+def _tensor_power(site: Site, encode: Encoder, base: object, exponent: object) -> Type | None:
+    """`pow(x, 2)`, which reaches the tensor's method through a protocol, unseen."""
+    if in_library(site.module.fullname):
+        return None
+    operands = (base, exponent) if isinstance(base, Spec) else (exponent, base)
+    with outside_overload_trial(site):
+        result = judge(site, lambda: RULES["Tensor.__pow__"](*operands))
+    return encode.tensor(result) if isinstance(result, Spec) else None
 
 
 def ufunc(encode: Encoder, ctx: MethodContext) -> Type:
@@ -102,6 +118,19 @@ def _numpy_integer(site: Site, encode: Encoder, call: CallExpr) -> Type:
     if has_attributes_read(site):
         return encode.named("numpy.int64")
     return sizes.computed(site, encode, call.args) or encode.dim(ANY)
+
+
+def statistic(encode: Encoder, ctx: MethodContext) -> Type:
+    """The `array.mean()` of `x - array.mean()`. Elsewhere, code may rely on its `Any`."""
+    site, default = Site(ctx.api, ctx.context), ctx.default_return_type
+    if any(ctx.args) or not isinstance(get_proper_type(default), AnyType):
+        return default
+    if not sizes.concerns_us(site):
+        return default
+    match usage_at(site).parent(ctx.context):
+        case OpExpr(left=left) if isinstance(value_of(site, left), Spec):
+            return encode.dim(ANY)
+    return default
 
 
 def comparison(encode: Encoder, ctx: MethodContext) -> Type:

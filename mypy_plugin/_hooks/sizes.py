@@ -4,24 +4,35 @@ from __future__ import annotations
 
 from functools import partial
 
-from mypy.nodes import AssignmentStmt, CallExpr, Expression, MemberExpr, OpExpr, UnaryExpr
+from mypy.nodes import (
+    AssignmentStmt,
+    CallExpr,
+    Expression,
+    IndexExpr,
+    IntExpr,
+    MemberExpr,
+    OpExpr,
+    RefExpr,
+    TupleExpr,
+    UnaryExpr,
+)
 from mypy.plugin import AttributeContext, FunctionContext, MethodContext
-from mypy.types import Instance, LiteralType, Overloaded, Type
+from mypy.types import AnyType, Instance, LiteralType, TupleType, Type, get_proper_type
 
 from mypy_plugin._compat.builtin_hooks import int_neg_callback, len_callback
-from mypy_plugin._compat.overloads import outside_overload_trial
+from mypy_plugin._compat.overloads import outside_overload_trial, retract_item_errors
 from mypy_plugin._compat.site import Site
 from mypy_plugin._reporting.verdicts import leave_unchecked
 from mypy_plugin._types.decode import as_dim
 from mypy_plugin._types.encode import Encoder
 from mypy_plugin._types.fates import Fate, fate_of
-from mypy_plugin._types.formulas import formula, traced_size, typed_size, value_of
+from mypy_plugin._types.formulas import formula, sequence_items, traced_size, typed_size
 from mypy_plugin._types.kinds import is_tensor, members
 from mypy_plugin._types.names import INT, in_library
 from mypy_plugin._types.scope import mentions_shapes, uses_library
 from mypy_plugin._types.usage import usage_at
-from shapely_ad._shapes.arguments import is_dim, is_sequence
-from shapely_ad._shapes.dims import ANY, UNKNOWN, Dim, Pack
+from shapely_ad._shapes.arguments import is_dim
+from shapely_ad._shapes.dims import ANY, UNKNOWN, Dim
 from shapely_ad._shapes.inferred import has_names
 from shapely_ad._shapes.newtypes import has_newtype
 
@@ -70,6 +81,24 @@ def rank(encode: Encoder, ctx: AttributeContext) -> Type:
     return size or ctx.default_attr_type
 
 
+def shape(encode: Encoder, ctx: AttributeContext) -> Type:
+    """Where sizes are taken out of `x.shape`, those that are `Any` become loose ints."""
+    default = get_proper_type(ctx.default_attr_type)
+    if not isinstance(default, TupleType | Instance):
+        return default
+    items = default.items if isinstance(default, TupleType) else default.args
+    if not any(isinstance(item, AnyType) for item in items):
+        return default
+    site = Site(ctx.api, ctx.context)
+    match None if in_library(site.module.fullname) else usage_at(site).parent(ctx.context):
+        case IndexExpr(index=IntExpr() | UnaryExpr()) | AssignmentStmt(lvalues=[TupleExpr()]):
+            sizes = [encode.dim(ANY) if isinstance(item, AnyType) else item for item in items]
+            if isinstance(default, TupleType):
+                return default.copy_modified(items=sizes)
+            return encode.instance("builtins.tuple", *sizes)
+    return default
+
+
 def function(encode: Encoder, ctx: FunctionContext) -> Type:
     """`int`, `min`, `math.ceil` and their kin."""
     operands = [node for nodes in ctx.args for node in nodes]
@@ -81,14 +110,12 @@ def fold(encode: Encoder, ctx: FunctionContext) -> Type:
     site, node = Site(ctx.api, ctx.context), ctx.context
     if not isinstance(node, CallExpr) or len(node.args) != 1:
         return ctx.default_return_type
-    items = value_of(site, node.args[0])
-    if not (is_sequence(items) and items and all(map(is_dim, items))):
-        return computed(site, encode, node.args) or ctx.default_return_type
-    if not concerns_us(site, *node.args):
+    items = sequence_items(site, node.args[0], partial(typed_size, site))
+    if not items or not all(map(is_dim, items)) or not concerns_us(site, *node.args):
         return ctx.default_return_type
-    callee = site.known_type(node.callee)
-    if isinstance(callee, Overloaded) and any(isinstance(item, Pack) for item in items):
-        site.retract_argument_errors(callee.items[0])  # To mypy the items of `*S` are objects.
+    # No overload takes the items of a `*S`, which are objects to mypy, or a list of unlike sizes.
+    if isinstance(node.callee, RefExpr) and not site.is_on_trial:
+        retract_item_errors(site, node.callee.fullname.rpartition(".")[2])
     return computed(site, encode, node.args, keeps_names=True) or encode.instance(INT)
 
 

@@ -46,6 +46,7 @@ _METHODS: _Table = {
     **dict.fromkeys(_methods(INT, "neg"), sizes.negative),
     **dict.fromkeys(_methods(INT, "pow rpow"), scalars.power),
     **dict.fromkeys(_methods("builtins.float", "pow rpow"), scalars.power),
+    **{f"{NDARRAY}.{n}": scalars.statistic for n in ("mean", "std", "var", "min", "max", "sum")},
     f"{TENSOR}.numpy": ndarrays.exported,
     f"{INT}.__pow__": scalars.int_power,
     **{f"numpy._typing._ufunc._UFunc_Nin{n}_Nout1.__call__": scalars.ufunc for n in (1, 2)},
@@ -55,7 +56,7 @@ _METHODS: _Table = {
         for name in _methods(f"numpy.{scalar}", "lt le gt ge")
     },
 }
-_ATTRIBUTES: _Table = {f"{TENSOR}.ndim": sizes.rank}
+_ATTRIBUTES: _Table = {f"{TENSOR}.ndim": sizes.rank, f"{TENSOR}.shape": sizes.shape}
 
 
 class ValueHooks:

@@ -25,6 +25,7 @@ from mypy.nodes import (
     OpExpr,
     RefExpr,
     ReturnStmt,
+    SliceExpr,
     StarExpr,
     TupleExpr,
     WhileStmt,
@@ -73,6 +74,8 @@ def count_of(site: Site, iterable: Expression) -> Dim:
             for sequence, factor in ((left, right), (right, left)):
                 if (size := traced_size(site, factor)) is not None:
                     return _surely(count_of(site, sequence)) * size
+        case IndexExpr(base=whole, index=SliceExpr() as cut):
+            return count_of(site, whole) - _trimmed(site, cut)
         case CallExpr(callee=RefExpr(fullname=name)):
             return _call_count(site, name, iterable)
         case NameExpr() if (found := filling(site, iterable)) is not None:
@@ -122,6 +125,18 @@ def _passes(counts: list[Dim]) -> Dim:
 
 def _surely(count: Dim) -> Dim:
     return count if never_negative(count) else UNKNOWN
+
+
+def _trimmed(site: Site, cut: SliceExpr) -> Dim:
+    """How many items `[1:]`, `[:-1]` or `[::-1]` leaves out."""
+    parts = cut.begin_index, cut.end_index, cut.stride
+    match [None if part is None else value_of(site, part) for part in parts]:
+        case [None, None, None | 1 | -1]:
+            return 0
+        case [int() | None as start, int() | None as stop, None]:
+            if (start is None or start >= 0) and (stop is None or stop < 0):
+                return (start or 0) - (stop or 0)
+    return UNKNOWN
 
 
 def _call_count(site: Site, name: str, call: CallExpr) -> Dim:
@@ -175,9 +190,7 @@ def _loops_around_append(usage: Usage, read: NameExpr, block: Node | None) -> li
     """The loops between `block` and a `read.append(...)` that runs once in each of their passes."""
     around = usage.ancestors(read)
     match next(around), next(around, None), next(around, None):
-        case MemberExpr(name="append"), CallExpr(arg_kinds=[kind]), ExpressionStmt() if (
-            kind == ARG_POS
-        ):
+        case MemberExpr(name="append" | "insert"), CallExpr(), ExpressionStmt():
             pass
         case _:
             return None

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from mypy.nodes import Expression, MemberExpr, NameExpr, OpExpr
+from mypy.nodes import Expression, IndexExpr, IntExpr, MemberExpr, NameExpr, OpExpr
 
 from mypy_plugin._compat.site import Site
 from mypy_plugin._types.formulas import formula, traced_size, typed_size, value_of
@@ -57,11 +57,19 @@ def past_pack(site: Site, expression: Expression) -> PastPack | None:
 
 
 def _path(expression: Expression) -> object:
-    """What tells `i` or `self.position` apart from other variables."""
-    if isinstance(expression, MemberExpr):
-        owner = _path(expression.expr)
-        return None if owner is None else (owner, expression.name)
-    return expression.node if isinstance(expression, NameExpr) else None
+    """What tells `i`, `self.position` or `starts[k]` apart from other variables."""
+    match expression:
+        case NameExpr(node=variable):
+            return variable
+        case IntExpr(value=number):
+            return number
+        case MemberExpr(expr=owner, name=name):
+            parts: tuple[object, object] = _path(owner), name
+        case IndexExpr(base=owner, index=index):
+            parts = _path(owner), _path(index)
+        case _:
+            return None
+    return None if None in parts else parts
 
 
 def _standing_definition(site: Site, variable: Expression) -> Expression | None:

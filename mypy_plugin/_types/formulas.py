@@ -140,16 +140,22 @@ def _function(site: Site, name: str, arguments: list[Expression], read: Reader) 
     return UNKNOWN
 
 
-def _sizes(site: Site, sequence: Expression, read: Reader) -> Shape:
-    """The items of a sequence of sizes. Those that are not known make one unknown size."""
-    if isinstance(sequence, TupleExpr | ListExpr):
-        sizes: list[object] = []
-        for item in sequence.items:
-            sizes += _sizes(site, item.expr, read) if isinstance(item, StarExpr) else [read(item)]
-    else:
+def sequence_items(site: Site, sequence: Expression, read: Reader) -> list[object]:
+    """The items of a sequence, which are dims if it holds so many sizes."""
+    if not isinstance(sequence, TupleExpr | ListExpr):
         value = value_of(site, sequence)
-        sizes = list(value) if is_sequence(value) else [None]
-    return tuple(size if is_dim(size) else UNKNOWN for size in sizes)
+        return list(value) if is_sequence(value) else [None]
+    items: list[object] = []
+    for item in sequence.items:
+        if isinstance(item, StarExpr):
+            items += sequence_items(site, item.expr, read)
+        else:
+            items.append(read(item))
+    return items
+
+
+def _sizes(site: Site, sequence: Expression, read: Reader) -> Shape:
+    return tuple(item if is_dim(item) else UNKNOWN for item in sequence_items(site, sequence, read))
 
 
 def _rounded(top: Dim | None, bottom: Dim | None, up: bool) -> Dim:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from shapely_ad._shapes.dims import Dim, Symbol, atoms
+from shapely_ad._shapes.dims import Dim, Poly, Symbol, atoms
 
 
 class NewTypeSymbol(Symbol):
@@ -20,4 +20,8 @@ def may_be_equal(a: Dim, b: Dim) -> bool:
     if has_newtype(a) == has_newtype(b):
         return False
     first, second = ({atom for atom in atoms(dim) if type(atom) is Symbol} for dim in (a, b))
-    return first == second
+    numeric = b if has_newtype(a) else a
+    has_number = not isinstance(numeric, Poly) or any(
+        factor != 1 or not monomial for monomial, factor in numeric.terms
+    )
+    return first == second and has_number

@@ -50,6 +50,8 @@ def variables(xs: Tensor[F32, N, D], h: Tensor[F32, D], k: K) -> Tensor[F32, N, 
     assert_type(sa.stack(doubled), Tensor[F32, N, D])
     assert_type(sa.concat(pair), Tensor[F32, Add[N, 1], D])
     assert_type(sa.stack(states), Tensor[F32, Add[N, 1], D])
+    assert_type(sa.stack(states[1:]) + sa.stack(outputs[::-1]), Tensor[F32, N, D])
+    assert_type(sa.stack(states[:2]), Tensor[F32, int, D])
     assert_type(sa.stack(grid), Tensor[F32, Mul[K, N], D])
     assert_type(sa.stack([r + 1 for r in outputs]), Tensor[F32, N, D])
     return sa.stack(outputs)

@@ -1,6 +1,6 @@
 """`Any` never enters a tensor's type through a number."""
 
-from typing import assert_type
+from typing import Any, assert_type
 
 import numpy as np
 from prelude import KEY, B, D, T
@@ -19,7 +19,7 @@ def powers(x: Tensor[F32, T, D], d: D, i: int, rate: float) -> None:
     assert_type(pow(d, -0.5), float)
     assert_type(pow(rate, rate), float)
     assert_type(x * x.shape[-1] ** -0.5, Tensor[F32, T, D])
-    assert_type(pow(x, 2).ndim > 0, bool)
+    assert_type(pow(x, 2) + pow(2.0, x), Tensor[F32, T, D])
     (x / d**0.5) @ x  # E: shape axis -1 of the left is D
 
 
@@ -60,6 +60,19 @@ def numpy_functions(x: Tensor[F32, T, D], d: D, i: int, rates: list[float]) -> N
     assert_type(np.sqrt(d) < x, Tensor[Bool, T, D])
     assert_type(sa.tensor(np.sqrt(d)), Tensor[F64])
     sa.arange(d) * np.sqrt(d)  # E: shape-dtype meets a Python float
+
+
+def unknown_sources(
+    x: Tensor[F32, T, D],
+    bare: Tensor[Any, *tuple[Any, ...]],
+    partly: Tensor[F32, Any, D],
+    array: np.ndarray[Any, Any],
+) -> None:
+    rows, _ = bare.shape
+    assert_type(x * bare.shape[-1] ** -0.5 / rows / partly.shape[0], Tensor[F32, T, D])
+    assert_type((x - array.mean()) / array.std(), Tensor[F32, T, D])
+    square(sa.zeros((rows, x.shape[0])))
+    _pair: tuple[int, int] = bare.shape
 
 
 def numbers_that_change(d: D, i: int) -> list[float]:
