@@ -143,8 +143,7 @@ def _offered(
         return None
     if has_names(size) and fate is Fate.PASSED and not keeps_names:
         claim = f"the size is {size}, but as a plain int it does not name an axis. Read x.shape"
-        with outside_overload_trial(site):
-            leave_unchecked(site, "size", claim)
+        leave_unchecked(site, "size", claim)
     return _size_type(site, encode, size, operands)
 
 

@@ -39,14 +39,16 @@ def _comparison(method: str, sign: str) -> None:
         return Spec(Bool, broadcast(operands((x, other))[1]))
 
 
-def _splitter(method: str, label: str) -> None:
-    """`//` or `%`, which take a flat position apart when the divisor is one of its axes."""
-    _operator(method, label, _whole)
-    plain = RULES[f"Tensor.__{method}__"].function
+def _division(method: str, label: str) -> None:
+    @rule(f"Tensor.__r{method}__", label=label)
+    def whole(x: Spec, other: object) -> Spec:
+        dtype, tensors = operands((x, other))
+        return Spec(need_integer(dtype, "each operand"), broadcast(tensors))
 
     @rule(f"Tensor.__{method}__", label=label)
-    def split(x: Spec, other: object) -> object:
-        result = plain(x, other)
+    def split(x: Spec, other: object) -> Spec:
+        """A flat position comes apart where the divisor is the length of a row."""
+        result = whole(x, other)
         if not isinstance(x.dtype, IndexInto) or not is_dim(other) or not never_negative(other):
             return result
         if (rows := divide_evenly(x.dtype.size, other)) is None:
@@ -58,17 +60,13 @@ def _logical(dtype: Element) -> Element:
     return need_bool(dtype, "each operand")
 
 
-def _whole(dtype: Element) -> Element:
-    return need_integer(dtype, "each operand")
-
-
 _operator("add", "add (+)", need_number)
 _operator("sub", "subtract (-)", need_number)
 _operator("mul", "multiply (*)", need_number)
 _operator("pow", "power (**)", need_number)
 _operator("truediv", "divide (/)", need_float)
-_splitter("floordiv", "floor-divide (//)")
-_splitter("mod", "remainder (%)")
+_division("floordiv", "floor-divide (//)")
+_division("mod", "remainder (%)")
 _operator("and", "and (&)", _logical)
 _operator("or", "or (|)", _logical)
 _operator("xor", "xor (^)", _logical)
