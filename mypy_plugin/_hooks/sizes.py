@@ -20,13 +20,13 @@ from mypy.plugin import AttributeContext, FunctionContext, MethodContext
 from mypy.types import AnyType, Instance, LiteralType, TupleType, Type, get_proper_type
 
 from mypy_plugin._compat.builtin_hooks import int_neg_callback, len_callback
-from mypy_plugin._compat.overloads import outside_overload_trial, retract_item_errors
+from mypy_plugin._compat.overloads import retract_item_errors
 from mypy_plugin._compat.site import Site
 from mypy_plugin._reporting.verdicts import leave_unchecked
 from mypy_plugin._types.decode import as_dim
 from mypy_plugin._types.encode import Encoder
 from mypy_plugin._types.fates import Fate, fate_of
-from mypy_plugin._types.formulas import formula, sequence_items, traced_size, typed_size
+from mypy_plugin._types.formulas import PRODUCTS, formula, sequence_items, traced_size, typed_size
 from mypy_plugin._types.kinds import is_tensor, members
 from mypy_plugin._types.names import INT, in_library
 from mypy_plugin._types.scope import mentions_shapes, uses_library
@@ -158,7 +158,10 @@ def computed(
 
 def _operand_size(site: Site, operand: Expression) -> Dim | None:
     """No hook types `np.prod(shape)` as a size, since it is not an `int`."""
-    return (traced_size if isinstance(operand, CallExpr) else typed_size)(site, operand)
+    match operand:
+        case CallExpr(callee=RefExpr(fullname=name)) if name in PRODUCTS:
+            return traced_size(site, operand)
+    return typed_size(site, operand)
 
 
 def _size_type(site: Site, encode: Encoder, size: Dim, operands: list[Expression]) -> Type:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from mypy.nodes import Expression, GeneratorExpr
+from mypy.nodes import Expression, GeneratorExpr, ListExpr, StarExpr
 from mypy.plugin import FunctionContext
 from mypy.types import Instance, Type
 
@@ -16,6 +16,7 @@ from mypy_plugin._types.counts import count_of
 from mypy_plugin._types.decode import as_value
 from mypy_plugin._types.encode import Encoder
 from mypy_plugin._types.formulas import value_of
+from mypy_plugin._types.kinds import is_tensor
 from mypy_plugin._types.names import in_library
 from mypy_plugin._types.written import spread
 from shapely_ad._shapes.arguments import is_sequence
@@ -31,7 +32,7 @@ def builtin_sum(encode: Encoder, ctx: FunctionContext) -> Type:
     if not ctx.args or len(ctx.args[0]) != 1 or in_library(site.module.fullname):
         return ctx.default_return_type
     terms = _terms(site, ctx.args[0][0])
-    if not terms or not all(isinstance(t.item if isinstance(t, Many) else t, Spec) for t in terms):
+    if not terms:
         return sizes.fold(encode, ctx)
     start = next((value_of(site, node) for nodes in ctx.args[1:] for node in nodes), 0)
     with outside_overload_trial(site):
@@ -40,18 +41,30 @@ def builtin_sum(encode: Encoder, ctx: FunctionContext) -> Type:
 
 
 def _terms(site: Site, iterable: Expression) -> tuple[object, ...]:
-    if isinstance(iterable, GeneratorExpr):
-        return (Repeated(value_of(site, iterable.left_expr), count_of(site, iterable)),)
-    typ = site.type_of(iterable)
-    value = as_value(typ)
-    if isinstance(value, Spec):
-        is_ranked = value.shape and not isinstance(value.shape[0], Pack)
-        return (Repeated(Spec(value.dtype, value.shape[1:]), value.shape[0]),) if is_ranked else ()
-    if is_sequence(value):
+    """What is summed, or nothing if that is not tensors."""
+    item = _item(site, iterable)
+    if not isinstance(item, Spec):
+        return ()
+    if is_sequence(value_of(site, iterable)):
         return spread(site, iterable)
-    for base in typ.type.mro if isinstance(typ, Instance) else ():
-        if base.fullname == "typing.Iterable":
-            assert isinstance(typ, Instance)
-            item = as_value(map_instance_to_supertype(typ, base).args[0])
-            return (Repeated(item, count_of(site, iterable)),)
-    return ()
+    return (Repeated(item, count_of(site, iterable)),)
+
+
+def _item(site: Site, iterable: Expression) -> object:
+    """One item of an iterable. The type of a display is whatever the overload expects of it."""
+    value = value_of(site, iterable)
+    match iterable, value:
+        case GeneratorExpr(left_expr=item), _:
+            return value_of(site, item)
+        case ListExpr(items=[*_, item]), _ if not isinstance(item, StarExpr):
+            return value_of(site, item)
+        case _, Spec(dtype=dtype, shape=(first, *rest)) if not isinstance(first, Pack):
+            return Spec(dtype, tuple(rest))
+        case _, (*_, last) if is_sequence(value):
+            return last.item if isinstance(last, Many) else last
+    typ = site.known_type(iterable)
+    if isinstance(typ, Instance) and not is_tensor(typ):
+        for base in typ.type.mro:
+            if base.fullname == "typing.Iterable":
+                return as_value(map_instance_to_supertype(typ, base).args[0])
+    return None

@@ -19,7 +19,7 @@ from shapely_ad._shapes.promotion import (
     operands,
 )
 from shapely_ad._shapes.proofs import never_negative
-from shapely_ad._shapes.registry import RULES, rule
+from shapely_ad._shapes.registry import rule
 from shapely_ad._shapes.values import Spec
 
 _FLOAT_METHODS = "sin cos tan atan exp log sqrt tanh sigmoid lgamma digamma gelu"

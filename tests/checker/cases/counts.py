@@ -109,6 +109,7 @@ def sums(
     assert_type(sum(x), Tensor[F32, D])
     assert_type(sum([x, x[0]]), Tensor[F32, N, D])
     assert_type(sum(named.values()), Tensor[F32])
+    assert_type(sum([-r for r in xs]) + sum((xs[0], 1.0, xs[1])), Tensor[F32, B])
     assert_type(sum(stream), Tensor[F32, B])
     assert_type(sum(sa.arange(3) for _ in xs), Tensor[I64, 3])
     assert_type(sum(r.numel() > 0 for r in xs), int)
