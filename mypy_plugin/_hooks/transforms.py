@@ -7,6 +7,7 @@ worked out by checking a call of that function, and then transforming the result
 from __future__ import annotations
 
 import json
+from collections.abc import Callable
 from functools import partial
 
 from mypy.nodes import ARG_STAR, CallExpr, FuncDef, LambdaExpr
@@ -71,7 +72,9 @@ def transform(encode: Encoder, name: str, ctx: FunctionContext) -> Type:
     recipe = RECIPES[name](site, encode, name, *options)
     decorates = not isinstance(ctx.context, CallExpr)
     # What stays open here is settled, or reported, at each call of a `Transformed`.
-    transformed = judge(site, lambda: recipe.signature(signature), errors_only=not decorates)
+    transformed = judge(
+        site, lambda: recipe.signature(signature), _naming(name), errors_only=not decorates
+    )
     if not isinstance(transformed, CallableType):
         return ctx.default_return_type
     if decorates:  # A method must stay a function, or it would lose its self.
@@ -107,12 +110,18 @@ def call_transformed(encode: Encoder, ctx: MethodContext) -> Type:
             return any_type()
     recipe = RECIPES[name](site, encode, name, *options)
     original = partial(apply, site, encode, Argument(function))
-    result = judge(site, lambda: recipe.call(original, _spread(written_arguments(ctx))))
+    result = judge(
+        site, lambda: recipe.call(original, _spread(written_arguments(ctx))), _naming(name)
+    )
     return (
         as_expected(site, result)
         if isinstance(result, Type)
         else loosened(signature.ret_type, signature.variables, encode)
     )
+
+
+def _naming(transform: str) -> Callable[[str], str]:
+    return lambda problem: f"{transform}: {problem}"
 
 
 def _spread(arguments: list[Argument]) -> list[Argument]:

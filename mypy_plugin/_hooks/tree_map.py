@@ -80,7 +80,7 @@ class _Applying(TreeMapping):
             self._result(leaves)  # An op refuses the tensor, where a def may only be too narrow.
             return tensor
         # A class may know sizes that the type of a field does not, as Conv2d does of its filters.
-        if result is None or not _is_exact(tensor) or not _is_exact(result):
+        if result is None or _is_vague(tensor) or _is_vague(result):
             unchecked(f"the function must keep the type of {self.site.show(tensor)}")
             return tensor
         return self._result(leaves)
@@ -128,9 +128,11 @@ class _Applying(TreeMapping):
         return self.encode.tensor(ANY_TENSOR) if result is None else result
 
 
-def _is_exact(typ: Type) -> bool:
-    tensor = get_proper_type(typ)
-    return is_tensor(tensor) and not any(isinstance(d, Unknown) for d in as_spec(tensor).shape)
+def _is_vague(typ: Type) -> bool:
+    proper = get_proper_type(typ)
+    if is_tensor(proper):
+        return any(isinstance(dim, Unknown) for dim in as_spec(proper).shape)
+    return isinstance(proper, AnyType)
 
 
 def _branches(function: Argument) -> bool:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from mypy.nodes import TypeInfo
 from mypy.types import (
     AnyType,
     CallableType,
@@ -69,11 +70,15 @@ def says_sizes(typ: Type) -> bool:
     """Whether a type tells something of a size, or of a model that may have some."""
     return any(
         has_spec(part)
-        or (isinstance(part, Instance) and part.type.has_base(MODULE))
+        or (isinstance(part, Instance) and _may_be_a_model(part.type))
         or (is_dim(value := as_value(part)) and not isinstance(value, Unknown))
         for part in nested_types(typ)
         if not isinstance(part, UnpackType)
     )
+
+
+def _may_be_a_model(info: TypeInfo) -> bool:
+    return info.has_base(MODULE) or (info.is_protocol and info.module_name != "typing")
 
 
 def _is_object(typ: ProperType) -> bool:
@@ -92,7 +97,7 @@ def _is_of_kind(new: ProperType, declared: ProperType) -> bool:
     """Whether the two could be one type, but for sizes and dtypes."""
     if isinstance(new, UninhabitedType) or (is_dim(as_value(new)) and is_dim(as_value(declared))):
         return True
-    if _is_behaviour(declared):
+    if is_behaviour(declared):
         return as_value(new) is not None
     given, wanted = _instance(new), _instance(declared)
     if isinstance(declared, TypedDictType):
@@ -102,7 +107,7 @@ def _is_of_kind(new: ProperType, declared: ProperType) -> bool:
     )
 
 
-def _is_behaviour(typ: ProperType) -> bool:
+def is_behaviour(typ: ProperType) -> bool:
     """A function or a protocol, which values of many classes may satisfy."""
     return typ.type.is_protocol if isinstance(typ, Instance) else isinstance(typ, CallableType)
 
@@ -128,7 +133,7 @@ def _need_same_sizes(site: Site, declared: ProperType, new: ProperType, place: s
         _need_items(
             site, declared.args, map_instance_to_supertype(given, declared.type).args, place
         )
-    elif not is_subtype(new, declared) or (given and _is_behaviour(declared)):
+    elif is_behaviour(declared) or not is_subtype(new, declared):
         unchecked(f"{_NEW} of {place} must be a {site.show(declared)}")
 
 

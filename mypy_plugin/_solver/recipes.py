@@ -162,7 +162,7 @@ class Batched(Recipe):
 
     def call(self, original: Call, arguments: Sequence[Argument]) -> Type:
         if any(argument.kind == ARG_STAR for argument in arguments):
-            raise Undecidable("it is not known which arguments vmap maps")
+            raise Undecidable("it is not known which arguments are mapped")
         count = sum(argument.kind == ARG_POS for argument in arguments)
         if isinstance(self._in_axes, _EACH) and len(self._in_axes) != count:
             raise ShapeError(
@@ -195,12 +195,12 @@ class Batched(Recipe):
     def _lifted(self, typ: Type, axis: int | AxisName, size: Dim) -> Type:
         def lift(spec: Spec) -> Type:
             if isinstance(axis, AxisName):  # Only a call shows where the name stands.
-                unchecked(f"vmap: only a call shows where {axis.dim} stands")
+                unchecked(f"only a call shows where {axis.dim} stands")
                 return self.encode.tensor(Spec(spec.dtype, (ANY_AXES,)))
             try:
                 place = find_axis(spec.shape, axis, extra=1)
             except Undecidable as reason:
-                unchecked(f"vmap: {reason}")
+                unchecked(str(reason))
                 return self.encode.tensor(Spec(spec.dtype, (ANY_AXES,)))
             except ShapeError as error:
                 raise ShapeError(f"vmap: in_axes does not fit: {error}") from None
@@ -219,7 +219,7 @@ class Batched(Recipe):
             try:
                 place = find_axis(spec.shape, axis)
             except Undecidable as reason:
-                unchecked(f"vmap: {reason}")
+                unchecked(str(reason))
                 found.append((number, UNKNOWN))
                 return self.encode.tensor(Spec(spec.dtype, (UNKNOWN_AXES,)))
             except ShapeError as error:

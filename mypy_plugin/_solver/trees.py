@@ -182,6 +182,6 @@ def _hides_tensors(typ: ProperType) -> bool:
     if not isinstance(typ, Instance):
         return False
     if typ.type.is_protocol:
-        return typ.type.module_name != "typing" or says_sizes(typ)
+        return says_sizes(typ)
     is_container = any(base.fullname in _CONTAINERS for base in typ.type.mro)
     return is_container and typ.type.module_name not in ("builtins", "collections")
