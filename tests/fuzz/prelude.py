@@ -42,7 +42,7 @@ class Skip(Exception):
     """Ends a run that has left the ground that the checker's promises cover."""
 
 
-def skip_if_empty(x: Tensor[Any, *S]) -> None:
+def skip_if_empty(x: Tensor[sa.DType, *S]) -> None:
     if not x.numel():
         raise Skip
 

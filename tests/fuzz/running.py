@@ -24,7 +24,7 @@ _LIBRARY = str(Path(sa.__file__).parent)
 _NAMESPACE = {name: value for name, value in vars(prelude).items() if not name.startswith("__")}
 exec("\n".join(HEADER[:-1]), _NAMESPACE)
 # The parameters, here and in the prelude, whose type is a type variable.
-_VARIABLES = ("n_in", "n_out", "rows", "width", "a", "b", "c", "m", "n")
+_VARIABLES = ("n_in", "n_out", "rows", "width", "shape", "a", "b", "c", "m", "n")
 
 # Each run draws the size of every symbol from one of these. Even sizes get past the divisions.
 _RUNS = ((0, 1), (0, 1, 2, 3), (1, 2, 3), (2, 4), range(2, LARGEST_SYMBOL + 1))
@@ -97,7 +97,9 @@ def _has_negative_variable(error):
     """A documented limit: a type variable is taken to be a size, though `a - 2` may be passed."""
     frames = (frame for frame, _ in traceback.walk_tb(error.__traceback__))
     ours = (f for f in frames if f.f_code.co_filename in (_FILE, prelude.__file__))
-    return any(frame.f_locals.get(name, 0) < 0 for frame in ours for name in _VARIABLES)
+    given = (frame.f_locals.get(name) for frame in ours for name in _VARIABLES)
+    sizes = (size for value in given for size in (value if isinstance(value, tuple) else [value]))
+    return any(isinstance(size, int) and size < 0 for size in sizes)
 
 
 class _Run:

@@ -131,6 +131,7 @@ class Function:
         self.returns = "None"
         self.blunder = False
         self.may_return = not nested
+        self.drops_names = False
         self.guards = {}  # For each of GUARDED that is in use, a size that would pass its guard.
         self._indent = 1
         self._variables = 0
@@ -256,9 +257,14 @@ class Function:
         """One of the ways to write a size of `x` as a value."""
         if x.shape[place] == PACK:
             return f"*{x}.shape[:{1 - x.rank}]" if x.rank > 1 else f"*{x}.shape"
-        if place == 0 and self.chance(0.15):
+        if place == 0 and self.chance(0.15) and self.may_count(x.shape[0]):
             return f"len({x})"
         return f"{x}.shape[{place - x.rank}]" if self.chance(0.5) else str(x.shape[place])
+
+    def may_count(self, *sizes):
+        """A documented limit: `len`, `range` and `**` give plain ints, which name no axis."""
+        self.drops_names = True
+        return not any(dim in NAMED for dim in sizes)
 
     def variable(self):
         self._variables += 1

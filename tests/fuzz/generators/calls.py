@@ -75,7 +75,7 @@ def call_of(f):
     """A callee's name, the tensors and the settings for a call of it, and what it returns."""
     callee, result = new_callee(f)
     sizes = {variable.source: f.size() for variable in VARIABLES}
-    need(is_known(*sizes.values()))
+    need(is_known(*sizes.values()) and (not callee.drops_names or f.may_count(*sizes.values())))
     real = f.pick(*FLOATS)
 
     def here(dim):

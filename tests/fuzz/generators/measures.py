@@ -10,6 +10,7 @@ _NUMPY = {"F32": "np.float32", "F64": "np.float64", "I64": "np.int64"}
 @generates("len")
 def length(f, name):
     x = f.tensor(least=1)
+    need(f.may_count(x.shape[0]))
     if f.chance(0.6):
         f.let(f"sa.eye(len({x}))", Value("F32", x.shape[:1] * 2))
         return
@@ -31,7 +32,7 @@ def prod(f, name):
 def power(f, name):
     x, exponent = f.tensor(least=1), f.pick(0, 1, 2, 2, 3)
     count = product(x.shape[-1:] * exponent)
-    need(count.largest <= 200 and not x.hidden)
+    need(count.largest <= 200 and not x.hidden and f.may_count(count))
     f.let(f"sa.ones(({f.dim(x, x.rank - 1)} ** {exponent},))", Value("F32", (count,)))
 
 
@@ -100,8 +101,8 @@ def flat_index(f, name):
 @generates("NumPy")
 def through_numpy(f, name):
     x = f.known(tuple(_NUMPY), least=1)
-    # An array forgets the names of axes, and is no place for the tracers of a transform.
-    need(not f.nested and not any(dim in NAMED for dim in x.shape))
+    # An array is no place for the tracers of a transform.
+    need(not f.nested and f.may_count(*x.shape))
     array = f.let(f"{x}.numpy()")
     if f.chance(0.4):
         sizes = ", ".join(
@@ -142,7 +143,7 @@ def middle_pack(f, name):
         (f"{x} * sa.ones({x}.shape[1:])", x.shape),
         (f"{x} @ {f.like('F32', (last, out))}", (first, PACK, out)),
         (f"{x}.flatten(1).sum(1)", (first,)),
-        (f"{x}.reshape(len({x}), math.prod({x}.shape[1:])).sum(1)", (first,)),
+        (f"{x}.reshape({x}.shape[0], math.prod({x}.shape[1:])).sum(1)", (first,)),
         (f"sa.vmap(lambda t: t.sum(-1))({x})", (first, PACK)),
     )
     f.let(text, x.moved(shape))
