@@ -16,7 +16,7 @@ from mypy.types import Type
 
 from mypy_plugin._compat.passes import AGENDA, REVIEW, make_noticeable
 from mypy_plugin._reporting.guard import Hook, give_up, guarded
-from mypy_plugin._types.names import LIBRARY, TENSOR, in_library
+from mypy_plugin._types.names import LIBRARY, in_library
 
 if TYPE_CHECKING:
     from mypy_plugin._hooks.dispatch import Hooks
@@ -33,6 +33,8 @@ class ShapePlugin(Plugin):
         self._loaded = modules
 
     def report_config_data(self, ctx: ReportConfigContext) -> str:
+        if not ctx.is_check and LIBRARY in self._loaded and ctx.id in self._loaded:
+            self._restore_marks(self._loaded[ctx.id])  # mypy is about to write its cache.
         return self._fingerprint
 
     def get_type_analyze_hook(self, fullname: str) -> Hook | None:
@@ -46,10 +48,6 @@ class ShapePlugin(Plugin):
         return self._guarded(lambda hooks: hooks.for_assigned_call(fullname))
 
     def get_attribute_hook(self, fullname: str) -> Hook | None:
-        if fullname == f"{TENSOR}.shape":
-            from mypy_plugin._hooks.operations import shape_attribute
-
-            return self._guarded(lambda hooks: partial(shape_attribute, hooks._encode))
         return self._guarded(lambda hooks: hooks.for_attribute(fullname))
 
     def get_function_signature_hook(self, fullname: str) -> Hook | None:
@@ -81,7 +79,15 @@ class ShapePlugin(Plugin):
 
         if module is not self._last_module[0]:
             self._last_module = module, not in_library(module.fullname) and uses_library(module)
+            self._restore_marks(module)
         return self._last_module[1]
+
+    def _restore_marks(self, module: MypyFile) -> None:
+        from mypy_plugin._types.marks import restore_marks
+        from mypy_plugin._types.scope import names_library
+
+        if not in_library(module.fullname) and names_library(module):
+            restore_marks(module)
 
     def _review(self, ctx: FunctionContext) -> Type:
         from mypy_plugin._review.review import review_module

@@ -124,6 +124,7 @@ class Agenda:
         fallback = checker.named_type("builtins.function")
         signature = CallableType([], [], [], NoneType(), fallback, name=REVIEW)
         call = CallExpr(TempNode(signature), [], [], [])
+        call.line = 1  # For the report of a fault.
         function = FuncDef(REVIEW, [], Block([ExpressionStmt(call)]), signature)
         function.def_or_infer_vars = True  # Or else a pass over interfaces would skip its body.
         self._queues[call] = queue

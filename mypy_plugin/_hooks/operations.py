@@ -30,6 +30,7 @@ from mypy_plugin._compat.types import (
 )
 from mypy_plugin._flow.facts import narrowed_type
 from mypy_plugin._flow.variants import forget
+from mypy_plugin._hooks import sizes
 from mypy_plugin._hooks.branches import Branches, Trial, is_vague
 from mypy_plugin._hooks.operands import Operands, parameter_names, receiver
 from mypy_plugin._reporting.verdicts import CALL_ARG, FAILED, OPEN, deliver
@@ -110,9 +111,9 @@ def shape_attribute(encode: Encoder, ctx: AttributeContext) -> Type:
     # After `x.shape == y.shape`, mypy would take a pair of different type variables for Never.
     site.forget_narrowing()
     if not isinstance(node, MemberExpr) or not is_tensor(ctx.type):
-        return ctx.default_attr_type
+        return sizes.shape(encode, ctx)
     known = narrowed_type(site, encode, node.expr, ctx.type)
-    return ctx.default_attr_type if known is ctx.type else encode.tuple(known.args[1:])
+    return sizes.shape(encode, ctx) if known is ctx.type else encode.tuple(known.args[1:])
 
 
 def call_builtin(encode: Encoder, name: str, ctx: FunctionContext) -> Type:

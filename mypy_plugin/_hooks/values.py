@@ -56,7 +56,7 @@ _METHODS: _Table = {
         for name in _methods(f"numpy.{scalar}", "lt le gt ge")
     },
 }
-_ATTRIBUTES: _Table = {f"{TENSOR}.ndim": sizes.rank, f"{TENSOR}.shape": sizes.shape}
+_ATTRIBUTES: _Table = {f"{TENSOR}.ndim": sizes.rank, f"{TENSOR}.shape": operations.shape_attribute}
 
 
 class ValueHooks:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Container, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from mypy.nodes import (
     AssignmentStmt,
@@ -58,6 +58,8 @@ class Crossing:
     found: Type
     is_matched: bool = False
     """Whether this is an argument of a call that a hook has checked."""
+    container: Expression | None = None
+    """The `xs` of `xs.append(value)`."""
 
 
 def crossings(
@@ -127,9 +129,11 @@ def _arguments(site: Site, call: CallExpr, is_matched: bool) -> Iterator[Crossin
     callee = site.known_type(call.callee)
     signature = None if callee is None else signature_of(callee)
     if signature is not None:
+        owner = call.callee.expr if isinstance(call.callee, MemberExpr) else None
         generic = {variable.id for variable in signature.variables}
         for value, declared in written_arguments(call, signature):
-            yield from _into(site, value, erase_typevars(declared, generic), is_matched)
+            for crossing in _into(site, value, erase_typevars(declared, generic), is_matched):
+                yield replace(crossing, container=owner)
 
 
 def _into(

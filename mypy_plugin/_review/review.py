@@ -5,7 +5,16 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from mypy import errorcodes
-from mypy.nodes import AssertTypeExpr, CallExpr, Context, Expression, FuncDef, LambdaExpr, RefExpr
+from mypy.nodes import (
+    AssertTypeExpr,
+    CallExpr,
+    Context,
+    Expression,
+    FuncDef,
+    LambdaExpr,
+    NameExpr,
+    RefExpr,
+)
 from mypy.plugin import FunctionContext
 from mypy.subtypes import is_same_type
 from mypy.types import CallableType, Instance, Type
@@ -22,11 +31,11 @@ from mypy_plugin._reporting.guard import report_fault
 from mypy_plugin._reporting.verdicts import Verdict, announce, is_counting
 from mypy_plugin._review.body import Line, lines_of
 from mypy_plugin._review.closures import stale_names
-from mypy_plugin._review.conformance import Conformance, Conformer
 from mypy_plugin._review.crossings import Crossing, crossings, is_mutable_container
 from mypy_plugin._review.losses import Losses
+from mypy_plugin._solver.conformance import Conformance, Conformer
 from mypy_plugin._solver.functions import signature_of
-from mypy_plugin._solver.spelling import Speller
+from mypy_plugin._solver.spelling import Speller, claims_a_shape
 from mypy_plugin._types.encode import Encoder
 from mypy_plugin._types.kinds import has_spec, is_tensor, members
 from mypy_plugin._types.names import INT
@@ -68,6 +77,7 @@ class Review:
     ) -> None:
         self._site, self._encode, self._job, self._faulty = site, encode, job, faulty
         self._losses = Losses(site, encode, job.visits) if counting else None
+        self._filled_on_trust: set[object] = set()
 
     def run(self) -> None:
         site, lines = self._site, lines_of(self._site)
@@ -114,7 +124,14 @@ class Review:
             retract(site, _MISMATCHES)
         if self._losses is None or crossing.is_matched or (is_refused and not fits):
             return
-        if speller.trusts:
+        if speller.trusts and isinstance(container := crossing.container, NameExpr):
+            self._filled_on_trust.add(
+                container.node if getattr(container.node, "is_inferred", False) else None
+            )
+        is_filled = (
+            isinstance(crossing.value, NameExpr) and crossing.value.node in self._filled_on_trust
+        )
+        if speller.trusts or (is_filled and claims_a_shape(declared)):
             self._list(site.context, f"a shape that is not known must be {site.show(declared)}")
         elif self._opens_a_container(crossing):
             self._list(site.context, f"no other shape may be put into this {site.show(declared)}")

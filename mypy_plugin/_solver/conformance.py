@@ -23,8 +23,8 @@ from mypy_plugin._compat.types import (
 )
 from mypy_plugin._flow.facts import facts_at
 from mypy_plugin._solver.functions import apply, signature_of
-from mypy_plugin._solver.spelling import Speller, claims_a_shape
 from mypy_plugin._solver.outlines import loosened
+from mypy_plugin._solver.spelling import Speller, claims_a_shape
 from mypy_plugin._types.decode import as_spec, as_value
 from mypy_plugin._types.encode import Encoder
 from mypy_plugin._types.kinds import has_spec, layer_base
