@@ -26,6 +26,7 @@ from shapely_ad._shapes.values import (
 
 _ARRAY_DTYPES: dict[str, type[DType]] = {
     "numpy.bool": dtypes.Bool,
+    "numpy.bool[bool]": dtypes.Bool,
     "numpy.float64": dtypes.F64,
     "numpy.floating[_16Bit]": dtypes.F32,
     "numpy.floating[_32Bit]": dtypes.F32,

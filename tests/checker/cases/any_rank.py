@@ -6,7 +6,7 @@ import numpy as np
 from prelude import B, D, H, K, M, N, S, T
 
 import shapely_ad as sa
-from shapely_ad import F32, F64, I64, Index, Mul, Tensor, nn
+from shapely_ad import F32, F64, I64, Bool, Index, Mul, Tensor, nn
 
 
 def packs(x: Tensor[F32, B, *S], y: Tensor[F32, *S, Mul[H, K]], h: H, k: K) -> None:
@@ -62,6 +62,7 @@ def arrays(
     assert_type(sa.tensor(a).T.numpy(), np.ndarray[tuple[Literal[3], N], np.dtype[np.float32]])
     assert_type(x.numpy(), np.ndarray[tuple[B, int], np.dtype[np.int64]])
     assert_type((x > 0).any().numpy(), np.ndarray[tuple[()], np.dtype[np.bool_]])
+    assert_type(sa.tensor((x > 0).numpy()), Tensor[Bool, B, int])
     square(sa.tensor(np.zeros((2, 2), np.float32)))
     trusted: np.ndarray[tuple[B, Literal[2]], Any] = x.numpy()
     sa.tensor(a) @ sa.tensor(trusted, F32)  # E: shape axis -1 of the left is 3
