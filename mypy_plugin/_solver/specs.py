@@ -19,6 +19,7 @@ from shapely_ad._shapes.dims import (
 )
 from shapely_ad._shapes.dtypes import (
     AnyDType,
+    DType,
     DTypeVar,
     Element,
     IndexInto,
@@ -85,6 +86,8 @@ class SpecSolver:
         if isinstance(declared, DTypeVar) and declared.symbol in self.unknowns:
             self._bind_dtype(declared, actual, label)
         elif actual is AnyDType or declared is AnyDType:
+            if declared not in (AnyDType, DType):
+                unchecked(f"{label} must be {show_dtype(declared)}")
             if isinstance(declared, IndexInto):
                 self.equations.add(Equation(declared.size, ANY, label))
         elif isinstance(declared, IndexInto) and isinstance(actual, IndexInto):

@@ -63,14 +63,16 @@ def step(x: Tensor[F32, T], past: list[Tensor[F32, N]]) -> list[Tensor[F32, Add[
     return [sa.concat((p, x)) for p in past]
 
 
-def unknown(data: Any, bare: Bare, x: Tensor[F32, 3], u: Tensor[F32, int, 3]) -> None:
+def unknown(
+    data: Any, floats: Tensor[F32, *tuple[Any, ...]], x: Tensor[F32, 3], u: Tensor[F32, int, 3]
+) -> None:
     rows(u)
     keep(u)
-    keep(bare)
+    keep(floats)
     read(data if len(x) else [x], {"x": data})  # E: shape-unchecked "xs"
     rows(data)  # E: shape-unchecked "x" must be (B, 3)
     alike(data)  # E: shape-unchecked "history" must be (N,)
-    both(x, bare)  # E: shape-unchecked "b" must have the axes *S
+    both(x, floats)  # E: shape-unchecked "b" must have the axes *S
     cache = [sa.zeros((0,))]
     for _ in range(9):
         cache = step(x, cache)
@@ -107,6 +109,10 @@ def centred(x: Tensor[F32, *S, N]) -> Tensor[F32, *S, N]:
 
 activate(Tensor.relu)
 activate(centred)  # E: shape-unchecked at least one axis
+
+
+def any_dtype(x: Tensor[Any, B, 3]) -> None:
+    rows(x)  # E: shape-unchecked "x" must be F32
 
 
 class Joiner:
