@@ -27,12 +27,18 @@ def retract(site: Site, codes: Collection[ErrorCode]) -> None:
     """Take back this node's errors of these kinds, with their notes."""
     wrong = _errors_at(site, codes)
     kinds = {(info.line, info.code) for info in wrong}
+    _drop(site, lambda m: m in wrong or (m.severity == "note" and (m.line, m.code) in kinds))
+
+
+def retract_all(site: Site, codes: Collection[ErrorCode]) -> None:
+    """Take back the messages of these kinds within a function that will be checked again."""
+    lines = range(site.context.line + 1, (site.context.end_line or 0) + 1)
+    _drop(site, lambda m: m.line in lines and (m.code in codes or m.message.startswith("Revealed")))
+
+
+def _drop(site: Site, is_wrong: Callable[[ErrorInfo], bool]) -> None:
     reported = _reported(site)
-    reported[:] = [
-        info
-        for info in reported
-        if info not in wrong and not (info.severity == "note" and (info.line, info.code) in kinds)
-    ]
+    reported[:] = [info for info in reported if not is_wrong(info)]
     errors = site._checker.msg.errors
     if not reported:  # mypy takes any entry for a sign of errors.
         errors.error_info_map.pop(errors.file, None)

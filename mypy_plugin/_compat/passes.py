@@ -58,6 +58,8 @@ class Job:
     classes: list[TypeInfo]
     queue: list[DeferredNode]
     visits: dict[Place, Visit] = field(default_factory=dict)
+    is_outdated: bool = False
+    """Set by a review that has changed the function, which mypy must then check again."""
 
 
 class Agenda:
@@ -99,11 +101,22 @@ class Agenda:
             return
         waiting = {f for deferred in checker.deferred_nodes for f in _functions(deferred.node)}
         for job in self._jobs.pop(checker.tree.fullname, {}).values():
-            if job.function not in waiting:
+            while job.function not in waiting:
                 for function in _as_checked(job.function):
                     with self._within(checker, job, function):
                         review(job)
+                if not job.is_outdated or job.function is None:
+                    break
+                self._check_again(checker, job, job.function)
         self._last_seen = None, None
+
+    def _check_again(self, checker: TypeChecker, job: Job, function: FuncDef) -> None:
+        with self._within(checker, job, None):
+            checker.tscope.function, self._reviewing = None, Job(function, job.classes, job.queue)
+            checker.expr_checker.expr_cache.clear()
+            with checker.tscope.function_scope(function):
+                checker.check_func_item(function, name=function.name)
+            job.visits, job.is_outdated = self._reviewing.visits, False
 
     def _job(self, checker: TypeChecker) -> Job:
         if self._reviewing is not None:

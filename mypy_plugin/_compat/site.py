@@ -157,11 +157,6 @@ class Site:
     def is_enabled(self, code: ErrorCode) -> bool:
         return self._checker.msg.errors.is_error_code_enabled(code)
 
-    def forget_narrowing(self) -> None:
-        """Drop what mypy has concluded of this expression from tests on it."""
-        if isinstance(self.context, Expression) and self._checker.binder.get(self.context):
-            self._checker.binder.cleanse(self.context)
-
     def known_type(self, expression: Expression) -> ProperType | None:
         """The type that mypy has already inferred, which costs no second inference."""
         if isinstance(expression, TempNode):

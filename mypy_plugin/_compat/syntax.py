@@ -51,6 +51,11 @@ def place_of(node: Context) -> Place:
     return node.line, node.column, node.end_line, node.end_column
 
 
+def contains(outer: Context, node: Context) -> bool:
+    start, end = (outer.line, outer.column), (outer.end_line or 0, outer.end_column or 0)
+    return start <= (node.line, node.column) < end
+
+
 def expressions_in(node: Node) -> list[Expression]:
     """Every expression in `node`, each before its parts."""
     return get_subexpressions(node)

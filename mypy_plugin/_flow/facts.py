@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Hashable, Iterator
+from operator import eq, ge, gt, le, lt, ne
 
 from mypy.nodes import (
     CallExpr,
@@ -14,12 +15,15 @@ from mypy.nodes import (
     NameExpr,
     OpExpr,
     SliceExpr,
+    StarExpr,
+    TupleExpr,
 )
 from mypy.types import AnyType, Instance, Type, UnpackType, get_proper_type
 
 from mypy_plugin._compat.site import Site
+from mypy_plugin._compat.syntax import expressions_in
 from mypy_plugin._flow.conditions import Path, certainties, identity
-from mypy_plugin._flow.outline import Outline, outline_of
+from mypy_plugin._flow.outline import Binding, Outline, outline_of
 from mypy_plugin._types.decode import as_shape, as_value
 from mypy_plugin._types.encode import Encoder
 from mypy_plugin._types.names import INT
@@ -32,6 +36,7 @@ from shapely_ad._shapes.proofs import is_named, never_negative
 from shapely_ad._shapes.values import Many, pack_position
 
 _OPEN = INT, "builtins.tuple"
+_COMPARISONS = {"==": eq, "!=": ne, "<": lt, ">=": ge, ">": gt, "<=": le}
 _OPPOSITE = {"==": "!=", "!=": "==", "<": ">=", ">=": "<", ">": "<=", "<=": ">"}
 # With None on the right, the left is tested for truth.
 _Relation = tuple[Expression, str, Expression | None]
@@ -40,7 +45,8 @@ _Relation = tuple[Expression, str, Expression | None]
 def facts_at(site: Site, also: Path = ()) -> Facts:
     """What holds wherever this expression is reached, by way of the tests in `also`."""
     facts = Facts()
-    for left, operator, right in _relations(outline_of(site).path_to(site.context) + also):
+    outline = outline_of(site)
+    for left, operator, right in _relations(outline, outline.path_to(site.context) + also):
         _learn(site, facts, left, operator, right)
     return facts
 
@@ -62,7 +68,7 @@ def _is_open(dim: Type) -> bool:
 def _narrowed(site: Site, tensor: Expression, shape: Shape) -> Shape:
     outline = outline_of(site)
     subject = None
-    for left, operator, right in _relations(outline.path_to(tensor)):
+    for left, operator, right in _relations(outline, outline.path_to(tensor)):
         if operator != "==" or right is None:
             continue
         subject = subject or identity(tensor, outline.version)
@@ -73,9 +79,43 @@ def _narrowed(site: Site, tensor: Expression, shape: Shape) -> Shape:
     return shape
 
 
-def _relations(path: Path) -> Iterator[_Relation]:
-    simple = (pair for c in path if c.is_boolean for pair in certainties(c.test, bool(c.outcome)))
-    for test, outcome in simple:
+def rules_out_rank(
+    site: Site, name: NameExpr, binding: Binding | None, rank: int, path: Path
+) -> bool:
+    """Whether `path` has tested the value of this binding, and found another number of axes."""
+    outline = outline_of(site)
+    for left, operator, right in _relations(outline, path):
+        size = None if right is None else size_of(site, right)
+        tested = (
+            n for n in expressions_in(left) if isinstance(n, NameExpr) and n.node is name.node
+        )
+        for subject in tested:
+            if (
+                isinstance(size, int)
+                and _part_of_shape(site, outline, left) == (outline.version(subject), None)
+                and any(reach.binding is binding for reach in outline.reaches(subject))
+                and not _COMPARISONS[operator](rank, size)
+            ):
+                return True
+    return False
+
+
+def _simple_tests(
+    outline: Outline, test: Expression, outcome: bool
+) -> Iterator[tuple[Expression, bool]]:
+    for part, result in certainties(test, outcome):
+        binding = outline.only_binding(part) if isinstance(part, NameExpr) else None
+        if binding and binding.whole and isinstance(binding.source, ComparisonExpr | OpExpr):
+            yield from _simple_tests(outline, binding.source, result)
+        else:
+            yield part, result
+
+
+def _relations(outline: Outline, path: Path) -> Iterator[_Relation]:
+    tests = (condition for condition in path if condition.is_boolean)
+    for test, outcome in (
+        t for c in tests for t in _simple_tests(outline, c.test, bool(c.outcome))
+    ):
         if not isinstance(test, ComparisonExpr):
             yield test, "!=" if outcome else "==", None
         elif outcome or len(test.operators) == 1:
@@ -130,6 +170,8 @@ def _part_of_shape(
 ) -> tuple[Hashable, int | slice | None]:
     """The tensor whose sizes `node` reads, and which of them. None stands for their number."""
     match node:
+        case TupleExpr(items=[StarExpr(expr=whole)]):
+            return _part_of_shape(site, outline, whole)
         case MemberExpr(name="shape" | "ndim" as name):
             return identity(node.expr, outline.version), slice(None) if name == "shape" else None
         case CallExpr(callee=NameExpr(fullname="builtins.len"), args=[sized]):

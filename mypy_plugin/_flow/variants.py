@@ -20,10 +20,15 @@ from mypy_plugin._compat.site import Site
 from mypy_plugin._compat.syntax import Place, expressions_in, place_of
 from mypy_plugin._compat.types import is_subtype
 from mypy_plugin._flow.conditions import Condition, Path, are_compatible, identity, tested
+from mypy_plugin._flow.facts import rules_out_rank
 from mypy_plugin._flow.outline import Outline, Reach, outline_of
+from mypy_plugin._types.decode import as_spec
 from mypy_plugin._types.kinds import has_spec, members
+from shapely_ad._shapes.values import pack_position
 
 MAX_VARIANTS = 16
+_NOWHERE = NameExpr("False")
+_CONTRADICTION = tuple(Condition(_NOWHERE, case, _NOWHERE, _NOWHERE, case) for case in (0, 1))
 
 
 @dataclass(frozen=True)
@@ -80,10 +85,21 @@ def is_one_of_unlike_stages(site: Site) -> bool:
         callee = callee.expr
     if callee is None or len(_options(site, callee)) < 2:
         return False
+    outline, start = outline_of(site), callee.line
     if isinstance(callee, NameExpr):
-        binding = outline_of(site).only_binding(callee)
-        return binding is not None and (binding.iterates or isinstance(binding.source, IndexExpr))
-    return isinstance(callee, IndexExpr)
+        binding = outline.only_binding(callee)
+        if binding is None or not (binding.iterates or isinstance(binding.source, IndexExpr)):
+            return False
+        start = binding.target.line
+    elif not isinstance(callee, IndexExpr):
+        return False
+    assert isinstance(site.context, CallExpr)
+    names = (n for a in site.context.args for n in expressions_in(a) if isinstance(n, NameExpr))
+    return any(
+        reach.binding is not None and (not reach.certain or reach.binding.target.line >= start)
+        for name in names
+        for reach in outline.reaches(name)
+    )
 
 
 def is_plausible(site: Site, path: Path) -> bool:
@@ -157,12 +173,22 @@ def _traced(
             for typ, v in _traced(site, outline, arm, _options(site, arm), depth + 1)
         ]
     if isinstance(node, NameExpr) and depth < MAX_VARIANTS:
-        return [
-            (typ, Variant(v.type, v.path + reach.path, v.certain and reach.certain))
-            for reach in outline.reaches(node)
-            for typ, v in _bound(site, outline, node, reach, options, depth)
-        ]
+        traced = []
+        for reach in outline.reaches(node):
+            for typ, v in _bound(site, outline, node, reach, options, depth):
+                path = v.path + reach.path
+                if _has_another_rank(site, node, reach, v.type):
+                    path += _CONTRADICTION
+                traced.append((typ, Variant(v.type, path, v.certain and reach.certain)))
+        return traced
     return _untraced(outline, node, options, certain=len(options) == 1)
+
+
+def _has_another_rank(site: Site, name: NameExpr, reach: Reach, typ: ProperType) -> bool:
+    if not has_spec(typ) or pack_position(shape := as_spec(typ).shape) is not None:
+        return False
+    path = reach.path + outline_of(site).path_to(name)
+    return rules_out_rank(site, name, reach.binding, len(shape), path)
 
 
 def _bound(

@@ -108,8 +108,6 @@ def attribute(encode: Encoder, op: str, ctx: AttributeContext) -> Type:
 
 def shape_attribute(encode: Encoder, ctx: AttributeContext) -> Type:
     site, node = Site(ctx.api, ctx.context), ctx.context
-    # After `x.shape == y.shape`, mypy would take a pair of different type variables for Never.
-    site.forget_narrowing()
     if not isinstance(node, MemberExpr) or not is_tensor(ctx.type):
         return sizes.shape(encode, ctx)
     known = narrowed_type(site, encode, node.expr, ctx.type)

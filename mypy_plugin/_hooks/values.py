@@ -10,7 +10,9 @@ from mypy.plugin import FunctionContext
 from mypy.types import Type
 
 from mypy_plugin._hooks import ndarrays, operations, scalars, sizes, sums
+from mypy_plugin._hooks.comparisons import compare_shapes
 from mypy_plugin._reporting.guard import Hook
+from mypy_plugin._solver.stages import iterate_stages
 from mypy_plugin._types.arrays import NDARRAY
 from mypy_plugin._types.encode import Encoder
 from mypy_plugin._types.names import INT, TENSOR
@@ -37,6 +39,7 @@ _FUNCTIONS: _Table = {
     "builtins.sum": sums.builtin_sum,
     "math.prod": sizes.fold,
     INT: _int,
+    **dict.fromkeys(("builtins.zip", "builtins.enumerate", "builtins.reversed"), iterate_stages),
     **dict.fromkeys(("builtins.min", "builtins.max", "math.ceil", "math.floor"), sizes.function),
 }
 _METHODS: _Table = {
@@ -47,6 +50,7 @@ _METHODS: _Table = {
     **dict.fromkeys(_methods(INT, "pow rpow"), scalars.power),
     **dict.fromkeys(_methods("builtins.float", "pow rpow"), scalars.power),
     **{f"{NDARRAY}.{n}": scalars.statistic for n in ("mean", "std", "var", "min", "max", "sum")},
+    **dict.fromkeys(_methods("builtins.tuple", "eq ne"), compare_shapes),
     f"{TENSOR}.numpy": ndarrays.exported,
     f"{INT}.__pow__": scalars.int_power,
     **{f"numpy._typing._ufunc._UFunc_Nin{n}_Nout1.__call__": scalars.ufunc for n in (1, 2)},

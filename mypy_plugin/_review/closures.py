@@ -12,7 +12,6 @@ from mypy.nodes import (
     GDEF,
     AssignmentStmt,
     CallExpr,
-    Context,
     Decorator,
     Expression,
     ForStmt,
@@ -26,7 +25,7 @@ from mypy.nodes import (
 from mypy.types import Type
 
 from mypy_plugin._compat.site import Site
-from mypy_plugin._compat.syntax import expressions_in
+from mypy_plugin._compat.syntax import contains, expressions_in
 from mypy_plugin._compat.types import is_subtype, nested_types
 from mypy_plugin._flow.outline import Binding, module_outline, outline_of
 from mypy_plugin._review.body import Line
@@ -48,7 +47,7 @@ def stale_names(site: Site, lines: list[Line]) -> Iterator[tuple[NameExpr, str]]
         if variable in outline.parameters:
             is_own = any(argument.variable is variable for argument in function.arguments)
         else:
-            is_own = bool(bindings) and _contains(function, bindings[0].target)
+            is_own = bool(bindings) and contains(function, bindings[0].target)
         if is_own or (function, variable) in found:
             continue
         if isinstance(line.statement, AssignmentStmt) and name in line.statement.lvalues:
@@ -99,11 +98,6 @@ def _is_kept(site: Site, function: LambdaExpr, line: Line) -> bool:
     return True
 
 
-def _contains(outer: Context, node: Context) -> bool:
-    start, end = (outer.line, outer.column), (outer.end_line or 0, outer.end_column or 0)
-    return start <= (node.line, node.column) < end
-
-
 def _rebinding(
     site: Site, name: NameExpr, function: FuncItem, bindings: list[Binding]
 ) -> Binding | None:
@@ -125,7 +119,7 @@ def _may_run_after(function: FuncItem, later: Binding, lines: list[Line]) -> boo
         return True
     statements = (line.statement for line in lines)
     loops = [
-        s for s in statements if isinstance(s, ForStmt | WhileStmt) and _contains(s, later.target)
+        s for s in statements if isinstance(s, ForStmt | WhileStmt) and contains(s, later.target)
     ]
     for line in lines:
         callees = {node.callee for node in line.expressions if isinstance(node, CallExpr)}
@@ -135,7 +129,7 @@ def _may_run_after(function: FuncItem, later: Binding, lines: list[Line]) -> boo
                 use not in callees
                 or line.statement.line > later.target.line
                 or line.function is not lines[0].function
-                or any(_contains(loop, use) for loop in loops)
+                or any(contains(loop, use) for loop in loops)
             ):
                 return True
     return False

@@ -10,9 +10,11 @@ from mypy.nodes import (
     CallExpr,
     CastExpr,
     ConditionalExpr,
+    Decorator,
     DictExpr,
     DictionaryComprehension,
     Expression,
+    FuncDef,
     FuncItem,
     GeneratorExpr,
     IndexExpr,
@@ -38,12 +40,13 @@ from mypy.types import (
     ProperType,
     Type,
     TypedDictType,
+    TypeVarLikeType,
     get_proper_type,
 )
 
 from mypy_plugin._compat.site import Site
 from mypy_plugin._compat.syntax import Place, place_of, written_arguments
-from mypy_plugin._compat.types import erase_typevars
+from mypy_plugin._compat.types import erase_typevars, nested_types
 from mypy_plugin._review.body import Line
 from mypy_plugin._solver.functions import signature_of
 from mypy_plugin._types.kinds import fixed_items, members
@@ -76,6 +79,12 @@ def crossings(
         extended = site.known_type(statement.lvalue)
         if isinstance(extended, Instance) and is_mutable_container(extended):
             yield from _into(site, statement.rvalue, extended)
+    elif isinstance(statement, FuncDef | Decorator):
+        function = statement.func if isinstance(statement, Decorator) else statement
+        types = function.type.arg_types if isinstance(function.type, CallableType) else []
+        for parameter, declared in zip(function.arguments, types, strict=False):
+            if parameter.initializer is not None and not _is_generic(declared):
+                yield from _into(site, parameter.initializer, declared)
     for node in line.expressions:
         if isinstance(node, CallExpr):
             if isinstance(node.analyzed, CastExpr):
@@ -84,6 +93,11 @@ def crossings(
                 yield from _arguments(site, node, place_of(node) in hooked)
         elif isinstance(node, YieldExpr) and node.expr is not None:
             yield from _into(site, node.expr, _result_of(line.function, yielded=True))
+
+
+def _is_generic(typ: Type) -> bool:
+    """Each call then matches the default against the other arguments."""
+    return any(isinstance(part, TypeVarLikeType) for part in nested_types(typ))
 
 
 def _result_of(function: FuncItem | None, yielded: bool) -> Type | None:
@@ -98,7 +112,9 @@ def _result_of(function: FuncItem | None, yielded: bool) -> Type | None:
 
 def _assigned(site: Site, target: Expression, value: Expression) -> Iterator[Crossing]:
     if not isinstance(target, TupleExpr | ListExpr):
-        yield from _into(site, value, _declared_for(site, target))
+        container = target.base if isinstance(target, IndexExpr) else None
+        for crossing in _into(site, value, _declared_for(site, target)):
+            yield replace(crossing, container=container)
     elif isinstance(value, TupleExpr) and len(value.items) == len(target.items):
         for part, item in zip(target.items, value.items, strict=True):
             yield from _assigned(site, part, item)
@@ -106,7 +122,7 @@ def _assigned(site: Site, target: Expression, value: Expression) -> Iterator[Cro
         items = [found] * len(target.items) if isinstance(found, AnyType) else fixed_items(found)
         for part, typ in zip(target.items, items or (), strict=False):
             if (declared := _declared_for(site, part)) is not None:
-                yield Crossing(value, declared, typ)
+                yield Crossing(value, declared, typ, False, getattr(part, "base", None))
 
 
 def _declared_for(site: Site, target: Expression) -> Type | None:
@@ -128,8 +144,11 @@ def _declared_for(site: Site, target: Expression) -> Type | None:
 def _arguments(site: Site, call: CallExpr, is_matched: bool) -> Iterator[Crossing]:
     callee = site.known_type(call.callee)
     signature = None if callee is None else signature_of(callee)
-    if signature is not None:
-        owner = call.callee.expr if isinstance(call.callee, MemberExpr) else None
+    owner = call.callee.expr if isinstance(call.callee, MemberExpr) else None
+    if signature is None and owner is not None and getattr(call.callee, "name", "") == "update":
+        for value in call.args:  # Its overloads all take what the container holds.
+            yield from _into(site, value, site.known_type(owner))
+    elif signature is not None:
         generic = {variable.id for variable in signature.variables}
         for value, declared in written_arguments(call, signature):
             for crossing in _into(site, value, erase_typevars(declared, generic), is_matched):

@@ -7,31 +7,35 @@ from collections.abc import Iterator
 from mypy import errorcodes
 from mypy.nodes import (
     AssertTypeExpr,
+    AssignmentStmt,
     CallExpr,
+    ClassDef,
     Context,
     Expression,
     FuncDef,
     LambdaExpr,
     NameExpr,
     RefExpr,
+    TypeInfo,
 )
 from mypy.plugin import FunctionContext
 from mypy.subtypes import is_same_type
 from mypy.types import CallableType, Instance, Type
 
-from mypy_plugin._compat.messages import has_error, lines_with_errors, retract
+from mypy_plugin._compat.messages import has_error, lines_with_errors, retract, retract_all
 from mypy_plugin._compat.passes import AGENDA, Job
 from mypy_plugin._compat.site import Site
 from mypy_plugin._compat.types import is_subtype
 from mypy_plugin._flow.facts import facts_at, narrowed_type
 from mypy_plugin._flow.outline import forget_outlines
 from mypy_plugin._flow.variants import forget_variants, variants_of
-from mypy_plugin._reporting.codes import SHAPE
+from mypy_plugin._reporting.codes import DTYPE, INDEX, SHAPE
 from mypy_plugin._reporting.guard import report_fault
 from mypy_plugin._reporting.verdicts import Verdict, announce, is_counting
 from mypy_plugin._review.body import Line, lines_of
 from mypy_plugin._review.closures import stale_names
 from mypy_plugin._review.crossings import Crossing, crossings, is_mutable_container
+from mypy_plugin._review.growth import widen_container
 from mypy_plugin._review.losses import Losses
 from mypy_plugin._solver.conformance import Conformance, Conformer
 from mypy_plugin._solver.functions import signature_of
@@ -55,13 +59,13 @@ _MISMATCHES = (
 
 def review_module(encode: Encoder, ctx: FunctionContext) -> Type:
     site = Site(ctx.api, ctx.context)
-    faulty, counting = lines_with_errors(site), is_counting(site)
+    counting = is_counting(site)
 
     def review(job: Job) -> None:
         here = site.at(job.function or Context(1))
         try:
             if job.function is None or not job.function.is_dynamic() or site.checks_untyped_defs:
-                Review(here, encode, job, faulty, counting).run()
+                Review(here, encode, job, lines_with_errors(site), counting).run()
         except Exception as fault:
             report_fault(here, fault)
 
@@ -81,6 +85,12 @@ class Review:
 
     def run(self) -> None:
         site, lines = self._site, lines_of(self._site)
+        if self._needs_wider_containers(lines):
+            self._job.is_outdated = True
+            for visit in self._job.visits.values():
+                retract(site.at(visit.node), (SHAPE, DTYPE, INDEX) if visit.failed else ())
+            retract_all(site, {*_MISMATCHES, errorcodes.ASSERT_TYPE} - {errorcodes.MISC})
+            return
         if self._losses is not None:
             for call, claim in _untyped_calls(site, lines):
                 self._losses.blame(call)
@@ -93,8 +103,18 @@ class Review:
                 self._cross(crossing)
             if self._faulty:
                 self._check_asserted_types(line)
-        if self._job.function is not None:
-            self._check_override(self._job.function)
+            if self._losses is not None and isinstance(line.statement, ClassDef):
+                self._check_overrides_in(line.statement)
+        if (method := self._job.function) is not None and method.info:
+            self._check_override(method.info, method.name, method)
+
+    def _needs_wider_containers(self, lines: list[Line]) -> bool:
+        widened = False
+        for line in lines if self._faulty and self._job.function else ():
+            for store in crossings(self._site, line, (), lambda value: value.line in self._faulty):
+                if store.container is not None and not is_subtype(store.found, store.declared):
+                    widened = widen_container(self._site, self._encode, store, lines) or widened
+        return widened
 
     def _matters(self, value: Expression) -> bool:
         if self._losses is not None or value.line in self._faulty:
@@ -168,14 +188,23 @@ class Review:
                 if not speller.trusts and all(is_same_type(t, node.type) for t in spellings):
                     retract(site, [errorcodes.ASSERT_TYPE])
 
-    def _check_override(self, method: FuncDef) -> None:
-        site = self._site.at(method)
-        results = list(Conformer(site, self._encode).overrides(method))
+    def _check_overrides_in(self, definition: ClassDef) -> None:
+        """Those that have no review of their own: fields, and methods with no annotations."""
+        for statement in definition.defs.body:
+            match statement:
+                case FuncDef() if statement.is_dynamic():
+                    self._check_override(definition.info, statement.name, statement)
+                case AssignmentStmt(lvalues=[NameExpr(name=name)]) if statement.type is not None:
+                    self._check_override(definition.info, name, statement)
+
+    def _check_override(self, owner: TypeInfo, name: str, node: Context) -> None:
+        site = self._site.at(node)
+        results = list(Conformer(site, self._encode).overrides(owner, name))
         if results and all(result.holds for _, result in results):
             retract(site, [errorcodes.OVERRIDE])
         for base, result in results:
-            role = f'in place of "{method.name}" of "{base.name}"'
-            self._conclude(site, result, role, has_error(site, [errorcodes.OVERRIDE]))
+            # mypy says itself where a shape is another. An unknown one is what it lets through.
+            self._conclude(site, result, f'in place of "{name}" of "{base.name}"', is_refused=True)
 
     def _conclude(self, site: Site, result: Conformance, role: str, is_refused: bool) -> None:
         if result.failure is not None:

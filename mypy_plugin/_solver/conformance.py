@@ -9,8 +9,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from mypy.nodes import ARG_NAMED, Decorator, FuncDef, TypeInfo
-from mypy.types import CallableType, Instance, ProperType, Type, get_proper_type
+from mypy.nodes import ARG_NAMED, TypeInfo
+from mypy.types import CallableType, Instance, ProperType, Type
 
 from mypy_plugin._compat.messages import captured
 from mypy_plugin._compat.passes import AGENDA
@@ -34,6 +34,8 @@ from shapely_ad._shapes.dtypes import show_dtype
 from shapely_ad._shapes.facts import assuming
 from shapely_ad._shapes.values import Spec
 from shapely_ad._shapes.wording import show_shape
+
+_CONSTRUCTORS = ("__init__", "__new__", "__post_init__", "__replace__")
 
 
 @dataclass(frozen=True)
@@ -60,6 +62,8 @@ class Conformer:
                 others_fit = False
             elif isinstance(declared, CallableType) and mentions_shapes(declared):
                 results.append(self._as_function(own, declared))
+            elif mentions_shapes(declared):
+                results.append(self._as_value(own, declared))
             else:
                 others_fit = others_fit and is_subtype(own, declared)
         if not results:
@@ -70,25 +74,24 @@ class Conformer:
             others_fit and all(result.fits_otherwise for result in results),
         )
 
-    def overrides(self, method: FuncDef) -> Iterator[tuple[TypeInfo, Conformance]]:
-        """How a method keeps to the one of each base class that it replaces."""
-        if not method.info or method.name in ("__init__", "__new__", "__post_init__"):
-            return
-        for base in method.info.mro[1:]:
-            symbol = base.names.get(method.name)
-            if symbol is None or not isinstance(symbol.node, FuncDef | Decorator):
+    def overrides(self, info: TypeInfo, name: str) -> Iterator[tuple[TypeInfo, Conformance]]:
+        """How a method or a field keeps to the one of each base class that it replaces."""
+        for base in info.mro[1:] if name not in _CONSTRUCTORS else ():
+            if name not in base.names:
                 continue
-            owner = fill_typevars(method.info)
+            owner = fill_typevars(info)
             if not isinstance(owner, Instance):
                 return
             inherited = map_instance_to_supertype(owner, base)
-            own, declared = (self._site.member(t, method.name) for t in (owner, inherited))
-            if not isinstance(own, CallableType) or declared is None:
+            own, declared = (self._site.member(t, name) for t in (owner, inherited))
+            if own is None or declared is None:
                 continue
-            if method.name == "__call__" and layer_base(base) is base:
+            if name == "__call__" and layer_base(base) is base and isinstance(own, CallableType):
                 yield base, self._as_layer(own, inherited)
-            elif result := self.check(own, get_proper_type(self._encode.canonical(declared))):
-                yield base, result
+            elif isinstance(declared, CallableType) and mentions_shapes(declared):
+                yield base, self._as_function(own, declared)
+            elif mentions_shapes(declared):
+                yield base, self._as_value(own, declared)
 
     def _members(
         self, found: ProperType, wanted: ProperType
@@ -108,13 +111,19 @@ class Conformer:
             is_open = claims_a_shape(declared.ret_type) and not claims_a_shape(signature.ret_type)
             claim = "it is not known with which arguments it is called" if is_open else None
             return Conformance(None, claim, is_subtype(own, declared))
-        parameters = zip(declared.arg_types, declared.arg_kinds, declared.arg_names, strict=True)
+        parameters = zip(
+            map(self._encode.canonical, declared.arg_types),
+            declared.arg_kinds,
+            declared.arg_names,
+            strict=True,
+        )
         arguments = [
             Argument(typ, None, ARG_NAMED, name) if kind.is_named() else Argument(typ)
             for typ, kind, name in parameters
         ]
         fits = is_subtype(*(loosened(f, f.variables, self._encode) for f in (signature, declared)))
-        return replace(self._call(own, arguments, declared.ret_type), fits_otherwise=fits)
+        result = self._call(own, arguments, declared.ret_type)
+        return replace(result, fits_otherwise=fits and result.fits_otherwise)
 
     def _as_layer(self, own: CallableType, layer: Instance) -> Conformance:
         """A subclass may well change what its layer gives. It is then no stand-in for it."""
@@ -133,13 +142,20 @@ class Conformer:
         if errors:
             return Conformance(errors[0])
         claim = next((visit.open_claim for visit in visits.values() if visit.open_claim), None)
-        speller, wanted = Speller(encode), encode.canonical(wanted)
-        with assuming(facts_at(site)):
+        found = self._as_value(result, wanted)
+        return replace(found, open_claim=claim or found.open_claim)
+
+    def _as_value(self, result: Type, declared: Type) -> Conformance:
+        speller, wanted = Speller(self._encode), self._encode.canonical(declared)
+        result = self._encode.canonical(result)
+        with assuming(facts_at(self._site)):
             fits = is_subtype(speller.respell(result, wanted), wanted)
         mismatch = f"it gives {self._shown(result)} where {self._shown(wanted)} is declared"
         if fits or not mentions_shapes(wanted):
-            return Conformance(None, claim or (mismatch if speller.trusts else None))
-        return Conformance(None, mismatch) if _has_open_sizes(result) else Conformance(mismatch)
+            return Conformance(None, mismatch if speller.trusts else None)
+        if _has_open_sizes(result):
+            return Conformance(None, mismatch, is_subtype(result, declared))
+        return Conformance(mismatch)
 
     def _shown(self, typ: Type) -> str:
         if isinstance(value := as_value(typ), Spec):

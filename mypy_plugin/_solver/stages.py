@@ -20,12 +20,16 @@ from mypy.nodes import (
     StarExpr,
     Statement,
 )
-from mypy.types import Instance, Type
+from mypy.plugin import FunctionContext
+from mypy.types import Instance, TupleType, Type, get_proper_type
 
 from mypy_plugin._compat.site import Routine, Site
 from mypy_plugin._compat.syntax import all_statements, expressions_in, first_statement
 from mypy_plugin._compat.types import make_simplified_union
 from mypy_plugin._solver.functions import signature_of
+from mypy_plugin._types.encode import Encoder
+from mypy_plugin._types.kinds import fixed_items
+from mypy_plugin._types.names import MODULE
 
 _inferring: list[ListExpr] = []
 
@@ -84,3 +88,24 @@ def _callees(node: Node) -> Iterator[Expression]:
 def _names(node: Expression, outermost: bool = False) -> set[str]:
     parts = [node] if outermost else expressions_in(node)
     return {part.name for part in parts if isinstance(part, NameExpr | MemberExpr)}
+
+
+def iterate_stages(encode: Encoder, ctx: FunctionContext) -> Type:
+    """`zip`, `enumerate` or `reversed` of a tuple of unlike modules, which mypy joins too."""
+    result = get_proper_type(ctx.default_return_type)
+    given = [types[0] for types in ctx.arg_types if types]
+    if not isinstance(result, Instance) or len(result.args) != 1 or not any(map(_stages_in, given)):
+        return result
+    if result.type.name != "zip":
+        return result.copy_modified(args=[_stages_in(given[0]) or result.args[0]])
+    row = get_proper_type(result.args[0])
+    if not isinstance(row, TupleType):
+        return result
+    items = [_stages_in(typ) or item for typ, item in zip(given, row.items, strict=False)]
+    return result.copy_modified(args=[row.copy_modified(items=items)])
+
+
+def _stages_in(typ: Type) -> Type | None:
+    items = [get_proper_type(item) for item in fixed_items(typ) or ()]
+    has_module = any(isinstance(item, Instance) and item.type.has_base(MODULE) for item in items)
+    return make_simplified_union(items) if has_module else None

@@ -125,7 +125,7 @@ def _broadcast_dims(a: Dim, b: Dim) -> Dim | None:
             # A type variable may be 1 and stretch to the unknown size.
             return other if isinstance(other, int) or is_named(other) else unknown
     met = meet(a, b)
-    if met is not None and equal(a, b) is None and not isinstance(met, Pack):
+    if met is not None and equal(a, b) is None and not isinstance(met, Pack | int):
         # Sizes that a remainder may set apart: if either is 1, the other wins.
         return Unknown()
     return met

@@ -149,3 +149,30 @@ class Tower(nn.Module):
         for number, layer in enumerate(self.layers):
             x = layer(x) * number
         return x.realize(x.shape[0], 2)
+
+
+def zipped(x: Tensor[F32, B, 4]) -> None:
+    norms = (nn.LayerNorm(8), nn.LayerNorm(16))
+    for stage, norm in zip((Stage(4, 8), Stage(8, 16)), norms, strict=True):
+        x = norm(stage(x))
+
+
+def side_by_side(x: Tensor[F32, B, 4]) -> None:
+    for head in (Stage(4, 8), Stage(5, 16)):
+        head(x)  # E: shape the signature has 5
+
+
+def growing_in_a_list(x: Tensor[F32, T, D], other: Tensor[F32, K, K]) -> None:
+    empty = sa.zeros((0, x.shape[1]))
+    cache = [(empty, empty) for _ in range(3)]
+    skips = [x]
+    fixed = [x]
+    for layer in range(3):
+        keys, values = cache[layer]
+        cache[layer] = (sa.concat((keys, x)), sa.concat((values, x)))
+        keys @ other  # E: shape matmul
+        x = x[::2]
+        skips.append(x)
+        fixed.append(other)  # E: arg-type incompatible type
+    assert_type(cache[0][0], Tensor[F32, int, D])
+    assert_type(skips, list[Tensor[F32, int, D]])

@@ -144,3 +144,33 @@ def closures(x: Tensor[F32, B, D], w: Tensor[F32, D]) -> None:
     x = x.T
     after()
     kept()
+
+
+class HasWeight(Protocol):
+    @property
+    def weight(self) -> Tensor[F32, 3, 4]: ...
+
+
+class Holder:
+    weight: Tensor[F32, 3, 4]
+
+    def scaled(self) -> Tensor[F32, 3, 4]:
+        return self.weight * 2
+
+
+class Careless(Holder):
+    weight: Unknown  # E: shape-unchecked in place of "weight"
+
+    def scaled(self):  # E: shape-unchecked in place of "scaled"
+        return self.weight
+
+
+def fields(careless: Careless, table: dict[str, Tensor[F32, 3]]) -> HasWeight:
+    table.update({"a": careless.weight})  # E: shape-unchecked not known
+    return careless  # E: shape-unchecked must serve as "HasWeight"
+
+
+def filled_on_trust(x: Unknown) -> list[Tensor[F32, 3]]:
+    rows = [sa.ones((3,))]
+    rows.append(x)  # E: shape-unchecked not known
+    return rows  # E: shape-unchecked not known

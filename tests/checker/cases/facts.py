@@ -141,3 +141,18 @@ def names(a: Tensor[F32, Batch], b: Tensor[F32, Time], c: Tensor[F32, N]) -> Ten
     a + b  # E: shape do not broadcast
     a + c
     return c  # E: return-value Incompatible
+
+
+def through_names(a: Tensor[F32, N, D], b: Tensor[F32, M, D]) -> Tensor[F32, N, D]:
+    own, other = a.shape, b.shape
+    alike = own == other
+    if not alike:
+        return a
+    rows, columns = own
+    return b + sa.zeros((rows, columns))
+
+
+def by_rank(x: Tensor[F32, D] | Tensor[F32, B, D]) -> None:
+    if x.ndim == 1:
+        x = x[None]
+    assert_type(x.sum(1), Tensor[F32, int])
