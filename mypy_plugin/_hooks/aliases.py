@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from functools import partial
 
-from mypy.nodes import Context
+from mypy.nodes import CallExpr, Context, NameExpr, Var
 from mypy.plugin import FunctionSigContext, MethodSigContext
 from mypy.types import CallableType, Type
 
@@ -34,7 +34,7 @@ class Aliases:
         self._meant.pop(ctx.context, None)
         if in_library(Site(ctx.api, ctx.context).module.fullname):
             return ctx.default_signature
-        if names := self._library.of_type(ctx.default_signature):
+        if names := self._library.of_type(_as_stored(ctx)):
             self._meant[ctx.context] = names
         hook = (self._hooks_for(names[0]) if names else self._otherwise)[0]
         signature: CallableType = ctx.default_signature if hook is None else hook(ctx)
@@ -45,6 +45,14 @@ class Aliases:
         pairs = [self._otherwise] if names is None else map(self._hooks_for, names)
         checks = [partial(_run, hook, ctx) for _, hook in pairs]
         return checks[0]() if len(checks) == 1 else _one_of(ctx, names or (), checks)
+
+
+def _as_stored(ctx: FunctionSigContext | MethodSigContext) -> CallableType:
+    """A variable's signature without the name that narrowing may leave, which is of one branch."""
+    match ctx.context:
+        case CallExpr(callee=NameExpr(node=Var())):
+            return ctx.default_signature.copy_modified(name=None)
+    return ctx.default_signature
 
 
 def _run(hook: Hook | None, ctx: CallContext) -> Type:
