@@ -18,14 +18,17 @@ from mypy.types import (
 from mypy_plugin._compat.site import Site
 from mypy_plugin._compat.types import any_type, make_simplified_union
 from mypy_plugin._reporting.verdicts import judge
+from mypy_plugin._solver.conformance import Conformer
 from mypy_plugin._solver.containers import written_items
 from mypy_plugin._solver.expected import as_expected
-from mypy_plugin._solver.fitting import FIX, MISFITS, need_fit
+from mypy_plugin._solver.fitting import FIX, MISFITS, is_behaviour, need_fit
+from mypy_plugin._solver.functions import remembering_lambda
 from mypy_plugin._solver.records import Record
 from mypy_plugin._types.decode import as_spec
 from mypy_plugin._types.encode import Encoder
 from mypy_plugin._types.kinds import is_tensor, layer_base, members
 from mypy_plugin._types.names import MODULE, in_library
+from shapely_ad._shapes.errors import ShapeError
 from shapely_ad._shapes.findings import unchecked
 from shapely_ad._shapes.matching import same_shape
 from shapely_ad._shapes.promotion import same_dtype
@@ -60,7 +63,7 @@ def _changes(site: Site, encode: Encoder, ctx: FunctionContext) -> dict[str, Typ
     given = zip(ctx.arg_names[1], ctx.arg_kinds[1], ctx.arg_types[1], ctx.args[1], strict=True)
     for name, kind, typ, node in given:
         if kind == ARG_NAMED and name is not None:
-            changes[name] = _as_written(site, typ, node)
+            changes[name] = remembering_lambda(site, _as_written(site, typ, node), node)
         elif isinstance(unpacked := get_proper_type(typ), TypedDictType):
             changes.update(unpacked.items)
         else:
@@ -97,7 +100,8 @@ def _copy(site: Site, encode: Encoder, original: ProperType, changes: dict[str, 
     copy = record if is_variable or not free else record.solved_for(resizable, free)
     declared = copy.fields()
     for name, new in changes.items():
-        _check_field(site, name, declared[name], new)
+        if not _check_behaviour(site, encode, name, declared[name], new):
+            _check_field(site, name, declared[name], new)
     return original if is_variable else _without_geometry(copy, changes)
 
 
@@ -109,6 +113,21 @@ def _refuse_unknown(record: Record, name: str, fields: list[str], may_be_subclas
         raise TypeError(
             f'replace: {info.name} has no field "{name}". It has {", ".join(fields) or "none"}'
         )
+
+
+def _check_behaviour(site: Site, encode: Encoder, name: str, declared: Type, new: Type) -> bool:
+    """Check a field that is a function or a protocol with shapes. False if it is neither."""
+    wanted = get_proper_type(declared)
+    conformance = is_behaviour(wanted) and Conformer(site, encode).check(
+        get_proper_type(new), wanted
+    )
+    if not conformance or not conformance.fits_otherwise:
+        return False
+    if conformance.failure:
+        raise ShapeError(f'replace: the new value cannot serve as "{name}": {conformance.failure}')
+    if conformance.open_claim:
+        unchecked(f'the new value must serve as "{name}": {conformance.open_claim}')
+    return True
 
 
 def _check_field(site: Site, name: str, declared: Type, new: Type) -> None:

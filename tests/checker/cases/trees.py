@@ -4,7 +4,7 @@
 import dataclasses
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Generic, NamedTuple, TypedDict, TypeVar, assert_type
+from typing import Any, Generic, NamedTuple, Protocol, TypedDict, TypeVar, assert_type
 from typing import Literal as L
 
 from prelude import KEY, B, D, M, N, Real, S
@@ -51,7 +51,7 @@ class Config(Generic[D]):
     depth: int
 
 
-class Stats(NamedTuple, Generic[*S]):
+class Stats(NamedTuple, Protocol, Generic[*S]):
     mean: Tensor[F32, *S]
     label: str = ""
 
@@ -103,6 +103,22 @@ def replacing(net: Net, layer: nn.Linear[3, 4], u: Tensor[F32, int], anything: A
     sa.replace(net.conv, stride=2)  # E: shape-unchecked no longer known
 
 
+class Projection(Protocol):
+    def __call__(self, x: Tensor[F32, 3], /) -> Tensor[F32, 4]: ...
+
+
+class Pluggable(nn.Module):
+    project: Projection
+    act: Callable[[Tensor[F32, 4]], Tensor[F32, 4]]
+
+
+def plugging(model: Pluggable) -> None:
+    sa.replace(model, project=nn.Linear(3, 4, key=KEY), act=lambda v: v * 2)
+    sa.replace(model, act=Tensor.tanh)
+    sa.replace(model, project=nn.Linear(3, 5, key=KEY))  # E: shape cannot serve as "project"
+    sa.replace(model, act=lambda v: v[1:])  # E: shape it gives F32 (3,)
+
+
 def resizing(
     model: Classifier[3, 10], config: Config[3], rows: Rows[2], stats: Stats[L[3]]
 ) -> None:
@@ -148,6 +164,7 @@ def descend(net: Net, unet: UNet[D], model: Model, lr: float, rate: Tensor[F32])
     assert_type(sa.tree_map(lambda p, g: p - lr * g, unet, unet), UNet[D])
     assert_type(sa.tree_map(lambda p, g: p - lr * g.clip(-1, 1), model, model), Model)
     assert_type(sa.tree_map(sa.zeros_like, net), Net)
+    assert_type(sa.tree_map(lambda p, g: sa.where(g > 0, p, g), net, net), Net)
     assert_type(sa.tree_map(lambda p: sa.zeros_like(p), net), Net)
     sa.tree_map(lambda p: p.sum(), model)  # E: shape-unchecked no type describes
 
