@@ -16,6 +16,7 @@ _VAGUE = re.compile(r"\b(Any|int|Float|Integer|DType)\b|\|")
 _OP = re.compile(
     rf"({'|'.join(re.escape(rule.label) for rule in RULES.values())})( of .*?)?: left to run time"
 )
+_DECLARATION = re.compile(r" +v\d+: ")
 # The one thing that an op lists and does not check: see the Limits in docs/types.md.
 _UNGUARDED = "list must not be empty"
 
@@ -34,8 +35,16 @@ class Excuses:
 
     def follow_open_claim(self, lines):
         """Whether a listing comes before them that nothing checks when the program runs."""
-        claims = (self._verdict.unchecked.get(number, ()) for number in self._sources(lines))
-        return any(not _OP.match(claim) or _UNGUARDED in claim for said in claims for claim in said)
+        return any(
+            self._is_claim(number, listing)
+            for number in self._sources(lines)
+            for listing in self._verdict.unchecked.get(number, ())
+        )
+
+    def _is_claim(self, number, listing):
+        # Where an op's result is declared at once, its listing stands for the declaration's too.
+        declares = _DECLARATION.match(self._program.lines[number])
+        return bool(declares) or not _OP.match(listing) or _UNGUARDED in listing
 
     @functools.cached_property
     def _derivation(self):

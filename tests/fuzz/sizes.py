@@ -52,6 +52,11 @@ class Size:
         """The axis class, if the checker must know the size by one."""
         return next((n.annotation for n in NAMED if n == self and not self.hidden), None)
 
+    @property
+    def is_declarable(self):
+        """Whether `annotation` is what the checker knows. None says that a quotient is exact."""
+        return not self.hidden and not isinstance(self.probes[0], Fraction)
+
     def at_least(self, other):
         return all(map(operator.ge, self.probes, size(other).probes))
 

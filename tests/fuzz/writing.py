@@ -197,9 +197,9 @@ class Function:
         return self.new(Value(self.pick(*dtypes), pack + self.shape(least, min(most, 3))))
 
     def known(self, dtypes=("F32",), least=0, most=3):
-        """A tensor whose every size the checker knows."""
+        """A tensor whose type can be declared."""
         x = self.tensor(dtypes, least, most)
-        need(not x.hidden)
+        need(all(dim.is_declarable for dim in x.shape))
         return x
 
     def like(self, dtype, shape, into=None):
