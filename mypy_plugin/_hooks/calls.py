@@ -7,8 +7,8 @@ types that mypy inferred in between. Each argument is inferred once, however dee
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from functools import partial
+from collections.abc import Callable, Sequence
+from functools import partial, reduce
 
 from mypy.nodes import (
     CallExpr,
@@ -21,6 +21,7 @@ from mypy.types import (
     Instance,
     Overloaded,
     Type,
+    UnionType,
     get_proper_type,
 )
 
@@ -30,13 +31,17 @@ from mypy_plugin._compat.types import (
     bindings,
     erase_typevars,
     expand_type,
+    is_subtype_covariantly,
     make_simplified_union,
     map_instance_to_supertype,
 )
+from mypy_plugin._flow.conditions import Path
+from mypy_plugin._flow.variants import forget
 from mypy_plugin._hooks import rechecks
 from mypy_plugin._hooks.defaults import default_of
-from mypy_plugin._reporting.verdicts import FAILED, judge
+from mypy_plugin._reporting.verdicts import FAILED, Outcome, attempt, deliver
 from mypy_plugin._solver.arguments import Matcher
+from mypy_plugin._solver.branches import Branches, Trial, is_vague
 from mypy_plugin._solver.expected import as_expected
 from mypy_plugin._solver.outlines import is_shapeless, loosened
 from mypy_plugin._solver.signatures import (
@@ -45,9 +50,10 @@ from mypy_plugin._solver.signatures import (
     without_shapes,
 )
 from mypy_plugin._solver.solution import Solution
-from mypy_plugin._types.decode import as_dim, as_spec
+from mypy_plugin._solver.widening import widened
+from mypy_plugin._types.decode import as_dim, as_spec, as_value
 from mypy_plugin._types.encode import Encoder
-from mypy_plugin._types.kinds import has_spec, is_bounded_by
+from mypy_plugin._types.kinds import has_spec, is_bounded_by, is_tensor
 from mypy_plugin._types.names import INT, in_library
 from mypy_plugin._types.scope import (
     carries_sizes,
@@ -91,26 +97,60 @@ class Calls:
         name = (signature.name or "the function").removeprefix("__call__ of ").partition(" of ")[0]
         given = [get_proper_type(a.type) for actuals in arguments for a in actuals]
         specs = tuple(as_spec(typ) for typ in given if has_spec(typ))
-        solutions: list[Solution] = []
+        phrase = partial(in_context, name, specs)
 
-        def rule() -> None:
+        def rule(supposing: Site) -> Sequence[Solution]:
+            solutions: Sequence[Solution] = [matcher.blank()]
             try:
-                solutions[:] = matcher.solutions(arguments)
+                solutions = matcher.solutions([[*map(supposing.supposed, a)] for a in arguments])
             except (ShapeError, DTypeError, IndexError) as error:
                 if mentions_shapes(signature) or not isinstance(error, ShapeError):
-                    raise type(error)(in_context(name, specs, str(error))) from None
+                    raise type(error)(phrase(str(error))) from None
                 # With no tensor in sight, sizes that disagree are just ints, as they are to mypy.
                 unchecked(str(error).partition(". ")[0])
             if isinstance(ctx, MethodContext) and _meets_unknown_size(ctx.type, signature.name):
                 unchecked("a size of the object is int, which the arguments must fit")
+            return solutions
 
+        def run(supposing: Site, path: Path) -> list[Trial]:
+            return [Trial((), attempt(site, partial(rule, supposing), path))]
+
+        forget(site)
+        branches = None
+        if is_vague(specs) or any(isinstance(typ, UnionType) for typ in given):
+            operands = (
+                (a.expression, a.type) for actuals in written for a in actuals if a.expression
+            )
+            branches = Branches(site, self._encode, operands, run)
+        trials = branches.trials() if branches else run(site, ())
         # A lambda is first seen with parameters of no known shape, and again when it is called.
         early = in_lambda(site) and any(map(is_shapeless, given))
-        if judge(site, rule, partial(in_context, name, specs), errors_only=early) is FAILED:
+        if FAILED in [deliver(site, trial.outcome, phrase, errors_only=early) for trial in trials]:
             return ctx.default_return_type
         declared = self._with_other_variables(template, ctx.default_return_type)
-        results = [solution.substitute(declared) for solution in solutions or [matcher.blank()]]
-        return as_expected(site, make_simplified_union(results) if results[1:] else results[0])
+        results = [self._result(matcher, trial.outcome, declared) for trial in trials]
+        if branches is None or len(results) == 1:
+            return as_expected(site, results[0])
+        return self._on_all_paths(site, branches, trials, results)
+
+    def _result(self, matcher: Matcher, outcome: Outcome, declared: Type) -> Type:
+        solutions = outcome.result if isinstance(outcome.result, list) else [matcher.blank()]
+        results: list[Type] = [solution.substitute(declared) for solution in solutions]
+        return make_simplified_union(results) if results[1:] else results[0]
+
+    def _on_all_paths(
+        self, site: Site, branches: Branches, trials: list[Trial], results: list[Type]
+    ) -> Type:
+        """A result for each path would never settle in a loop, as their join does."""
+        ranks = {len(result.args) if is_tensor(result) else None for result in results}
+        if len(ranks) > 1 or None in ranks:
+            joined = reduce(partial(widened, self._encode), results)
+            covers = all(is_subtype_covariantly(result, joined) for result in results)
+            return as_expected(site, joined if covers else make_simplified_union(results))
+        specs = list(map(as_value, results))
+        shown = as_expected(site, self._encode.value(branches.joined(trials, specs)))
+        branches.remember(shown, trials, specs)
+        return shown
 
     def is_ours(self, site: Site, signature: CallableType) -> bool:
         if in_library(site.module.fullname) or signature.param_spec():

@@ -28,12 +28,13 @@ from mypy_plugin._compat.types import (
     erase_typevars,
     replace_instances,
 )
+from mypy_plugin._flow.conditions import Path
 from mypy_plugin._flow.facts import narrowed_type
 from mypy_plugin._flow.variants import forget
 from mypy_plugin._hooks import sizes
-from mypy_plugin._hooks.branches import Branches, Trial, is_vague
 from mypy_plugin._hooks.operands import Operands, parameter_names, receiver
-from mypy_plugin._reporting.verdicts import CALL_ARG, FAILED, OPEN, deliver
+from mypy_plugin._reporting.verdicts import CALL_ARG, FAILED, OPEN, attempt, deliver
+from mypy_plugin._solver.branches import Branches, Trial, is_vague
 from mypy_plugin._solver.expected import as_expected
 from mypy_plugin._types.decode import as_spec, as_value
 from mypy_plugin._types.encode import Encoder
@@ -130,8 +131,15 @@ def _apply(site: Site, encode: Encoder, operands: Operands, declared: Type) -> T
     if not calls:  # mypy reports the missing argument.
         return _unknown(encode, declared, (), trusted=True)
     forget(site)
-    branches = Branches(site, encode, operands) if any(map(is_vague, calls)) else None
-    trials = branches.trials() if branches else [Trial.run(site, rule, v) for v in calls]
+
+    def run(supposing: Site, path: Path) -> list[Trial]:
+        given = calls if supposing is site else operands.values(supposing)
+        return [Trial(values, attempt(site, partial(rule, *values), path)) for values in given]
+
+    branches = (
+        Branches(site, encode, operands.written(site), run) if any(map(is_vague, calls)) else None
+    )
+    trials = branches.trials() if branches else run(site, ())
     for trial in trials:
         values = trial.values
         # An operand of some other class may know how to combine with a tensor. An array must not.
@@ -143,7 +151,8 @@ def _apply(site: Site, encode: Encoder, operands: Operands, declared: Type) -> T
             trusted = result is FAILED or _has_any(values)
             unknown = _unknown(encode, declared, () if result is FAILED else values, trusted)
             return as_expected(site, unknown) if trusted else unknown
-    result = branches.joined(trials) if branches else join([t.outcome.result for t in trials])
+    results = [trial.outcome.result for trial in trials]
+    result = branches.joined(trials, results) if branches else join(results)
     template = get_proper_type(declared)
     if result is None:
         return declared
@@ -151,7 +160,7 @@ def _apply(site: Site, encode: Encoder, operands: Operands, declared: Type) -> T
         return template.copy_modified(args=[encode.value(result)])
     shown = as_expected(site, encode.value(result, declared))
     if branches:
-        branches.remember(shown, trials)
+        branches.remember(shown, trials, results)
     return shown
 
 

@@ -26,6 +26,10 @@ __all__ = ["ARG_TYPE", "CALL_ARG"]
 _FINDINGS = {code.code: code for code in (BROADCAST, RESHAPE, UNCHECKED)}
 _FAILURES = {ShapeError: SHAPE, DTypeError: DTYPE, IndexError: INDEX, TypeError: ARG_TYPE}
 
+STAGES_MUST_FIT = (
+    "each of these unlike stages must fit the one before it. nn.Sequential proves that"
+)
+
 FAILED: Final = object()
 """The result of a rule that raised. Its error has been reported."""
 OPEN: Final = object()
@@ -97,7 +101,7 @@ def deliver(
 ) -> object:
     if (error := outcome.failure) is not None:
         if isinstance(error, ShapeError | IndexError) and is_one_of_unlike_stages(site):
-            leave_unchecked(site, "a loop over unlike stages", "each must fit the one before it")
+            leave_unchecked(site, "this call", STAGES_MUST_FIT)
             return FAILED
         code = next(code for kind, code in _FAILURES.items() if isinstance(error, kind))
         site.report(str(error), code, final=final)

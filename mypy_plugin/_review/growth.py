@@ -7,19 +7,16 @@ container is given the annotation that it needs, and its function is checked aga
 from __future__ import annotations
 
 from mypy.nodes import AssignmentStmt, Expression, ForStmt, NameExpr, Var, WhileStmt
-from mypy.types import Instance, TupleType, Type, get_proper_type
+from mypy.types import Instance, get_proper_type
 
 from mypy_plugin._compat.site import Site
 from mypy_plugin._compat.syntax import contains, expressions_in
-from mypy_plugin._compat.types import is_subtype
 from mypy_plugin._flow.outline import Outline, outline_of
 from mypy_plugin._review.body import Line
 from mypy_plugin._review.crossings import Crossing, is_mutable_container
-from mypy_plugin._solver.spelling import is_size
-from mypy_plugin._types.decode import as_dim, as_spec, as_spec_of
+from mypy_plugin._solver.widening import widened
 from mypy_plugin._types.encode import Encoder
-from mypy_plugin._types.kinds import is_tensor, members
-from shapely_ad._shapes.values import join_dims
+from mypy_plugin._types.kinds import members
 
 
 def widen_container(site: Site, encode: Encoder, store: Crossing, lines: list[Line]) -> bool:
@@ -43,7 +40,7 @@ def widen_container(site: Site, encode: Encoder, store: Crossing, lines: list[Li
         return False
     item = declared.args[-1]
     for found in members(store.found):
-        item = _widened(encode, item, found)
+        item = widened(encode, item, found)
     if item == declared.args[-1] or not _varies(outline, store.value, variable, set()):
         return False
     definition.type = variable.type = declared.copy_modified(args=[*declared.args[:-1], item])
@@ -72,33 +69,3 @@ def _varies(outline: Outline, value: Expression, container: Var, seen: set[objec
                 ):
                     return True
     return False
-
-
-def _widened(encode: Encoder, old: Type, new: Type) -> Type:
-    """`old` with `int` for each size on which the two disagree."""
-    a, b = get_proper_type(old), get_proper_type(new)
-    if is_subtype(b, a):
-        return old
-    if is_tensor(a) and is_tensor(b):
-        joined = as_spec_of([as_spec(a), as_spec(b)])
-        return (
-            a.copy_modified(args=[a.args[0], *encode.shape(joined.shape)])
-            if len(a.args) == len(b.args)
-            else old
-        )
-    if is_size(a) and is_size(b):
-        return encode.dim(join_dims(as_dim(a), as_dim(b)))
-    if isinstance(a, TupleType) and isinstance(b, TupleType) and len(a.items) == len(b.items):
-        return a.copy_modified(
-            items=[_widened(encode, *p) for p in zip(a.items, b.items, strict=True)]
-        )
-    if (
-        isinstance(a, Instance)
-        and isinstance(b, Instance)
-        and a.type is b.type
-        and len(a.args) == len(b.args)
-    ):
-        return a.copy_modified(
-            args=[_widened(encode, *p) for p in zip(a.args, b.args, strict=True)]
-        )
-    return old

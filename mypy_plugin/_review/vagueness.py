@@ -39,6 +39,7 @@ from mypy.types import (
 
 from mypy_plugin._compat.site import Site
 from mypy_plugin._compat.types import nested_types
+from mypy_plugin._hooks.partials import is_partial
 from mypy_plugin._types.decode import as_dim, as_spec
 from mypy_plugin._types.kinds import has_spec, is_bounded_by, is_loose, members
 from mypy_plugin._types.names import INT, MODULE
@@ -64,7 +65,7 @@ class Vagueness(IntEnum):
 
 def vagueness(typ: Type) -> tuple[Vagueness, bool]:
     """Also whether the type has tensors or modules in it."""
-    if isinstance(get_proper_type(typ), FunctionLike):
+    if isinstance(get_proper_type(typ), FunctionLike) or is_partial(get_proper_type(typ)):
         return Vagueness.NONE, False
     dims: set[Dim] = {ANY} if any(map(_is_untyped, members(typ))) else set()
     is_shaped = False

@@ -97,8 +97,7 @@ class Speller:
         if isinstance(declared, TupleType):
             fallback = given.partial_fallback
             if fallback.type is declared.partial_fallback.type and fallback.type.is_named_tuple:
-                arguments = self._items(fallback.args, declared.partial_fallback.args)
-                fallback = fallback.copy_modified(args=arguments)
+                fallback = declared.partial_fallback  # It cannot change, so its items say all.
             items = self._items(given.items, declared.items)
             return given.copy_modified(items=items, fallback=fallback)
         if isinstance(declared, Instance) and len(declared.args) == 1 and fixed_items(given):

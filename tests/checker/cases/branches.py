@@ -176,3 +176,29 @@ def growing_in_a_list(x: Tensor[F32, T, D], other: Tensor[F32, K, K]) -> None:
         fixed.append(other)  # E: arg-type incompatible type
     assert_type(cache[0][0], Tensor[F32, int, D])
     assert_type(skips, list[Tensor[F32, int, D]])
+
+
+def attend(
+    q: Tensor[F32, T, D], k: Tensor[F32, N, D], mask: Tensor[F32, T, N]
+) -> Tensor[F32, N, D]:
+    return k
+
+
+def own_functions(
+    q: Tensor[F32, T, D],
+    past: Tensor[F32, M, D] | None,
+    mask: Tensor[F32, T, Add[M, T]],
+    flag: bool,
+) -> None:
+    k = q if past is None else sa.concat((past, q))
+    attend(q, k * 2, mask)
+    assert_type(attend(q, k, q @ k.T), Tensor[F32, int, D])
+    if flag:
+        q = q.T
+    attend(q.relu(), k, q @ q.T)  # E: shape where the signature has
+
+
+def tested_before_a_call(x: Tensor[F32, B, int], stage: Stage[N, M], n: N) -> None:
+    stage(x)  # E: shape must be claimed
+    assert x.shape[1] == n
+    assert_type(stage(x), Tensor[F32, B, M])
