@@ -138,7 +138,7 @@ class _Run:
         owner = next(frame for frame in frames if "<locals>" not in frame.f_code.co_qualname)
         revealed = self.verdict.revealed.get(lines[0], "Never")
         self.counts["types compared"] += 1
-        if has_type(value, revealed, owner.f_locals):
+        if has_type(value, revealed, self.settings | owner.f_locals):
             return
         if self.excuses.follow_error(lines) or (revealed == "Never" and self.verdict.errors):
             pass

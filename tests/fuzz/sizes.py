@@ -57,6 +57,11 @@ class Size:
         """Whether `annotation` is what the checker knows. None says that a quotient is exact."""
         return not self.hidden and not isinstance(self.probes[0], Fraction)
 
+    @property
+    def merges_back(self):
+        """Whether an exact quotient has been multiplied by its divisor, as in `b * (c // b)`."""
+        return all(isinstance(p, Fraction) and p.denominator == 1 for p in self.probes)
+
     def at_least(self, other):
         return all(map(operator.ge, self.probes, size(other).probes))
 
@@ -122,6 +127,12 @@ def _symbol(source, annotation, largest=LARGEST_SYMBOL):
 def measured(source, largest):
     """A size that only the running program knows, such as `v3.shape[0]`."""
     return replace(_symbol(source, "int", largest), hidden=True, local=True)
+
+
+def one_of(source, a, b):
+    """A measured size that is `a` at half of the probes and `b` at the rest: ops suit both."""
+    probes = a.probes[: PROBES // 2] + b.probes[PROBES // 2 :]
+    return replace(measured(source, max(a.largest, b.largest)), probes=probes)
 
 
 def total(sizes):

@@ -62,7 +62,7 @@ def new_callee(f):
     callee = Function(f.global_name(), f.rng, nested=True)
     for _ in range(f.pick(1, 2, 3)):
         add_statement(callee)
-    results = [x for x in callee.pool if not x.hidden]
+    results = [x for x in callee.pool if not any(d.hidden or d.merges_back for d in x.shape)]
     need(results and callee.parameters)
     result = Value(results[-1].dtype, results[-1].shape)
     callee.line(f"return {results[-1]}")

@@ -1,6 +1,6 @@
 """Branches, loops and arithmetic on dims as values."""
 
-from ..sizes import measured
+from ..sizes import measured, one_of
 from ..writing import DTYPES, Value, need, put
 from .registry import add_statement, generates
 
@@ -10,7 +10,7 @@ def either(name, x, y):
     if (x.dtype, x.rank) != (y.dtype, y.rank):
         return None
     shape = (
-        (a if a.hidden else b) if a == b else measured(f"{name}.shape[{i}]", (a + b).largest)
+        (a if a.hidden else b) if a == b else one_of(f"{name}.shape[{i}]", a, b)
         for i, (a, b) in enumerate(zip(x.shape, y.shape, strict=True))
     )
     return Value(x.dtype, tuple(shape))
@@ -69,7 +69,8 @@ def loop(f, name):
     place, _ = f.axis(x)
     state, dim = f.variable(), x.shape[place]
     piece = f.like(x.dtype, put(x.shape, place, f.simple_size()))
-    changed = put(x.shape, place, measured(f"{state}.shape[{place}]", dim.largest + 24))
+    length = f"{state}.shape[{place}]"
+    changed = put(x.shape, place, one_of(length, dim, measured(length, dim.largest + 24)))
     rotation = ", ".join(map(str, [*range(1, x.rank), 0]))
     body, shape = f.pick(
         (f"sa.concat(({state}, {piece}), {place})", changed),

@@ -56,7 +56,7 @@ def reshape(f, name):
         f.let(f"{x}.reshape({', '.join(texts)})", x.moved((shape[0] * shape[1], *shape[2:])))
         return
     y = reshape_to(f, x, texts, shape, place + (not swapped))
-    if f.chance(0.5):
+    if f.chance(0.5) and size(0) not in x.shape:  # A reshape of nothing proves no division exact.
         whole = put(x.shape, place, dim.hide() if y.hidden else dim)
         f.let(f"{y}.flatten({place - y.rank}, {place + 1 - y.rank})", x.moved(whole))
 
