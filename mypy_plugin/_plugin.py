@@ -15,11 +15,16 @@ from mypy.plugin import AnalyzeTypeContext, FunctionContext, Plugin, ReportConfi
 from mypy.types import Type
 
 from mypy_plugin._compat.passes import AGENDA, REVIEW, make_noticeable
-from mypy_plugin._reporting.guard import Hook, give_up, guarded
-from mypy_plugin._types.names import LIBRARY, in_library
+from mypy_plugin._reporting.guard import Hook, HookPair, give_up, guarded
+from mypy_plugin._types.names import LIBRARY, SHAPELESS, in_library
 
 if TYPE_CHECKING:
     from mypy_plugin._hooks.dispatch import Hooks
+
+
+# What these packages define is the same in every run of the daemon.
+_STEADY = tuple(f"{package}." for package in (LIBRARY, *SHAPELESS))
+_NO_HOOKS: HookPair = None, None
 
 
 class ShapePlugin(Plugin):
@@ -27,6 +32,10 @@ class ShapePlugin(Plugin):
         super().__init__(options)
         self._loaded: dict[str, MypyFile] = {}
         self._last_module: tuple[MypyFile | None, bool] = None, False
+        self._functions: dict[str, HookPair] = {REVIEW: (None, partial(guarded, self._review))}
+        self._methods: dict[str, HookPair] = {}
+        self._attributes: dict[str, HookPair] = {}
+        self._plain_types: set[str] = set()
 
     def set_modules(self, modules: dict[str, MypyFile]) -> None:
         super().set_modules(modules)
@@ -38,47 +47,71 @@ class ShapePlugin(Plugin):
         return self._fingerprint
 
     def get_type_analyze_hook(self, fullname: str) -> Hook | None:
-        hook = self._guarded(lambda hooks: hooks.for_annotation(fullname))
+        if fullname in self._plain_types or LIBRARY not in self._loaded:
+            return None
+        if fullname.partition(".")[0] in SHAPELESS and not fullname.endswith(".Callable"):
+            self._plain_types.add(fullname)
+            return None
+        hook = self._find(lambda: (None, self._hooks.for_annotation(fullname)))[1]
         return None if hook is None else partial(_annotation, hook)
 
     def get_base_class_hook(self, fullname: str) -> Hook | None:
-        return self._guarded(lambda hooks: hooks.for_base_class(fullname))
+        return self._find(lambda: (None, self._hooks.for_base_class(fullname)))[1]
 
     def get_dynamic_class_hook(self, fullname: str) -> Hook | None:
-        return self._guarded(lambda hooks: hooks.for_assigned_call(fullname))
+        return self._find(lambda: (None, self._hooks.for_assigned_call(fullname)))[1]
 
     def get_attribute_hook(self, fullname: str) -> Hook | None:
-        return self._guarded(lambda hooks: hooks.for_attribute(fullname))
+        return self._checking(self._attributes, self._for_attribute, fullname)[1]
 
     def get_function_signature_hook(self, fullname: str) -> Hook | None:
-        return self._guarded(lambda hooks: hooks.for_function(fullname)[0])
+        return self._checking(self._functions, self._for_function, fullname)[0]
 
     def get_function_hook(self, fullname: str) -> Hook | None:
-        if fullname == REVIEW:
-            return partial(guarded, self._review)
-        return self._guarded(lambda hooks: hooks.for_function(fullname)[1])
+        return self._checking(self._functions, self._for_function, fullname)[1]
 
     def get_method_signature_hook(self, fullname: str) -> Hook | None:
-        return self._guarded(lambda hooks: hooks.for_method(fullname)[0])
+        return self._checking(self._methods, self._for_method, fullname)[0]
 
     def get_method_hook(self, fullname: str) -> Hook | None:
-        return self._guarded(lambda hooks: hooks.for_method(fullname)[1])
+        return self._checking(self._methods, self._for_method, fullname)[1]
 
-    def _guarded(self, find: Callable[[Hooks], Hook | None]) -> Hook | None:
+    def _for_attribute(self, fullname: str) -> HookPair:
+        return None, self._hooks.for_attribute(fullname)
+
+    def _for_function(self, fullname: str) -> HookPair:
+        return self._hooks.for_function(fullname)
+
+    def _for_method(self, fullname: str) -> HookPair:
+        return self._hooks.for_method(fullname)
+
+    def _checking(
+        self, known: dict[str, HookPair], find: Callable[[str], HookPair], fullname: str
+    ) -> HookPair:
+        """The hooks for a name that mypy meets in checking code. It asks at every step."""
+        if LIBRARY not in self._loaded or not AGENDA.notice(self._is_reviewed):
+            return _NO_HOOKS
+        hooks = known.get(fullname)
+        if hooks is None:
+            hooks = self._find(partial(find, fullname))
+            if fullname.startswith(_STEADY):
+                known[fullname] = hooks
+        return hooks
+
+    def _find(self, find: Callable[[], HookPair]) -> HookPair:
         if LIBRARY not in self._loaded:
-            return None
+            return _NO_HOOKS
         try:
-            AGENDA.notice(self._is_reviewed)
-            hook = find(self._hooks)
+            signature, call = find()
         except Exception as fault:  # Only a hook is told which line to report it on.
-            return partial(give_up, fault)
-        return None if hook is None else partial(guarded, hook)
+            return None, partial(give_up, fault)
+        return signature and partial(guarded, signature), call and partial(guarded, call)
 
     def _is_reviewed(self, module: MypyFile) -> bool:
         from mypy_plugin._types.scope import uses_library
 
         if module is not self._last_module[0]:
-            self._last_module = module, not in_library(module.fullname) and uses_library(module)
+            self._last_module = module, uses_library(module)
             self._restore_marks(module)
         return self._last_module[1]
 
@@ -91,9 +124,8 @@ class ShapePlugin(Plugin):
 
     def _review(self, ctx: FunctionContext) -> Type:
         from mypy_plugin._review.review import review_module
-        from mypy_plugin._types.encode import Encoder
 
-        return review_module(Encoder(self.lookup_fully_qualified), ctx)
+        return review_module(self._hooks.encode, ctx)
 
     @cached_property
     def _hooks(self) -> Hooks:
@@ -114,5 +146,5 @@ class ShapePlugin(Plugin):
 
 
 def _annotation(hook: Hook, ctx: AnalyzeTypeContext) -> object:
-    make_noticeable(ctx)
+    guarded(make_noticeable, ctx)
     return hook(ctx)

@@ -68,16 +68,20 @@ class Agenda:
         self._queues: dict[Context, list[DeferredNode]] = {}
         self._reviewing: Job | None = None
         self._last_seen: tuple[object, object] = None, None
+        self._is_users_code = True
 
-    def notice(self, is_wanted: Callable[[MypyFile], bool]) -> None:
-        """Put down whatever mypy is checking just now. This runs very often."""
+    def notice(self, is_wanted: Callable[[MypyFile], bool]) -> bool:
+        """Put down whatever mypy is checking just now. False within the library itself."""
         checker: Any = checker_state.type_checker
-        if checker is not None:
-            function, queue = checker.tscope.function, checker.deferred_nodes
-            if function is not self._last_seen[0] or queue is not self._last_seen[1]:
-                self._last_seen = function, queue
-                if is_wanted(checker.tree):
-                    self._job(checker)
+        if checker is None:
+            return True
+        function, queue = checker.tscope.function, checker.deferred_nodes
+        if function is not self._last_seen[0] or queue is not self._last_seen[1]:
+            self._last_seen = function, queue
+            self._is_users_code = checker.tree.fullname.partition(".")[0] != "shapely_ad"
+            if self._is_users_code and is_wanted(checker.tree):
+                self._job(checker)
+        return self._is_users_code
 
     def job_at(self, site: Site) -> Job:
         return self._job(site._checker)
@@ -180,8 +184,9 @@ def _functions(node: FuncDef | Decorator | OverloadedFuncDef) -> Iterator[FuncDe
 
 def make_noticeable(ctx: AnalyzeTypeContext) -> None:
     """Give a function such as `return x` a harmless statement, `(0).real`, that asks for a hook."""
-    function = cast("Any", ctx.api).api.statement
-    if not isinstance(function, FuncDef) or function.body in _noticeable:
+    analyser = cast("Any", ctx.api).api
+    function = analyser.statement
+    if analyser.is_stub_file or not isinstance(function, FuncDef) or function.body in _noticeable:
         return
     _noticeable[:] = [body := function.body]
     if is_trivial_body(body) or any(isinstance(e, MemberExpr) for e in expressions_in(body)):

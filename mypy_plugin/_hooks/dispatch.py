@@ -36,6 +36,7 @@ from mypy_plugin._types.names import (
     ARITHMETIC,
     CSR,
     SEQUENTIAL,
+    SHAPELESS,
     TENSOR,
     TRANSFORMED,
     in_library,
@@ -55,8 +56,6 @@ _OP_PREFIXES = {
     "nn": "nn.",
     "sparse": "sparse.",
 }
-# Nothing in these packages has a shape in its signature, and most calls go to them.
-_SHAPELESS = frozenset(("builtins", "typing", "collections", "numpy", "os", "re", "pathlib"))
 
 
 class Hooks:
@@ -66,12 +65,12 @@ class Hooks:
         module_named: Callable[[str], MypyFile | None],
     ) -> None:
         self._lookup = lookup
-        self._encode = Encoder(lookup)
-        self._annotations = Annotations(self._encode)
-        self._values = ValueHooks(self._encode)
-        self._calls = Calls(self._encode, module_named)
-        self._library = LibraryFunctions(self._encode, module_named)
-        self._partials = Partials(self._encode, self._library, self._calls.is_ours)
+        self.encode = Encoder(lookup)
+        self._annotations = Annotations(self.encode)
+        self._values = ValueHooks(self.encode)
+        self._calls = Calls(self.encode, module_named)
+        self._library = LibraryFunctions(self.encode, module_named)
+        self._partials = Partials(self.encode, self._library, self._calls.is_ours)
         own: HookPair = self._calls.hide_shapes, self._calls.match_shapes
         aliases = Aliases(self._library, self.for_function, own)
         self._user_call: HookPair = aliases.signature, aliases.call
@@ -113,13 +112,13 @@ class Hooks:
             op = f"Tensor.{fullname.rpartition('.')[2]}"
             node = self._node(fullname) if op in RULES else None
             is_property = isinstance(node, Decorator) and node.var.is_property
-            return partial(operations.attribute, self._encode, op) if is_property else None
+            return partial(operations.attribute, self.encode, op) if is_property else None
         node = self._node(fullname)
         if not isinstance(node, Var | Decorator | OverloadedFuncDef) or node.type is None:
             return None
         known = self._fields.get(fullname)
         if known is None or known[0] is not node.type:
-            hook = fields.hook_for(self._encode, node.info, node.type)
+            hook = fields.hook_for(self.encode, node.info, node.type)
             known = self._fields[fullname] = node.type, hook
         return known[1]
 
@@ -129,7 +128,7 @@ class Hooks:
         if fullname == PARTIAL:
             return None, self._partials.build
         if fullname in operations.BUILTINS:
-            return None, partial(operations.call_builtin, self._encode, fullname)
+            return None, partial(operations.call_builtin, self.encode, fullname)
         if not _may_have_shapes(fullname):
             return _NONE
         if _is_local(fullname):  # Only the hook can see its signature.
@@ -139,7 +138,7 @@ class Hooks:
             return self._library_function_hooks(fullname, node)
         if isinstance(node, TypeInfo) and node.typeddict_type is not None:
             computed = node.is_generic() and any(map(is_form, nested_types(node.typeddict_type)))
-            return None, partial(records.build, self._encode, node) if computed else None
+            return None, partial(records.build, self.encode, node) if computed else None
         if isinstance(node, TypeInfo):
             constructor = node.get("__init__" if node.tuple_type is None else "__new__")
             shaped = constructor is not None and self._is_shaped(fullname, constructor.node)
@@ -155,7 +154,7 @@ class Hooks:
         if package in _OP_PREFIXES:
             op = _OP_PREFIXES[package] + name
             return self._op_hooks(op)
-        return transforms.hooks_for(self._encode, name)
+        return transforms.hooks_for(self.encode, name)
 
     def for_method(self, fullname: str) -> HookPair:
         owner, _, name = fullname.rpartition(".")
@@ -168,8 +167,8 @@ class Hooks:
         if owner == CSR:
             return self._op_hooks(f"sparse.CSR.{name}")
         if owner == TRANSFORMED and name == "__call__":
-            return partial(transforms.hide_signature, self._encode), partial(
-                transforms.call_transformed, self._encode
+            return partial(transforms.hide_signature, self.encode), partial(
+                transforms.call_transformed, self.encode
             )
         if not _may_have_shapes(owner):
             return _NONE
@@ -188,7 +187,7 @@ class Hooks:
         if hook := self._values.for_method(f"{definer.fullname}.{name}"):
             return None, hook
         if definer.fullname == SEQUENTIAL and name == "__call__":
-            return None, partial(sequential.call_layers, self._encode)
+            return None, partial(sequential.call_layers, self.encode)
         if definer.fullname.startswith("shapely_ad.nn."):
             return self._op_hooks(f"nn.{definer.name}.{name}")
         node = definer.names[name].node
@@ -204,9 +203,7 @@ class Hooks:
     def _op_hooks(self, op: str) -> HookPair:
         if op not in RULES:
             return _NONE
-        return partial(operations.relax, self._encode, op), partial(
-            operations.call, self._encode, op
-        )
+        return partial(operations.relax, self.encode, op), partial(operations.call, self.encode, op)
 
     def _node(self, fullname: str) -> SymbolNode | None:
         symbol = self._lookup(fullname)
@@ -228,7 +225,7 @@ class Hooks:
 
 
 def _may_have_shapes(fullname: str) -> bool:
-    return fullname.partition(".")[0] not in _SHAPELESS
+    return fullname.partition(".")[0] not in SHAPELESS
 
 
 def _is_local(fullname: str) -> bool:

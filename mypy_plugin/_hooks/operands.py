@@ -146,6 +146,8 @@ def _choices(
     if not arguments:
         return [_MISSING if parameter.default is parameter.empty else parameter.default]
     typ, node = arguments[0].type, arguments[0].expression
+    if is_tensor(typ):
+        return [argument_value(site, typ, node)]
     if parameter.name == "data" and (array := array_value(typ)) is not None:
         return [array]
     groups: dict[object, list[ProperType]] = {}

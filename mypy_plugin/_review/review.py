@@ -70,6 +70,7 @@ def review_module(encode: Encoder, ctx: FunctionContext) -> Type:
             report_fault(here, fault)
 
     AGENDA.take_turn(site, review)
+    encode.forget()
     forget_outlines()
     forget_variants()
     return ctx.default_return_type

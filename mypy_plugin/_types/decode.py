@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable, Sequence
+from typing import TypeVar
 
 from mypy.nodes import (
     TypeInfo,
@@ -93,6 +94,34 @@ _PLAIN_VALUES: dict[str, object] = {
 _SEQUENCES = ("builtins.list", "builtins.tuple")
 # The sequences around an item. In a recursive type, it may be one of them again.
 _Sequences = tuple[ProperType, ...]
+_Type = TypeVar("_Type", bound=Type)
+_Value = TypeVar("_Value")
+_MAX_REMEMBERED = 1024
+
+
+def _by_identity(decode: Callable[[_Type], _Value]) -> Callable[[_Type], _Value]:
+    """Remember recent answers. Equal types may differ in their marks, and are slow to hash."""
+    known: dict[int, tuple[_Type, _Value]] = {}
+
+    def remembering(typ: _Type) -> _Value:
+        found = known.get(id(typ))
+        if found is None:
+            if len(known) >= _MAX_REMEMBERED:
+                known.clear()
+            found = known[id(typ)] = typ, decode(typ)
+        return found[1]
+
+    return remembering
+
+
+@_by_identity
+def _variable_dim(variable: TypeVarType) -> Dim:
+    return symbol(variable_symbol(variable))
+
+
+@_by_identity
+def _formula(form: Instance) -> Dim:
+    return _OPERATORS[form.type.fullname](*map(as_dim, form.args))
 
 
 def variable_symbol(variable: TypeVarLikeType) -> Symbol:
@@ -105,13 +134,13 @@ def as_dim(typ: Type) -> Dim:
     proper = get_proper_type(typ)
     # The plugin's hottest function, so the commonest cases come first, and not by `match`.
     if isinstance(proper, TypeVarType):
-        return symbol(variable_symbol(proper))
+        return _variable_dim(proper)
     if isinstance(proper, Instance):
         info = proper.type
         if proper.last_known_value is not None:
             return as_dim(proper.last_known_value)
         if info.fullname in _OPERATORS:
-            return _OPERATORS[info.fullname](*map(as_dim, proper.args))
+            return _formula(proper)
         if info.fullname == _COUNT:
             return element_count(as_shape(proper.args))
         if is_loose(proper):
@@ -171,6 +200,7 @@ def as_spec_of(specs: Sequence[Spec]) -> Spec:
     return joined
 
 
+@_by_identity
 def as_spec(tensor: Instance) -> Spec:
     if not tensor.args:
         return Spec(AnyDType, (ANY_AXES,))
@@ -180,11 +210,11 @@ def as_spec(tensor: Instance) -> Spec:
 def as_value(typ: Type, within: _Sequences = ()) -> object:
     """An argument of this type. The members of a union are joined."""
     proper = get_proper_type(typ)
-    if proper in within:
+    if within and proper in within:
         return UNDECIDED
+    if isinstance(proper, Instance):
+        return _instance_value(proper, within)
     match proper:
-        case Instance():
-            return _instance_value(proper, within)
         case AnyType() | UninhabitedType():
             return ANY
         case NoneType():

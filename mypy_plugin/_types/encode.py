@@ -51,14 +51,21 @@ Lookup = Callable[[str], SymbolTableNode | None]
 
 
 class Encoder:
-    # Classes are looked up anew each time, as the daemon replaces them between runs.
     def __init__(self, lookup: Lookup) -> None:
         self._lookup = lookup
+        self._classes: dict[str, TypeInfo] = {}
+
+    def forget(self) -> None:
+        """Look classes up anew, as the daemon may replace them between runs."""
+        self._classes.clear()
 
     def instance(self, fullname: str, *arguments: Type) -> Instance:
-        symbol = self._lookup(fullname)
-        assert symbol is not None and isinstance(symbol.node, TypeInfo), f"{fullname} is not loaded"
-        return Instance(symbol.node, list(arguments))
+        info = self._classes.get(fullname)
+        if info is None:
+            node = getattr(self._lookup(fullname), "node", None)
+            assert isinstance(node, TypeInfo), f"{fullname} is not loaded"
+            info = self._classes[fullname] = node
+        return Instance(info, arguments)
 
     def named(self, fullname: str) -> Type:
         """A class or an alias with no parameters. NumPy's versions differ in which is which."""
@@ -87,6 +94,8 @@ class Encoder:
         if not isinstance(dim, Poly):
             plain = self.instance(INT)
             return mark_loose(plain) if dim.trusted else plain
+        if isinstance(atom := dim.atom, Symbol):
+            return self._atom(atom)
         added = [self._term(term) for term in dim.terms if term[1] > 0] or [self.literal(0)]
         taken = [self._term(term) for term in dim.terms if term[1] < 0]
         return self._chain("Sub", [self._chain("Add", added), *taken])

@@ -18,6 +18,8 @@ INT = "builtins.int"
 LOOSE = "<loose>"
 # Marks in that way an `Index` that was split off a flat one.
 COORDINATE = "<coordinate>"
+# Nothing in these packages has a shape in its signature, and most calls go to them.
+SHAPELESS = frozenset(("builtins", "typing", "collections", "numpy", "os", "re", "pathlib"))
 
 
 def in_library(fullname: str) -> bool:
