@@ -9,6 +9,7 @@ from mypy.types import Instance, Type, get_proper_type
 from mypy_plugin._compat.site import CallContext, Site
 from mypy_plugin._compat.types import any_type, is_subtype
 from mypy_plugin._hooks.sizes import concerns_us
+from mypy_plugin._reporting.verdicts import leave_unchecked
 from mypy_plugin._types.arrays import NDARRAY, SCALARS
 from mypy_plugin._types.decode import as_dim, as_value
 from mypy_plugin._types.encode import Encoder
@@ -19,6 +20,7 @@ from mypy_plugin._types.names import in_library
 from shapely_ad._shapes.dims import UNKNOWN, Unknown
 from shapely_ad._shapes.dtypes import decay
 from shapely_ad._shapes.values import Spec, pack_position
+from shapely_ad._shapes.wording import show_shape
 
 # The stubs say that these give the shape that they were given.
 RESHAPING_METHODS = "transpose", "swapaxes", "view"
@@ -48,6 +50,7 @@ def exported(encode: Encoder, ctx: MethodContext) -> Type:
     expected = site.expected_type
     is_open = any(isinstance(dim, Unknown) for dim in x.shape)
     if is_open and expected is not None and not is_subtype(result, expected):
+        leave_unchecked(site, "numpy", f"{show_shape(x.shape)} must be the declared shape")
         return encode.instance(NDARRAY, open_shape, dtype)  # NumPy has no `realize` to ask for.
     return result
 

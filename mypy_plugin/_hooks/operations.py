@@ -178,7 +178,10 @@ def _has_any(values: tuple[object, ...]) -> bool:
 
 def _unknown(encode: Encoder, declared: Type, values: tuple[object, ...], trusted: bool) -> Type:
     """The declared result, where a rule gave none. Unless `trusted`, its shape needs `realize`."""
-    floats = [spec.dtype for spec in tensors_among(values) if is_a(spec.dtype, Float)]
+    given = [spec.dtype for spec in tensors_among(values)]
+    floats = [dtype for dtype in given if is_a(dtype, Float)]
+    if not is_tensor(get_proper_type(declared)) and len(set(given)) > 1:
+        floats = []  # Each of several results may have the dtype of another operand.
 
     def loosen(instance: Instance) -> Type | None:
         if has_spec(instance) and not values:  # After an error, nothing more is reported of it.

@@ -22,7 +22,7 @@ from mypy.nodes import (
     Var,
     WhileStmt,
 )
-from mypy.types import Type
+from mypy.types import NoneType, Type
 
 from mypy_plugin._compat.site import Site
 from mypy_plugin._compat.syntax import contains, expressions_in
@@ -74,13 +74,15 @@ def _captures(site: Site, lines: list[Line]) -> Iterator[tuple[FuncItem, Line, N
             [(line.function, line.expressions)] if line.function else []
         ):
             for name in nodes:
-                if isinstance(name, NameExpr) and _has_several_shapes(variable := name.node):
+                if isinstance(name, NameExpr) and _may_change(variable := name.node, site, name):
                     yield function, line, name, variable
 
 
-def _has_several_shapes(variable: object) -> TypeGuard[Var]:
-    options = members(variable.type) if isinstance(variable, Var) and variable.type else []
-    return len(options) > 1 and any(map(_is_sized, options))
+def _may_change(variable: object, site: Site, name: NameExpr) -> TypeGuard[Var]:
+    if not isinstance(variable, Var) or variable.type is None:
+        return False
+    shown = site.known_type(name) or variable.type
+    return (shown != variable.type or len(members(shown)) > 1) and _is_sized(shown)
 
 
 def _is_sized(typ: Type) -> bool:
@@ -108,7 +110,7 @@ def _rebinding(
             source = binding.source if binding.whole else None
             given = site.known_type(source) if isinstance(source, Expression) else None
             options = members(given or getattr(name.node, "type", shown))
-            if any(_is_sized(option) and not is_subtype(option, shown) for option in options):
+            if not all(isinstance(t, NoneType) or is_subtype(t, shown) for t in options):
                 return binding
     return None
 

@@ -161,7 +161,7 @@ class Losses:
         if claim is None or (lost and visit is not None and visit.is_op):
             for loss in origins:
                 self._name_the_loss(loss, node, claim)
-        elif origins or not vague:
+        elif origins or not vague or (visit is not None and not visit.is_op):
             made = (o for o in origins if o.line != node.line and not isinstance(o, MemberExpr))
             origin = next((o for o in made if not isinstance(o, NameExpr)), None)
             self.list_at(

@@ -25,8 +25,6 @@ from shapely_ad._shapes.values import (
 )
 
 _ARRAY_DTYPES: dict[str, type[DType]] = {
-    "numpy.bool": dtypes.Bool,
-    "numpy.bool[bool]": dtypes.Bool,
     "numpy.float64": dtypes.F64,
     "numpy.floating[_16Bit]": dtypes.F32,
     "numpy.floating[_32Bit]": dtypes.F32,
@@ -67,6 +65,8 @@ def array_spec(typ: Type) -> Spec | None:
 def _array_dtype(scalar: ProperType | None) -> type[DType]:
     if not isinstance(scalar, Instance):
         return AnyDType
+    if scalar.type.fullname == "numpy.bool":
+        return dtypes.Bool
     widths = [get_proper_type(argument) for argument in scalar.args]
     suffix = "".join(f"[{width.type.name}]" for width in widths if isinstance(width, Instance))
     return _ARRAY_DTYPES.get(scalar.type.fullname + suffix, AnyDType)

@@ -131,6 +131,14 @@ def loose_size(i: int) -> Tensor[F32, 4]:
     return x  # E: shape-unchecked not known
 
 
+def closure_over_a_size(x: Tensor[F32, B], kept: Tensor[F32, int]) -> None:
+    def doubled() -> Tensor[F32, B]:
+        return x * 2  # E: shape-unchecked "x" must still have this shape
+
+    x = kept
+    doubled()
+
+
 def closures(x: Tensor[F32, B, D], w: Tensor[F32, D]) -> None:
     def before() -> Tensor[F32, B]:
         return x @ w

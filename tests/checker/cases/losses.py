@@ -21,7 +21,7 @@ def from_an_array(a: np.ndarray[Any, Any], w: Tensor[F32, D, K], layer: nn.Linea
     y = x.relu() @ w
     for _ in range(3):
         y = layer(y) + y
-    project(y, layer.weight).softmax(-1).sum()
+    project(y, layer.weight).softmax(-1).sum()  # E: shape-unchecked "x" must be (B, D)
     x * 2
 
 
