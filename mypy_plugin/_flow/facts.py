@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-import itertools
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable
 from operator import eq, ge, gt, le, lt, ne
 
 from mypy.nodes import (
     CallExpr,
-    ComparisonExpr,
     Expression,
     IndexExpr,
     MemberExpr,
@@ -22,8 +20,10 @@ from mypy.types import AnyType, Instance, Type, UnpackType, get_proper_type
 
 from mypy_plugin._compat.site import Site
 from mypy_plugin._compat.syntax import expressions_in
-from mypy_plugin._flow.conditions import Path, certainties, identity
+from mypy_plugin._flow.bounds import least_int
+from mypy_plugin._flow.conditions import Path, identity
 from mypy_plugin._flow.outline import Binding, Outline, outline_of
+from mypy_plugin._flow.relations import relations
 from mypy_plugin._types.decode import as_shape, as_value
 from mypy_plugin._types.encode import Encoder
 from mypy_plugin._types.names import INT
@@ -37,17 +37,15 @@ from shapely_ad._shapes.values import Many, pack_position
 
 _OPEN = INT, "builtins.tuple"
 _COMPARISONS = {"==": eq, "!=": ne, "<": lt, ">=": ge, ">": gt, "<=": le}
-_OPPOSITE = {"==": "!=", "!=": "==", "<": ">=", ">=": "<", ">": "<=", "<=": ">"}
-# With None on the right, the left is tested for truth.
-_Relation = tuple[Expression, str, Expression | None]
 
 
 def facts_at(site: Site, also: Path = ()) -> Facts:
     """What holds wherever this expression is reached, by way of the tests in `also`."""
-    facts = Facts()
-    outline = outline_of(site)
-    for left, operator, right in _relations(outline, outline.path_to(site.context) + also):
+    facts, outline = Facts(), outline_of(site)
+    known = list(relations(outline, outline.path_to(site.context) + also))
+    for left, operator, right in known:
         _learn(site, facts, left, operator, right)
+    facts.least_int = least_int(site, known)
     return facts
 
 
@@ -68,7 +66,7 @@ def _is_open(dim: Type) -> bool:
 def _narrowed(site: Site, tensor: Expression, shape: Shape) -> Shape:
     outline = outline_of(site)
     subject = None
-    for left, operator, right in _relations(outline, outline.path_to(tensor)):
+    for left, operator, right in relations(outline, outline.path_to(tensor)):
         if operator != "==" or right is None:
             continue
         subject = subject or identity(tensor, outline.version)
@@ -84,7 +82,7 @@ def rules_out_rank(
 ) -> bool:
     """Whether `path` has tested the value of this binding, and found another number of axes."""
     outline = outline_of(site)
-    for left, operator, right in _relations(outline, path):
+    for left, operator, right in relations(outline, path):
         size = None if right is None else size_of(site, right)
         tested = (
             n for n in expressions_in(left) if isinstance(n, NameExpr) and n.node is name.node
@@ -98,31 +96,6 @@ def rules_out_rank(
             ):
                 return True
     return False
-
-
-def _simple_tests(
-    outline: Outline, test: Expression, outcome: bool
-) -> Iterator[tuple[Expression, bool]]:
-    for part, result in certainties(test, outcome):
-        binding = outline.only_binding(part) if isinstance(part, NameExpr) else None
-        if binding and binding.whole and isinstance(binding.source, ComparisonExpr | OpExpr):
-            yield from _simple_tests(outline, binding.source, result)
-        else:
-            yield part, result
-
-
-def _relations(outline: Outline, path: Path) -> Iterator[_Relation]:
-    tests = (condition for condition in path if condition.is_boolean)
-    for test, outcome in (
-        t for c in tests for t in _simple_tests(outline, c.test, bool(c.outcome))
-    ):
-        if not isinstance(test, ComparisonExpr):
-            yield test, "!=" if outcome else "==", None
-        elif outcome or len(test.operators) == 1:
-            pairs = itertools.pairwise(test.operands)
-            for operator, (left, right) in zip(test.operators, pairs, strict=True):
-                if operator in _OPPOSITE:
-                    yield left, operator if outcome else _OPPOSITE[operator], right
 
 
 def _learn(

@@ -146,7 +146,13 @@ def _apply(site: Site, encode: Encoder, operands: Operands, declared: Type) -> T
         yields = any(isinstance(v, Foreign) and v.kind not in ("ndarray", "bool") for v in values)
         phrase = partial(in_context, rule.label, values)
         final = not yields or isinstance(values[0], Sparse)
-        result = deliver(site, trial.outcome, phrase, final=final, is_op=True)
+        result = deliver(
+            site,
+            trial.outcome,
+            phrase,
+            final=final,
+            is_op=not (branches and branches.takes_on_trust),
+        )
         if result is FAILED or result is OPEN:
             trusted = result is FAILED or _has_any(values)
             unknown = _unknown(encode, declared, () if result is FAILED else values, trusted)

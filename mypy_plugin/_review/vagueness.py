@@ -42,7 +42,7 @@ from mypy_plugin._compat.types import nested_types
 from mypy_plugin._hooks.partials import is_partial
 from mypy_plugin._types.decode import as_dim, as_spec
 from mypy_plugin._types.kinds import has_spec, is_bounded_by, is_loose, members
-from mypy_plugin._types.names import INT, MODULE
+from mypy_plugin._types.names import INT, MODULE, in_library
 from shapely_ad._shapes.dims import ANY, ANY_AXES, UNKNOWN, UNKNOWN_AXES, Dim
 from shapely_ad._shapes.dtypes import AnyDType
 from shapely_ad._shapes.rules import RULES
@@ -76,11 +76,21 @@ def vagueness(typ: Type) -> tuple[Vagueness, bool]:
         elif isinstance(part, Instance) and part.type.has_base(MODULE):
             pairs = zip(part.type.defn.type_vars, part.args, strict=False)
             dims.update(as_dim(size) for variable, size in pairs if is_bounded_by(variable, INT))
+            dims.update([ANY] if _lacks_geometry(part) else [])
             is_shaped = True
     if dims & {ANY, ANY_AXES}:
         return Vagueness.LOST, is_shaped
     is_open = dims & {UNKNOWN, UNKNOWN_AXES} or sum(map(has_spec, members(typ))) > 1
     return Vagueness.OPEN if is_open else Vagueness.NONE, is_shaped
+
+
+def _lacks_geometry(typ: Type | None) -> bool:
+    is_conv = (
+        isinstance(typ, Instance) and typ.type.name == "Conv2d" and in_library(typ.type.fullname)
+    )
+    return is_conv and any(
+        isinstance(get_proper_type(a), AnyType) for a in getattr(typ, "args", ())[2:]
+    )
 
 
 def _is_untyped(typ: Type) -> bool:
@@ -141,6 +151,8 @@ def why_lost(site: Site, origin: Context) -> str:
     else:
         name = getattr(origin.callee, "name", "") if isinstance(origin, CallExpr) else ""
         subject = f'"{name}" gives' if name else "this is"
+    if _lacks_geometry(typ):
+        return f"{subject} a Conv2d with no geometry. Write Conv2d[In, Out, Size, Stride, Padding]"
     if is_loose(typ):
         return f"{subject} a size that cannot be followed. Give it an Axis or a NewType"
     if typ is None or not vagueness(typ)[1]:

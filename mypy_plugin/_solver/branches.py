@@ -81,6 +81,7 @@ class Branches:
         self, site: Site, encode: Encoder, operands: Iterable[tuple[Expression, Type]], run: Run
     ) -> None:
         self._site, self._encode, self._run = site, encode, run
+        self.takes_on_trust = False
         self._options: dict[Expression, list[Variant]] = {}
         # An `int` in another operand may have varied with the branch, and so fit each time.
         self._lenient: dict[Expression, Type] = {}
@@ -107,15 +108,16 @@ class Branches:
             return trials or self._run(self._site, ())
         if sure := self._sure_failure(trials, failed):
             return [sure]
-        joined = self._run(self._site, ())
-        if any(trial.outcome.failure for trial in joined):
-            if len(failed) == len(trials):
-                return joined
-            joined = [replace(t, variants=()) for t in trials if not t.outcome.failure]
-        claim = f"one branch's shape must not get here: {failed[0].outcome.failure}"
-        claim = STAGES_MUST_FIT if is_one_of_unlike_stages(self._site) else claim
-        joined[0].outcome.findings["shape-unchecked"] = f"left to run time: {claim}"
-        return joined
+        passed = [trial for trial in trials if not trial.outcome.failure]
+        claim = f"one branch fits only for some sizes, if it gets here: {failed[0].outcome.failure}"
+        if not passed or is_one_of_unlike_stages(self._site):
+            # A loop may end before it has shown every shape, so only their join is safe.
+            claim = STAGES_MUST_FIT if passed else claim
+            joined = self._run(self._site, ())
+            passed = passed if passed and joined[0].outcome.failure else joined
+        passed[0].outcome.findings["shape-unchecked"] = f"left to run time: {claim}"
+        self.takes_on_trust = True
+        return passed
 
     def joined(self, trials: list[Trial], results: list[object]) -> object:
         """What is true of every result. On the path where `n == m`, an `N` is an `M` too."""

@@ -14,6 +14,7 @@ from mypy.nodes import (
     Context,
     Expression,
     ExpressionStmt,
+    FloatExpr,
     IfStmt,
     IndexExpr,
     LambdaExpr,
@@ -27,12 +28,14 @@ from mypy.nodes import (
     TupleExpr,
     TypeInfo,
     UnaryExpr,
+    Var,
     WhileStmt,
 )
 from mypy.types import TypeVarLikeType
 
 from mypy_plugin._compat.site import Site
-from mypy_plugin._types.kinds import is_bounded_by
+from mypy_plugin._types.decode import as_value
+from mypy_plugin._types.kinds import is_bounded_by, is_tensor, members
 from mypy_plugin._types.names import INT
 from mypy_plugin._types.usage import Usage, usage_at
 from shapely_ad._shapes.dims import UNKNOWN, Dim, Poly, Symbol, atoms
@@ -41,7 +44,10 @@ from shapely_ad._shapes.newtypes import NewTypeSymbol
 # From the arguments of these, mypy infers the type of an empty container.
 _FILLERS = frozenset(("append", "add", "extend", "insert", "update", "setdefault"))
 _GENERIC_PACKAGES = ("builtins.", "collections.", "itertools.", "functools.", "math.")
-_CONSUMERS = frozenset(f"builtins.{name}" for name in ("range", "print", "str", "float", "bool"))
+_CONSUMERS = frozenset(
+    [f"builtins.{name}" for name in ("range", "print", "str", "float", "bool")]
+    + [f"math.{name}" for name in ("sqrt", "log", "log2", "exp", "pow")]
+)
 _EQUALITIES = frozenset(("==", "!=", "in", "not in"))
 
 
@@ -88,6 +94,8 @@ def _ends(site: Site, size: Dim) -> Iterator[tuple[Context, Fate]]:
 
 def _next_step(usage: Usage, value: Context, size: Dim) -> _Step:
     match parent := usage.parent(value):
+        case OpExpr() if _is_no_int(usage, parent):
+            return Fate.DROPPED
         case OpExpr() | UnaryExpr() | TupleExpr() | StarExpr() | SliceExpr():
             return [parent]
         case ConditionalExpr() if parent.cond is not value:
@@ -115,6 +123,22 @@ def _next_step(usage: Usage, value: Context, size: Dim) -> _Step:
         case MemberExpr() | ExpressionStmt():
             return Fate.DROPPED
     return Fate.PINNED
+
+
+def _is_no_int(usage: Usage, node: Expression, budget: int = 4) -> bool:
+    """Whether the source alone shows a float or a tensor, as mypy may not have got this far."""
+    match node:
+        case OpExpr(op="/" | "@") | OpExpr(op="**", right=UnaryExpr(op="-")) | FloatExpr():
+            return True
+        case OpExpr(op="+" | "-" | "*" | "**", left=left, right=right):
+            return _is_no_int(usage, left, budget) or _is_no_int(usage, right, budget)
+        case UnaryExpr(expr=operand):
+            return _is_no_int(usage, operand, budget)
+        case NameExpr(node=Var(type=declared)) if declared is not None:
+            return any(is_tensor(t) or isinstance(as_value(t), float) for t in members(declared))
+        case NameExpr() if budget and (found := usage.definition(node)) is not None:
+            return _is_no_int(usage, found[1], budget - 1)
+    return False
 
 
 def _after_assignment(usage: Usage, statement: AssignmentStmt, size: Dim) -> _Step:

@@ -20,6 +20,7 @@ from shapely_ad._shapes.dims import (
     atoms,
 )
 from shapely_ad._shapes.errors import ShapeError, Undecidable
+from shapely_ad._shapes.facts import assumed
 from shapely_ad._shapes.findings import choose, degenerate, holds, unchecked
 from shapely_ad._shapes.inferred import AxisRange, PastPack, named_pack
 from shapely_ad._shapes.proofs import at_most
@@ -68,6 +69,9 @@ def as_size(value: object, what: str = "a size", least: int = 0) -> Dim:
     if isinstance(dim, Pack):
         return dim
     bound = least if isinstance(dim, int) else max(least, 0)
+    least_int = facts.least_int if dim == UNKNOWN and (facts := assumed()) else None
+    if least_int is not None and least_int >= bound:
+        return dim
     if not holds(at_most(bound, dim), lambda: f"{dim} must be at least {bound}"):
         raise ShapeError(f"{what} must be at least {least}, but is {dim}")
     return dim

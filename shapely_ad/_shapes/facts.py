@@ -30,11 +30,14 @@ class Facts:
         self._zeros: list[Dim] = []
         self._slacks: list[Dim] = []
         self._equalities: list[tuple[Dim, Dim]] = []
+        self.least_int: int | None = None
+        """What none of the plain `int`s that are given to the op is less than."""
         self.alternatives: list[Facts] = []
         """Other readings, since `D` cannot be written as both `H * x` and `2 * y` at once."""
 
     def __bool__(self) -> bool:
-        return bool(self._values or self._packs or self._zeros or self._slacks)
+        known = self._values or self._packs or self._zeros or self._slacks
+        return bool(known) or self.least_int is not None
 
     def equate(self, a: Dim, b: Dim) -> None:
         if isinstance(a, Pack) and isinstance(b, Pack) and a.symbol and b.symbol:

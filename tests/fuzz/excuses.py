@@ -17,8 +17,8 @@ _OP = re.compile(
     rf"({'|'.join(re.escape(rule.label) for rule in RULES.values())})( of .*?)?: left to run time"
 )
 _DECLARATION = re.compile(r" +v\d+: ")
-# The one thing that an op lists and does not check: see the Limits in docs/types.md.
-_UNGUARDED = "list must not be empty"
+# What an op lists and does not check: see Branches and Limits in docs/types.md.
+_UNGUARDED = re.compile("list must not be empty|one branch fits only for some sizes")
 
 
 class Excuses:
@@ -44,7 +44,7 @@ class Excuses:
     def _is_claim(self, number, listing):
         # Where an op's result is declared at once, its listing stands for the declaration's too.
         declares = _DECLARATION.match(self._program.lines[number])
-        return bool(declares) or not _OP.match(listing) or _UNGUARDED in listing
+        return bool(declares) or not _OP.match(listing) or bool(_UNGUARDED.search(listing))
 
     @functools.cached_property
     def _derivation(self):

@@ -170,10 +170,13 @@ class _Run:
             self._report("crash", lines[0], f"{said} ({Path(last.filename).name}:{last.lineno})")
 
     def _is_pythons_own(self, error, frame):
-        """A mistake put in may index or unpack a tuple of unknown length, and fail there."""
+        """A mistake put in may index or unpack a tuple of unknown length, and fail there.
+
+        Or it may take the root of a negative size, which is complex.
+        """
         in_mistake = frame.filename == _FILE and not self.program.valid
         return isinstance(error, ZeroDivisionError) or (
-            in_mistake and isinstance(error, IndexError | ValueError)
+            in_mistake and (isinstance(error, IndexError | ValueError) or "'complex'" in str(error))
         )
 
     def _report(self, kind, line, detail):

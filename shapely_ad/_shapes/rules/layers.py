@@ -7,7 +7,7 @@ layer passes their real dtype along, as the last argument.
 from __future__ import annotations
 
 from shapely_ad._shapes.arguments import as_int, as_size, find_axis
-from shapely_ad._shapes.dims import UNKNOWN, Dim
+from shapely_ad._shapes.dims import UNKNOWN, Dim, Poly, Unknown
 from shapely_ad._shapes.dtypes import F32, Element
 from shapely_ad._shapes.errors import ShapeError
 from shapely_ad._shapes.findings import holds
@@ -18,7 +18,7 @@ from shapely_ad._shapes.registry import as_tensor, rule
 from shapely_ad._shapes.rules.indexing import check_index, check_padding_index
 from shapely_ad._shapes.rules.layout import broadcast_to
 from shapely_ad._shapes.rules.networks import split_features
-from shapely_ad._shapes.rules.windows import as_pair, conv2d, margins
+from shapely_ad._shapes.rules.windows import as_pair, convolved, margins
 from shapely_ad._shapes.values import Layer, Spec
 from shapely_ad._shapes.wording import show
 
@@ -64,7 +64,9 @@ def new_conv2d(
 def conv2d_layer(layer: Layer, x: Spec, weights: Element = F32) -> Spec:
     c_in, c_out, size, stride, padding = layer.arguments
     filters = Spec(weights, (_built_for(c_out), *as_pair(size, "size"), _built_for(c_in)))
-    return conv2d(x, filters, stride, padding)
+    # A stride that is a symbol was listed, if need be, where the layer was built.
+    strides = (stride, stride) if isinstance(stride, Poly | Unknown) else as_pair(stride, "stride")
+    return convolved(x, filters, strides, padding)
 
 
 @rule("nn.LayerNorm", "nn.BatchNorm")

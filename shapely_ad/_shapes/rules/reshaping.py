@@ -120,9 +120,9 @@ def _fill_in(source: Shape, target: Shape) -> Shape:
         raise degenerate(f"the -1 in {show_shape(target)} could be any size, beside a 0. Give it")
     # Long division would not find the factor that (A+1) * B shares with (A+1) * 3.
     top, bottom = _changed(source, target), _changed(replaced(target, place), source)
-    if count == 0 or not isinstance(count, Poly) or isinstance(rest, Unknown):
+    if count == 0 or isinstance(count, int) or isinstance(rest, Unknown):
         top, bottom = count, rest
-    if not holds(divides(bottom, top), lambda: f"{bottom} must divide {top}"):
+    if bottom != 1 and not holds(divides(bottom, top), lambda: f"{bottom} must divide {top}"):
         raise ShapeError(
             f"{show(count)} elements do not fill {show_shape(target)}, as they are not a multiple "
             f"of {show(rest)}. Change one of the other sizes"

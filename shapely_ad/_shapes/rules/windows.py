@@ -69,13 +69,16 @@ def output_size(size: Dim, window: Dim, stride: Dim, padding: object, side: int)
 
 @rule("nn.conv2d")
 def conv2d(x: Spec, filters: Spec, stride: object = 1, padding: object = "valid") -> Spec:
+    return convolved(x, filters, as_pair(stride, "stride"), padding)
+
+
+def convolved(x: Spec, filters: Spec, strides: Pair, padding: object) -> Spec:
     dtype = need_float(same_dtype(x.dtype, filters.dtype))
     batch, *sizes, channels = _four_axes(x.shape, _IMAGES)
     count, *window, depth = _four_axes(filters.shape, _FILTERS)
     fix = "Channels come last: match the sizes or, from NCHW, use permute(0, 2, 3, 1)"
     same_dim(channels, depth, "the input's channel axis (3)", "the filters' input size", fix)
     window = [as_size(side, "the filters' height and width", least=1) for side in window]
-    strides = as_pair(stride, "stride")
     height, width = (output_size(sizes[i], window[i], strides[i], padding, i) for i in (0, 1))
     return Spec(dtype, (batch, height, width, count))
 

@@ -107,7 +107,7 @@ class Residual(nn.Module, Generic[N, M]):
         out = self.main(x)
         if self.shortcut is not None:
             x = self.shortcut(x)
-        return (out + x).realize(*out.shape)
+        return out + x
 
     def flipped(self, x: Tensor[F32, B, N], y: Tensor[F32, B, N]) -> None:
         if self.flip:

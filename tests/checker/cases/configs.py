@@ -106,3 +106,14 @@ def plain_ints(cfg: Config, x: Tensor[F32, B, Width], unknown: Tensor[F32, int, 
     sizes = [cfg.width // 2]
     sizes.append(left)
     same(sa.ones((cfg.heads, cfg.width)))  # E: shape where the signature has Width
+
+
+class Scaled(nn.Module):
+    def __init__(self, cfg: Config) -> None:
+        self.head_width = cfg.width // cfg.heads
+        self.scale = self.head_width**-0.5
+
+    def __call__(self, x: Tensor[F32, Width]) -> None:
+        scores = x * self.scale * self.head_width
+        scores = scores + x
+        assert_type(self.head_width, Div[Width, Heads])

@@ -4,7 +4,7 @@
 import sys
 from typing import Any, TypeVarTuple, assert_type
 
-from prelude import B, Batch, D, H, K, M, N, S, T, Time
+from prelude import KEY, B, Batch, D, H, K, M, N, S, T, Time
 
 import shapely_ad as sa
 from shapely_ad import F32, Add, Div, Mul, Tensor, nn
@@ -156,3 +156,15 @@ def by_rank(x: Tensor[F32, D] | Tensor[F32, B, D]) -> None:
     if x.ndim == 1:
         x = x[None]
     assert_type(x.sum(1), Tensor[F32, int])
+
+
+def plain_ints(x: Tensor[F32, B, int], count: int, stride: int) -> None:
+    _, length = x.shape
+    sa.zeros((length + 1, x.shape[1] * 2, len(x.T)))
+    x.reshape(len(x), -1)
+    sa.zeros((length - 1,))  # E: shape-unchecked int must be at least 0
+    sa.zeros((length, count))  # E: shape-unchecked int must be at least 0
+    assert count >= 0 and stride > 0
+    sa.zeros((length, count))
+    nn.Conv2d(3, 4, 3, stride, key=KEY)
+    nn.Conv2d(3, 4, 3, count, key=KEY)  # E: shape-unchecked int must be at least 1

@@ -87,7 +87,8 @@ def call_of(f):
         need(found.at_least(0))
         return found
 
-    sizes |= {guarded.source: here(passing) for guarded, passing in callee.guards.items()}
+    for guarded, passing in callee.guards.items():  # One may be in terms of an earlier one.
+        sizes[guarded.source] = here(passing)
 
     def instance(x):
         dtype = real if x.dtype == "Real" else x.dtype

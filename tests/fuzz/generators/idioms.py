@@ -75,7 +75,7 @@ def comprehension(f, name):
     x = f.tensor(FLOATS, least=1)
     place = f.rng.randrange(x.rank)
     need(1 <= x.shape[place].largest <= 8 and x.shape[place].at_least(1))
-    need(f.may_count(x.shape[0], x.shape[place]))
+    need(x.shape[0].at_least(1) and f.may_count(x.shape[0], x.shape[place]))
     f.line(f"skip_if_empty({x})")
     match f.rng.randrange(4):
         case 0:

@@ -1,0 +1,109 @@
+"""How small a plain `int` can be, by where it comes from and by the tests on it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from mypy.nodes import (
+    CallExpr,
+    Expression,
+    IndexExpr,
+    ListExpr,
+    MemberExpr,
+    NameExpr,
+    OpExpr,
+    StarExpr,
+    TupleExpr,
+)
+
+from mypy_plugin._compat.site import Site
+from mypy_plugin._flow.conditions import identity
+from mypy_plugin._flow.outline import outline_of
+from mypy_plugin._flow.relations import Relation
+from mypy_plugin._types.formulas import value_of
+from mypy_plugin._types.written import size_of
+from shapely_ad._shapes.arguments import is_dim, is_sequence
+from shapely_ad._shapes.dims import UNKNOWN
+from shapely_ad._shapes.proofs import never_negative
+from shapely_ad._shapes.values import Layer, Many, Spec
+
+_MAX_DEPTH = 8
+
+
+def least_int(site: Site, known: list[Relation]) -> int | None:
+    """The least that any `int` among the arguments of this call can be, if that is known."""
+    call = site.context
+    if not isinstance(call, CallExpr):
+        return None
+    bounds = [bound for part in (call.callee, *call.args) for bound in _bounds(site, known, part)]
+    found = [bound for bound in bounds if bound is not None]
+    return min(found) if found and found == bounds else None
+
+
+def _bounds(site: Site, known: list[Relation], node: Expression) -> Iterator[int | None]:
+    value = value_of(site, node)
+    if isinstance(node, TupleExpr | ListExpr):
+        for item in node.items:
+            yield from _bounds(site, known, item.expr if isinstance(item, StarExpr) else item)
+    elif value == UNKNOWN:
+        yield _least(site, known, node, _MAX_DEPTH)
+    elif _has_an_int(value):
+        yield 0 if isinstance(value, Spec | Layer) or _is_a_shape(site, node) else None
+
+
+def _has_an_int(value: object) -> bool:
+    if isinstance(value, Spec | Layer | Many):
+        parts = getattr(value, "shape", None) or getattr(value, "arguments", ())
+        return _has_an_int(value.item if isinstance(value, Many) else parts)
+    return any(map(_has_an_int, value)) if is_sequence(value) else value == UNKNOWN
+
+
+def _is_a_shape(site: Site, node: Expression) -> bool:
+    """Whether this is a tensor's shape, or some part of one."""
+    if isinstance(node, IndexExpr):
+        return _is_a_shape(site, node.base)
+    is_named_so = isinstance(node, MemberExpr) and node.name == "shape"
+    return is_named_so and isinstance(value_of(site, getattr(node, "expr", node)), Spec)
+
+
+def _least(site: Site, known: list[Relation], node: Expression, depth: int) -> int | None:
+    size = size_of(site, node)
+    if isinstance(size, int):
+        return size
+    bounds = [*_tested(site, known, node), _by_origin(site, known, node, depth)]
+    bounds.append(0 if is_dim(size) and never_negative(size) else None)
+    return max((bound for bound in bounds if bound is not None), default=None)
+
+
+def _tested(site: Site, known: list[Relation], node: Expression) -> Iterator[int]:
+    version = outline_of(site).version
+    subject = identity(node, version)
+    for left, operator, right in known:
+        for side, other, above in ((left, right, ">"), (right, left, "<")):
+            if side is None or other is None or identity(side, version) != subject:
+                continue
+            if isinstance(limit := size_of(site, other), int) and operator in (
+                above,
+                f"{above}=",
+                "==",
+            ):
+                yield limit + (operator == above)
+
+
+def _by_origin(site: Site, known: list[Relation], node: Expression, depth: int) -> int | None:
+    match node:
+        case OpExpr(op="+" | "*" | "//" as op) if depth:
+            a, b = (_least(site, known, part, depth - 1) for part in (node.left, node.right))
+            if a is None or b is None or min(a, b) < 0:
+                return None
+            return a + b if op == "+" else a * b if op == "*" else 0
+        case CallExpr(callee=NameExpr(fullname="builtins.len")):
+            return 0
+        case NameExpr() if depth and (binding := outline_of(site).only_binding(node)):
+            source = binding.source
+            if not isinstance(source, Expression):
+                return None
+            if binding.whole:
+                return _least(site, known, source, depth - 1)
+            return 0 if _is_a_shape(site, source) else None
+    return 0 if _is_a_shape(site, node) else None
