@@ -20,9 +20,10 @@ from mypy.types import AnyType, Instance, Type, UnpackType, get_proper_type
 
 from mypy_plugin._compat.site import Site
 from mypy_plugin._compat.syntax import expressions_in
+from mypy_plugin._flow.bindings import Binding
 from mypy_plugin._flow.bounds import least_int
 from mypy_plugin._flow.conditions import Path, identity
-from mypy_plugin._flow.outline import Binding, Outline, outline_of
+from mypy_plugin._flow.outline import Outline, outline_of
 from mypy_plugin._flow.relations import relations
 from mypy_plugin._types.decode import as_shape, as_value
 from mypy_plugin._types.encode import Encoder

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import itertools
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Hashable, Sequence
+from dataclasses import replace
 from functools import lru_cache
 
 from mypy.nodes import (
@@ -13,12 +13,9 @@ from mypy.nodes import (
     AssignmentExpr,
     AssignmentStmt,
     Block,
-    BreakStmt,
-    CallExpr,
     ClassDef,
     ConditionalExpr,
     Context,
-    ContinueStmt,
     Decorator,
     DictionaryComprehension,
     Expression,
@@ -35,9 +32,6 @@ from mypy.nodes import (
     NameExpr,
     OperatorAssignmentStmt,
     OpExpr,
-    RaiseStmt,
-    RefExpr,
-    ReturnStmt,
     StarExpr,
     Statement,
     TryStmt,
@@ -45,54 +39,28 @@ from mypy.nodes import (
     WhileStmt,
     WithStmt,
 )
-from mypy.types import CallableType, Type, UninhabitedType, get_proper_type
+from mypy.types import CallableType, Type
 
 from mypy_plugin._compat.site import Routine, Site
 from mypy_plugin._compat.syntax import (
     Place,
+    contains,
     expressions_in,
     first_statement,
     place_of,
     statements_in,
 )
+from mypy_plugin._flow.bindings import (
+    ON_ENTRY,
+    Binding,
+    Reach,
+    State,
+    assignments_in,
+    doubted,
+    leaves_the_block,
+    merge,
+)
 from mypy_plugin._flow.conditions import Condition, Path, tested
-
-_MAX_REACHES = 16
-
-
-@dataclass(frozen=True, eq=False)
-class Binding:
-    """Where a name gets a value: all of `source` if `whole`, or else some part of it."""
-
-    target: NameExpr
-    source: Expression | OperatorAssignmentStmt
-    whole: bool = True
-    item: int | None = None
-    """Its place in `source`, when that is unpacked. A negative one counts from the end."""
-    iterates: bool = False
-
-
-@dataclass(frozen=True)
-class Reach:
-    """One way in which a binding, or with None the value on entry, gets to a use of its name."""
-
-    binding: Binding | None
-    path: Path = ()
-    certain: bool = True
-    """False where `path` is not the whole story, as around a loop."""
-
-
-_ON_ENTRY = (Reach(None),)
-
-
-@dataclass
-class _State:
-    path: Path
-    names: dict[object, tuple[Reach, ...]]
-    live: bool = True
-
-    def fork(self, *conditions: Condition) -> _State:
-        return _State(self.path + conditions, dict(self.names), self.live)
 
 
 class Outline:
@@ -100,20 +68,21 @@ class Outline:
         self._paths: dict[Place, Path] = {}
         self._reaches: dict[NameExpr, tuple[Reach, ...]] = {}
         self._bindings: dict[NameExpr, Binding] = {}
+        self._loops: list[ForStmt | WhileStmt] = []
         self._is_module = isinstance(routine, MypyFile)
         self.parameters: dict[object, Type | None] = {}
         self.bindings_of: dict[object, list[Binding]] = defaultdict(list)
         if isinstance(routine, MypyFile):
-            self._walk(routine.defs, _State((), {}))
+            self._walk(routine.defs, State((), {}))
         else:
-            self._function(routine, _State((), {}))
+            self._function(routine, State((), {}))
 
     def path_to(self, node: Context) -> Path:
         return self._paths.get(place_of(node), ())
 
     def reaches(self, name: NameExpr) -> tuple[Reach, ...]:
         """The same tuple for two uses with no binding between them."""
-        return self._reaches.get(name, _ON_ENTRY)
+        return self._reaches.get(name, ON_ENTRY)
 
     def version(self, name: NameExpr) -> Hashable:
         return name.node, id(self.reaches(name))
@@ -122,14 +91,23 @@ class Outline:
         reaches = self.reaches(name)
         return reaches[0].binding if len(reaches) == 1 else None
 
-    def _function(self, function: FuncItem, outer: _State) -> None:
+    def plain_loop_around(self, node: Context) -> Statement | None:
+        """The innermost loop around `node`, if every pass of it runs the same statements."""
+        loop = next((loop for loop in reversed(self._loops) if contains(loop, node)), None)
+        inner = statements_in(loop.body.body) if loop is not None else ()
+        is_plain = all(
+            isinstance(s, AssignmentStmt | OperatorAssignmentStmt | ExpressionStmt) for s in inner
+        )
+        return loop if is_plain else None
+
+    def _function(self, function: FuncItem, outer: State) -> None:
         # Not the variables' own types, which mypy widens as they are rebound.
         declared = function.type.arg_types if isinstance(function.type, CallableType) else []
         for argument, typ in itertools.zip_longest(function.arguments, declared):
             self.parameters[argument.variable] = None if argument.kind.is_star() else typ
-        self._walk(function.body.body, _State(outer.path, {}))
+        self._walk(function.body.body, State(outer.path, {}))
 
-    def _walk(self, statements: Sequence[Statement] | Block | None, state: _State) -> _State:
+    def _walk(self, statements: Sequence[Statement] | Block | None, state: State) -> State:
         if isinstance(statements, Block):
             state.live = state.live and not statements.is_unreachable
             statements = statements.body
@@ -137,7 +115,7 @@ class Outline:
             state = self._statement(statement, state)
         return state
 
-    def _statement(self, node: Statement, state: _State) -> _State:
+    def _statement(self, node: Statement, state: State) -> State:
         match node:
             case AssignmentStmt():
                 self._read(node.rvalue, state)
@@ -152,7 +130,7 @@ class Outline:
                 state.path += (tested(node.expr, True, node, self.version),)
                 state.live = state.live and getattr(node.expr, "fullname", "") != "builtins.False"
             case IfStmt():
-                return self._merged(state, self._arms(node, node, state))
+                return merge(state, self._arms(node, node, state))
             case MatchStmt():
                 return self._match(node, state)
             case ForStmt() | WhileStmt():
@@ -172,15 +150,15 @@ class Outline:
                 self._walk(node.defs, state.fork())
             case _:
                 self._read(node, state)
-                state.live = state.live and not _leaves(node)
+                state.live = state.live and not leaves_the_block(node)
         return state
 
-    def _read(self, node: Statement | Expression, state: _State) -> None:
+    def _read(self, node: Statement | Expression, state: State) -> None:
         parts = expressions_in(node)
         for part in parts:
             self._paths[place_of(part)] = state.path
             if isinstance(part, NameExpr):
-                self._reaches[part] = state.names.get(part.node, _ON_ENTRY)
+                self._reaches[part] = state.names.get(part.node, ON_ENTRY)
         for part in parts:
             match part:
                 case AssignmentExpr():
@@ -200,7 +178,7 @@ class Outline:
         """Within the statement of a `:=`, a use may come before or after it."""
         for name in parts:
             if isinstance(name, NameExpr) and name.node is target.node:
-                self._reaches[name] = _doubted([*self.reaches(name), Reach(self._bindings[target])])
+                self._reaches[name] = doubted([*self.reaches(name), Reach(self._bindings[target])])
 
     def _guard(self, arms: list[Expression], test: Expression, outcome: bool, by: Context) -> None:
         condition = tested(test, outcome, by, self.version)
@@ -208,7 +186,7 @@ class Outline:
             self._paths[place] += (condition,)
 
     def _comprehension(self, node: GeneratorExpr | DictionaryComprehension) -> None:
-        own = _State((), {})
+        own = State((), {})
         for target, sequence in zip(node.indices, node.sequences, strict=True):
             self._bind(target, sequence, own, whole=False, iterates=True)
         for name in expressions_in(node):
@@ -222,7 +200,7 @@ class Outline:
         self,
         target: Expression | None,
         source: Expression | OperatorAssignmentStmt,
-        state: _State,
+        state: State,
         whole: bool = True,
         item: int | None = None,
         iterates: bool = False,
@@ -248,7 +226,7 @@ class Outline:
         elif target is not None:
             self._read(target, state)
 
-    def _arms(self, node: IfStmt, chain: IfStmt, state: _State) -> list[_State]:
+    def _arms(self, node: IfStmt, chain: IfStmt, state: State) -> list[State]:
         [test], [body] = node.expr, node.body
         self._read(test, state)
         taken = self._walk(body, state.fork(tested(test, True, chain, self.version)))
@@ -260,7 +238,7 @@ class Outline:
                 other.names = {**other.names, **self._changed_in(chain, other, with_new=False)}
         return [taken, self._walk(node.else_body, other)]
 
-    def _match(self, node: MatchStmt, state: _State) -> _State:
+    def _match(self, node: MatchStmt, state: State) -> State:
         self._read(node.subject, state)
         arms = []
         for number, (guard, body) in enumerate(zip(node.guards, node.bodies, strict=True)):
@@ -270,15 +248,16 @@ class Outline:
             arms.append(self._walk(body, arm))
         unmatched = state.fork()
         unmatched.names.update(self._changed_in(node, state, with_new=False))
-        return self._merged(state, [*arms, unmatched])
+        return merge(state, [*arms, unmatched])
 
-    def _loop(self, node: ForStmt | WhileStmt, state: _State) -> _State:
+    def _loop(self, node: ForStmt | WhileStmt, state: State) -> State:
         if isinstance(node, ForStmt):
             self._read(node.expr, state)
+        self._loops.append(node)
         carried = self._changed_in(node, state)
         inside = state.fork()
         for name, reaches in carried.items():
-            first = state.names.get(name, _ON_ENTRY)  # The first pass is sure to see these.
+            first = state.names.get(name, ON_ENTRY)  # The first pass is sure to see these.
             inside.names[name] = (*first, *(reach for reach in reaches if reach.binding))
         if isinstance(node, ForStmt):
             self._bind(node.index, node.expr, inside, whole=False, iterates=True)
@@ -290,85 +269,30 @@ class Outline:
         self._walk(node.else_body, state.fork())
         return state
 
-    def _try(self, node: TryStmt, state: _State) -> _State:
+    def _try(self, node: TryStmt, state: State) -> State:
         interrupted = state.fork()
         interrupted.names.update(self._changed_in(node, state))
         arms = [self._walk(node.else_body, self._walk(node.body, state.fork()))]
         arms += [self._walk(handler, interrupted.fork()) for handler in node.handlers]
-        after = self._merged(state, arms)
+        after = merge(state, arms)
         if node.finally_body is not None:
             self._walk(node.finally_body, interrupted)
             after.names.update(self._changed_in(node.finally_body, after))
         return after
 
     def _changed_in(
-        self, node: Statement, state: _State, with_new: bool = True
+        self, node: Statement, state: State, with_new: bool = True
     ) -> dict[object, tuple[Reach, ...]]:
         """For each name that `node` binds, all that it may be somewhere within, or just after."""
         found: dict[object, list[Reach]] = defaultdict(list)
-        for target, source, iterates in _assignments(node):
-            bound = _State((), {})
+        for target, source, iterates in assignments_in(node):
+            bound = State((), {})
             self._bind(target, source, bound, whole=not iterates, iterates=iterates)
             for name, reaches in bound.names.items():
                 found[name].extend(reaches if with_new else ())
         return {
-            name: _doubted([*state.names.get(name, _ON_ENTRY), *new]) for name, new in found.items()
+            name: doubted([*state.names.get(name, ON_ENTRY), *new]) for name, new in found.items()
         }
-
-    @staticmethod
-    def _merged(before: _State, arms: list[_State]) -> _State:
-        live = [arm for arm in arms if arm.live]
-        if len(live) < 2:
-            return live[0] if live else replace(before, live=False)
-        after = _State(before.path, {})
-        for name in {name: None for arm in live for name in arm.names}:
-            ways = [arm.names.get(name, _ON_ENTRY) for arm in live]
-            if all(reaches is ways[0] for reaches in ways):
-                after.names[name] = ways[0]
-                continue
-            merged = tuple(
-                replace(reach, path=_extended(reach.path, arm.path[len(before.path) :]))
-                for arm, reaches in zip(live, ways, strict=True)
-                for reach in reaches
-            )
-            after.names[name] = merged if len(merged) <= _MAX_REACHES else _doubted(merged)
-        return after
-
-
-def _extended(path: Path, more: Path) -> Path:
-    return tuple(dict.fromkeys(path + more))
-
-
-def _doubted(reaches: Iterable[Reach]) -> tuple[Reach, ...]:
-    return tuple(Reach(b, certain=False) for b in dict.fromkeys(r.binding for r in reaches))
-
-
-_Assignment = tuple[Expression, Expression | OperatorAssignmentStmt, bool]
-
-
-def _assignments(node: Statement) -> Iterable[_Assignment]:
-    """Each target in `node`, with its source and whether it iterates over that."""
-    for statement in statements_in([node]):
-        match statement:
-            case AssignmentStmt():
-                yield from ((target, statement.rvalue, False) for target in statement.lvalues)
-            case OperatorAssignmentStmt():
-                yield statement.lvalue, statement, False
-            case ForStmt():
-                yield statement.index, statement.expr, True
-    for part in expressions_in(node):
-        if isinstance(part, AssignmentExpr):
-            yield part.target, part.value, False
-
-
-def _leaves(node: Statement) -> bool:
-    match node:
-        case ReturnStmt() | RaiseStmt() | BreakStmt() | ContinueStmt():
-            return True
-        case ExpressionStmt(expr=CallExpr(callee=RefExpr(node=FuncDef(type=signature)))):
-            result = signature.ret_type if isinstance(signature, CallableType) else None
-            return isinstance(get_proper_type(result), UninhabitedType)
-    return False
 
 
 def outline_of(site: Site) -> Outline:

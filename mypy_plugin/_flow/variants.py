@@ -17,11 +17,12 @@ from mypy.nodes import (
 from mypy.types import ProperType, Type
 
 from mypy_plugin._compat.site import Site
-from mypy_plugin._compat.syntax import Place, expressions_in, place_of
+from mypy_plugin._compat.syntax import Place, contains, expressions_in, place_of
 from mypy_plugin._compat.types import is_subtype
+from mypy_plugin._flow.bindings import Reach
 from mypy_plugin._flow.conditions import Condition, Path, are_compatible, identity, tested
 from mypy_plugin._flow.facts import rules_out_rank
-from mypy_plugin._flow.outline import Outline, Reach, outline_of
+from mypy_plugin._flow.outline import Outline, outline_of
 from mypy_plugin._types.decode import as_spec
 from mypy_plugin._types.kinds import has_spec, members
 from shapely_ad._shapes.values import pack_position
@@ -118,6 +119,22 @@ def is_plausible(site: Site, path: Path) -> bool:
             if is_later and (is_declared or not is_free(outline, other)):
                 return False
     return True
+
+
+def comes_round(site: Site, name: Expression, typ: ProperType) -> bool:
+    """Whether a loop with no choices in it surely brings this type here on its next pass."""
+    outline = outline_of(site)
+    loop = outline.plain_loop_around(name)
+    if loop is None or not isinstance(name, NameExpr):
+        return False
+    inside = [b for b in outline.bindings_of[name.node] if contains(loop, b.target)]
+    is_first_use = all(binding.target.line >= name.line for binding in inside)
+    return (
+        bool(inside)
+        and is_first_use
+        and inside[-1].whole
+        and _options(site, inside[-1].source) == [typ]
+    )
 
 
 def is_free(outline: Outline, condition: Condition) -> bool:

@@ -27,7 +27,8 @@ from mypy.types import NoneType, Type
 from mypy_plugin._compat.site import Site
 from mypy_plugin._compat.syntax import contains, expressions_in
 from mypy_plugin._compat.types import is_subtype, nested_types
-from mypy_plugin._flow.outline import Binding, module_outline, outline_of
+from mypy_plugin._flow.bindings import Binding
+from mypy_plugin._flow.outline import module_outline, outline_of
 from mypy_plugin._review.body import Line
 from mypy_plugin._solver.functions import signature_of
 from mypy_plugin._solver.spelling import is_size

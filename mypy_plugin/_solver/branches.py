@@ -23,6 +23,7 @@ from mypy_plugin._flow.outline import outline_of
 from mypy_plugin._flow.variants import (
     MAX_VARIANTS,
     Variant,
+    comes_round,
     is_free,
     is_one_of_unlike_stages,
     is_plausible,
@@ -163,13 +164,20 @@ class Branches:
             return failed[0]
         if is_one_of_unlike_stages(self._site):
             return None
-        for place, siblings in enumerate(self._options.values()):
+        is_doubtful = any(not variant.certain for variant in failed[0].variants)
+        if is_doubtful and all(t.outcome.failure for t in self._run(self._site, ())):
+            return failed[0]  # Nothing speaks for this path, and the join does not fit either.
+        for place, (node, siblings) in enumerate(self._options.items()):
             for variant in siblings:
                 own = [trial for trial in trials if trial.variants[place] is variant]
+                is_taken = (
+                    is_plausible(self._site, variant.path)
+                    if variant.certain
+                    else comes_round(self._site, node, variant.type)
+                )
                 if (
                     own
-                    and variant.certain
-                    and is_plausible(self._site, variant.path)
+                    and is_taken
                     and all(self._fails_surely(trial, place, siblings) for trial in own)
                 ):
                     return own[0]

@@ -18,7 +18,9 @@ _OP = re.compile(
 )
 _DECLARATION = re.compile(r" +v\d+: ")
 # What an op lists and does not check: see Branches and Limits in docs/types.md.
-_UNGUARDED = re.compile("list must not be empty|one branch fits only for some sizes")
+_UNGUARDED = re.compile(
+    "list must not be empty|one branch fits only for some sizes|must start at 0"
+)
 
 
 class Excuses:

@@ -202,3 +202,11 @@ def tested_before_a_call(x: Tensor[F32, B, int], stage: Stage[N, M], n: N) -> No
     stage(x)  # E: shape must be claimed
     assert x.shape[1] == n
     assert_type(stage(x), Tensor[F32, B, M])
+
+
+def second_pass(x: Tensor[F32, B, D], layers: list[nn.Linear[D, K]], own: Stage[D, K]) -> None:
+    y = x
+    for layer in layers:
+        x = layer(x).relu()  # E: shape the input's last axis is K
+    while y.sum() > 0:
+        y = own(y)  # E: shape has K at axis 1

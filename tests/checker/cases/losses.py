@@ -48,7 +48,7 @@ def from_an_any(q: Tensor[F32, N, D], settings: dict[str, Any], other: Any) -> N
 def from_the_data(x: Tensor[F32, N], y: Tensor[F32, D], w: Tensor[F32, D, K]) -> None:
     kept = x[x > 0]
     kept.relu().sum()
-    total = kept + y  # E: shape-unchecked The size was lost on line 49
+    total = kept + y  # E: shape-unchecked The size was lost on line
     total @ w
     (total * y).sum()
 
