@@ -32,7 +32,7 @@ from mypy.plugin import AnalyzeTypeContext
 from mypy.semanal import is_trivial_body
 from mypy.types import CallableType, NoneType
 
-from mypy_plugin._compat.site import Site
+from mypy_plugin._compat.site import Site, Standing
 from mypy_plugin._compat.syntax import Place, expressions_in
 
 REVIEW = "<review>"
@@ -43,7 +43,7 @@ class Visit:
     """What a hook made of one expression."""
 
     node: Context
-    on_trial: bool
+    standing: Standing
     open_claim: str | None
     failed: bool
     is_op: bool
@@ -58,6 +58,7 @@ class Job:
     classes: list[TypeInfo]
     queue: list[DeferredNode]
     visits: dict[Place, Visit] = field(default_factory=dict)
+    is_aside: bool = False
     is_outdated: bool = False
     """Set by a review that has changed the function, which mypy must then check again."""
 
@@ -90,11 +91,11 @@ class Agenda:
     def aside(self, site: Site) -> Iterator[dict[Place, Visit]]:
         """Keep the visits of some check apart from those of the code itself."""
         job = self.job_at(site)
-        own, job.visits = job.visits, {}
+        own, job.visits, job.is_aside = (job.visits, job.is_aside), {}, True
         try:
             yield job.visits
         finally:
-            job.visits = own
+            job.visits, job.is_aside = own
 
     def take_turn(self, site: Site, review: Callable[[Job], None]) -> None:
         """Review each job that is ready, with the checker's scope set to it."""

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from enum import IntEnum
 from typing import cast
 
 from mypy.argmap import ArgTypeExpander
@@ -13,6 +14,7 @@ from mypy.errorcodes import ARG_TYPE, MISC, RETURN_VALUE, ErrorCode
 from mypy.messages import callable_name, format_type
 from mypy.nodes import (
     ARG_POS,
+    ARG_STAR,
     ArgKind,
     ComparisonExpr,
     Context,
@@ -48,6 +50,14 @@ CallContext = FunctionContext | MethodContext
 Routine = FuncItem | MypyFile
 
 
+class Standing(IntEnum):
+    """How much one of mypy's visits to an expression counts. Only the highest kind does."""
+
+    UNTYPED = 0
+    TRIAL = 1
+    FINAL = 2
+
+
 @dataclass(frozen=True)
 class Argument:
     """One actual argument. `expression` is None for one that is not written out by itself."""
@@ -57,7 +67,7 @@ class Argument:
     kind: ArgKind = ARG_POS
     name: str | None = None
     iterable: Expression | None = None
-    """The `xs` of `*xs`, whose items have `type`."""
+    """The `xs` of `*xs`, of which this is one item or, if `kind` is a star, all."""
 
 
 class Site:
@@ -107,27 +117,25 @@ class Site:
 
     @property
     def is_on_trial(self) -> bool:
-        """Whether this visit is not the last word, as when mypy tries out an overload."""
+        """Whether mypy would throw away an error here, as when it tries out an overload."""
         watchers = self._checker.msg.errors._watchers
-        for watcher in watchers[:-2] if self._is_operator() else watchers:
-            if watcher.filter_revealed_type or (
-                watcher._filter is True and watcher._filtered is None
-            ):
-                return True
-        if not self._checker.expr_checker.in_lambda_expr:
-            return False
-        # A lambda is first seen with untyped parameters, and again wherever it is called.
+        lasting = watchers[:-2] if self._is_operator() else watchers
+        return any(
+            w.filter_revealed_type or (w._filter is True and w._filtered is None) for w in lasting
+        )
+
+    @property
+    def in_untyped_lambda(self) -> bool:
+        """A lambda is first seen with untyped parameters, and again wherever it is called."""
         lambdas = (f for f in self._checker.scope.stack if isinstance(f, LambdaExpr))
         types = (get_proper_type(a.variable.type) for f in lambdas for a in f.arguments)
         return any(typ is None or isinstance(typ, AnyType) for typ in types)
 
     @property
-    def is_a_probe(self) -> bool:
-        """Whether a function is being tried on made-up arguments, to see what comes of it."""
-        is_made_up = self._checker.expr_checker.in_lambda_expr or isinstance(self.context, TempNode)
-        return is_made_up and any(
-            w.filter_revealed_type for w in self._checker.msg.errors._watchers
-        )
+    def standing(self) -> Standing:
+        if self._checker.expr_checker.in_lambda_expr and self.in_untyped_lambda:
+            return Standing.UNTYPED
+        return Standing.TRIAL if self.is_on_trial else Standing.FINAL
 
     @property
     def allows_redefinition(self) -> bool:
@@ -254,7 +262,8 @@ class Site:
             name, formal = ctx.callee_arg_names[place], formals[place]
             item = expander.expand_actual_type(typ, kind, name, formal, allow_unpack=True)
             open_ended = formal.is_star() and not isinstance(whole, TupleType | TypedDictType)
-            return Argument(item, kind=kind, iterable=node) if open_ended else Argument(item)
+            iterable = node if formal == kind == ARG_STAR else None
+            return Argument(item, kind=kind if open_ended else ARG_POS, iterable=iterable)
 
         return [
             [argument(place, *actual) for actual in zip(*actuals, strict=True)]

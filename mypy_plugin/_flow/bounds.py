@@ -18,6 +18,7 @@ from mypy.nodes import (
 
 from mypy_plugin._compat.site import Site
 from mypy_plugin._flow.conditions import identity
+from mypy_plugin._flow.operands import part_of_shape
 from mypy_plugin._flow.outline import outline_of
 from mypy_plugin._flow.relations import Relation
 from mypy_plugin._types.formulas import value_of
@@ -33,11 +34,25 @@ _MAX_DEPTH = 8
 def least_int(site: Site, known: list[Relation]) -> int | None:
     """The least that any `int` among the arguments of this call can be, if that is known."""
     call = site.context
+    if isinstance(call, IndexExpr):
+        return _least_axis(site, known, call.base)
     if not isinstance(call, CallExpr):
         return None
     bounds = [bound for part in (call.callee, *call.args) for bound in _bounds(site, known, part)]
     found = [bound for bound in bounds if bound is not None]
     return min(found) if found and found == bounds else None
+
+
+def _least_axis(site: Site, known: list[Relation], tensor: Expression) -> int | None:
+    """The least that a tensor's one `int` axis can be."""
+    spec, outline = value_of(site, tensor), outline_of(site)
+    if not isinstance(spec, Spec) or spec.shape.count(UNKNOWN) != 1:
+        return None
+    owner, axis = identity(tensor, outline.version), spec.shape.index(UNKNOWN)
+    readings = (owner, axis), (owner, axis - len(spec.shape))
+    sides = (side for left, _, right in known for side in (left, right) if side is not None)
+    lengths = (side for side in sides if part_of_shape(site, outline, side) in readings)
+    return max((bound for side in lengths for bound in _tested(site, known, side)), default=None)
 
 
 def _bounds(site: Site, known: list[Relation], node: Expression) -> Iterator[int | None]:

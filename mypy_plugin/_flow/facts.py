@@ -2,19 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
 from operator import eq, ge, gt, le, lt, ne
 
 from mypy.nodes import (
     CallExpr,
     Expression,
-    IndexExpr,
+    GeneratorExpr,
     MemberExpr,
     NameExpr,
     OpExpr,
-    SliceExpr,
-    StarExpr,
-    TupleExpr,
 )
 from mypy.types import AnyType, Instance, Type, UnpackType, get_proper_type
 
@@ -22,19 +18,22 @@ from mypy_plugin._compat.site import Site
 from mypy_plugin._compat.syntax import expressions_in
 from mypy_plugin._flow.bindings import Binding
 from mypy_plugin._flow.bounds import least_int
-from mypy_plugin._flow.conditions import Path, identity
-from mypy_plugin._flow.outline import Outline, outline_of
+from mypy_plugin._flow.conditions import Condition, Path, identity
+from mypy_plugin._flow.operands import part_of_shape, sizes_of
+from mypy_plugin._flow.outline import outline_of
 from mypy_plugin._flow.relations import relations
-from mypy_plugin._types.decode import as_shape, as_value
+from mypy_plugin._types.decode import as_shape
 from mypy_plugin._types.encode import Encoder
+from mypy_plugin._types.kinds import fixed_items
 from mypy_plugin._types.names import INT
 from mypy_plugin._types.written import size_of
-from shapely_ad._shapes.arguments import is_dim, is_sequence
-from shapely_ad._shapes.dims import UNKNOWN, Dim, Pack, Shape, Unknown
+from shapely_ad._shapes.arguments import is_dim
+from shapely_ad._shapes.dims import Dim, Pack, Shape, Unknown
 from shapely_ad._shapes.facts import Facts
 from shapely_ad._shapes.matching import has_unknown_rank
 from shapely_ad._shapes.proofs import is_named, never_negative
-from shapely_ad._shapes.values import Many, pack_position
+from shapely_ad._shapes.values import pack_position
+from shapely_ad._shapes.wording import show_shape
 
 _OPEN = INT, "builtins.tuple"
 _COMPARISONS = {"==": eq, "!=": ne, "<": lt, ">=": ge, ">": gt, "<=": le}
@@ -46,6 +45,8 @@ def facts_at(site: Site, also: Path = ()) -> Facts:
     known = list(relations(outline, outline.path_to(site.context) + also))
     for left, operator, right in known:
         _learn(site, facts, left, operator, right)
+        if right is None:
+            _learn_of_each(site, facts, left, outcome=operator == "!=")
     facts.least_int = least_int(site, known)
     return facts
 
@@ -72,9 +73,9 @@ def _narrowed(site: Site, tensor: Expression, shape: Shape) -> Shape:
             continue
         subject = subject or identity(tensor, outline.version)
         for side, other in ((left, right), (right, left)):
-            owner, part = _part_of_shape(site, outline, side)
+            owner, part = part_of_shape(site, outline, side)
             if owner == subject:
-                shape = _with_part(shape, part, _sizes(site, other))
+                shape = _with_part(shape, part, sizes_of(site, other))
     return shape
 
 
@@ -91,7 +92,7 @@ def rules_out_rank(
         for subject in tested:
             if (
                 isinstance(size, int)
-                and _part_of_shape(site, outline, left) == (outline.version(subject), None)
+                and part_of_shape(site, outline, left) == (outline.version(subject), None)
                 and any(reach.binding is binding for reach in outline.reaches(subject))
                 and not _COMPARISONS[operator](rank, size)
             ):
@@ -99,10 +100,50 @@ def rules_out_rank(
     return False
 
 
+def _learn_of_each(site: Site, facts: Facts, test: Expression, outcome: bool) -> None:
+    """From `all(size % 2 == 0 for size in x.shape)` or, if it was false, from `any`."""
+    match test:
+        case CallExpr(
+            callee=NameExpr(fullname=name),
+            args=[
+                GeneratorExpr(
+                    indices=[NameExpr() as index], sequences=[sizes], condlists=[[]]
+                ) as each
+            ],
+        ) if name == ("builtins.all" if outcome else "builtins.any"):
+            parts = expressions_in(each.left_expr)
+            uses = [n for n in parts if isinstance(n, NameExpr) and n.node is index.node]
+            condition = Condition(each.left_expr, outcome, test, test, outcome)
+            for item in fixed_items(site.type_of(sizes)) or ():
+                for relation in relations(outline_of(site), (condition,)):
+                    _learn(site.supposing(dict.fromkeys(uses, item)), facts, *relation)
+
+
+def refutation(site: Site, test: Expression) -> str | None:
+    """Why a test on a tensor's shape fails whatever the sizes are, if it does."""
+    outline = outline_of(site)
+    for left, operator, right in relations(outline, (Condition(test, True, test, test, True),)):
+        if operator != "==" or right is None:
+            continue
+        if all(part_of_shape(site, outline, side)[0] is side for side in (left, right)):
+            continue
+        a, b = sizes_of(site, left), sizes_of(site, right)
+        if isinstance(a, tuple) and isinstance(b, tuple) and pack_position(a + b) is None:
+            if len(a) != len(b) or any(map(_must_differ, a, b)):
+                return f"{show_shape(a)} is never {show_shape(b)}"
+        elif is_dim(a) and is_dim(b) and _must_differ(a, b):
+            return f"{a} is never {b}"
+    return None
+
+
+def _must_differ(a: Dim, b: Dim) -> bool:
+    return isinstance(difference := a - b, int) and difference != 0
+
+
 def _learn(
     site: Site, facts: Facts, left: Expression, operator: str, right: Expression | None
 ) -> None:
-    a, b = _sizes(site, left), 0 if right is None else _sizes(site, right)
+    a, b = sizes_of(site, left), 0 if right is None else sizes_of(site, right)
     for side, remainder in ((left, b), (right, a)):
         if isinstance(side, OpExpr) and side.op == "%" and isinstance(remainder, int):
             dim, divisor = size_of(site, side.left), size_of(site, side.right)
@@ -123,58 +164,6 @@ def _learn(
             facts.order(low + ("=" not in operator), high)
         elif 0 in (a, b) and never_negative(a + b):
             facts.order(1, a + b)
-
-
-def _sizes(site: Site, node: Expression) -> Dim | Shape | None:
-    """The size, or the tuple of sizes, that an expression gives."""
-    if (size := size_of(site, node)) is not None:
-        return size
-    match node:
-        case CallExpr(callee=NameExpr(fullname="builtins.tuple"), args=[whole]):
-            return _sizes(site, whole)
-    typ = site.known_type(node)
-    value = None if typ is None else as_value(typ)
-    if not is_sequence(value) or any(isinstance(item, Many) for item in value):
-        return None
-    return tuple(item if is_dim(item) else UNKNOWN for item in value)
-
-
-def _part_of_shape(
-    site: Site, outline: Outline, node: Expression
-) -> tuple[Hashable, int | slice | None]:
-    """The tensor whose sizes `node` reads, and which of them. None stands for their number."""
-    match node:
-        case TupleExpr(items=[StarExpr(expr=whole)]):
-            return _part_of_shape(site, outline, whole)
-        case MemberExpr(name="shape" | "ndim" as name):
-            return identity(node.expr, outline.version), slice(None) if name == "shape" else None
-        case CallExpr(callee=NameExpr(fullname="builtins.len"), args=[sized]):
-            owner, part = _part_of_shape(site, outline, sized)
-            if part == slice(None):
-                return owner, None
-            return identity(sized, outline.version), 0
-        case IndexExpr(base=base, index=index):
-            owner, part = _part_of_shape(site, outline, base)
-            if part == slice(None) and (key := _literal_key(site, index)) is not None:
-                return owner, key
-        case NameExpr() if (binding := outline.only_binding(node)) is not None:
-            if isinstance(binding.source, Expression) and not binding.iterates:
-                owner, part = _part_of_shape(site, outline, binding.source)
-                if binding.whole:
-                    return owner, part
-                if part == slice(None) and binding.item is not None:
-                    return owner, binding.item
-    return node, 0
-
-
-def _literal_key(site: Site, index: Expression) -> int | slice | None:
-    if not isinstance(index, SliceExpr):
-        size = size_of(site, index)
-        return size if isinstance(size, int) else None
-    parts = (index.begin_index, index.end_index, index.stride)
-    bounds = [None if part is None else size_of(site, part) or part for part in parts]
-    literal = all(bound is None or isinstance(bound, int) for bound in bounds)
-    return slice(*bounds) if literal else None
 
 
 def _with_part(shape: Shape, part: int | slice | None, found: Dim | Shape | None) -> Shape:

@@ -142,7 +142,9 @@ def _choices(
 ) -> list[object]:
     """The values that an argument may have: one, or one for each kind of member of a union."""
     if _is_variadic(op, parameter.name):
-        return [tuple(item for argument in arguments for item in _items(site, argument))]
+        # mypy lists a starred tuple once for each of its items.
+        written = {argument.iterable or place: argument for place, argument in enumerate(arguments)}
+        return [tuple(item for argument in written.values() for item in _items(site, argument))]
     if not arguments:
         return [_MISSING if parameter.default is parameter.empty else parameter.default]
     typ, node = arguments[0].type, arguments[0].expression
@@ -163,10 +165,9 @@ def _choices(
 
 
 def _items(site: Site, argument: Argument) -> tuple[object, ...]:
+    if argument.iterable is not None:
+        return spread(site, argument.iterable)
     if isinstance(argument.type, UnpackType):
         return tuple_items(argument.type)
-    if not argument.kind.is_star():
-        return (argument_value(site, argument.type, argument.expression),)
-    if argument.iterable is None:
-        return (Many(as_value(argument.type)),)
-    return spread(site, argument.iterable)
+    value = argument_value(site, argument.type, argument.expression)
+    return (Many(value),) if argument.kind.is_star() else (value,)

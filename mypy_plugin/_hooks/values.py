@@ -11,6 +11,7 @@ from mypy.types import Type
 
 from mypy_plugin._hooks import ndarrays, operations, scalars, sizes, sums
 from mypy_plugin._hooks.comparisons import compare_shapes
+from mypy_plugin._hooks.mapping import builtin_map
 from mypy_plugin._reporting.guard import Hook
 from mypy_plugin._solver.stages import iterate_stages
 from mypy_plugin._types.arrays import NDARRAY
@@ -35,6 +36,7 @@ def _int(encode: Encoder, ctx: FunctionContext) -> Type:
 
 _FUNCTIONS: _Table = {
     "builtins.len": sizes.length,
+    "builtins.map": builtin_map,
     "builtins.pow": scalars.power,
     "builtins.sum": sums.builtin_sum,
     "math.prod": sizes.fold,

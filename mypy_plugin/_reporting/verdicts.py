@@ -11,7 +11,7 @@ from typing import Final
 from mypy.errorcodes import ARG_TYPE, CALL_ARG, ErrorCode
 
 from mypy_plugin._compat.passes import AGENDA, Visit
-from mypy_plugin._compat.site import Site
+from mypy_plugin._compat.site import Site, Standing
 from mypy_plugin._compat.syntax import place_of
 from mypy_plugin._flow.conditions import Path
 from mypy_plugin._flow.facts import facts_at
@@ -134,22 +134,18 @@ def conclude(
     """Record a visit. The review lists its claim, unless that follows from an earlier loss."""
     if not site.is_checked:
         return
-    visits, place = AGENDA.job_at(site).visits, place_of(site.context)
-    if not is_counting(site):
-        visits[place] = Visit(site.context, False, claim, failed, is_op)
-    elif not site.is_a_probe:
-        # As in the count, the worst visit stands, and a trial only if there is no other.
-        earlier, visit = (
-            visits.get(place),
-            Visit(site.context, site.is_on_trial, claim, failed, is_op),
-        )
-        if (
-            earlier is None
-            or earlier.on_trial
-            or not (visit.on_trial or earlier.open_claim or earlier.failed)
-        ):
-            visits[place] = visit
+    job, place, counting = AGENDA.job_at(site), place_of(site.context), is_counting(site)
+    visit = Visit(site.context, site.standing if counting else Standing.FINAL, claim, failed, is_op)
+    earlier = job.visits.get(place)
+    if earlier is None or _weight(visit) > _weight(earlier):
+        job.visits[place] = visit
+    if counting and (verdict is Verdict.PROVED or not job.is_aside):
         announce(site, verdict)
+
+
+def _weight(visit: Visit) -> tuple[Standing, bool, bool]:
+    """As in the count, the worst visit stands, and a trial only if there is no other."""
+    return visit.standing, visit.failed, visit.open_claim is not None
 
 
 def is_counting(site: Site) -> bool:

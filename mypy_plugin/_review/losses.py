@@ -21,7 +21,7 @@ from mypy.nodes import (
 from mypy.types import AnyType
 
 from mypy_plugin._compat.passes import Visit
-from mypy_plugin._compat.site import Site
+from mypy_plugin._compat.site import Site, Standing
 from mypy_plugin._compat.syntax import Place, expressions_in, place_of
 from mypy_plugin._flow.conditions import identity
 from mypy_plugin._flow.facts import narrowed_type
@@ -38,6 +38,7 @@ from mypy_plugin._review.vagueness import (
 )
 from mypy_plugin._types.encode import Encoder
 from mypy_plugin._types.kinds import is_tensor
+from mypy_plugin._types.names import SEQUENTIAL
 
 _OPS = CallExpr, OpExpr, ComparisonExpr, UnaryExpr, IndexExpr, OperatorAssignmentStmt
 
@@ -61,17 +62,15 @@ class Losses:
 
     def follow(self, lines: list[Line]) -> None:
         for line in lines:
-            lambdas = (node for node in line.expressions if isinstance(node, LambdaExpr))
-            in_lambda = {part for function in lambdas for part in expressions_in(function)}
+            awaited = _in_sequential(line)
             nodes: list[Context] = [*_in_running_order(line.expressions)]
             if isinstance(line.statement, OperatorAssignmentStmt):
                 nodes.append(line.statement)
             for node in nodes:
-                self._values[node] = (
-                    self._name(node)
-                    if isinstance(node, NameExpr)
-                    else self._result(node, node in in_lambda)
-                )
+                if isinstance(node, NameExpr):
+                    self._values[node] = self._name(node)
+                elif node not in awaited or self._is_typed(node):
+                    self._values[node] = self._result(node)
         for visit in self._visits.values():  # Such as a lambda from elsewhere that is called here.
             if visit.open_claim is not None:
                 self.list_at(visit.node, visit.open_claim)
@@ -83,6 +82,13 @@ class Losses:
     def list_at(self, node: Context, message: str) -> None:
         self.listed_lines.add(node.line)
         self._site.at(node).report(message, UNCHECKED)
+
+    def _is_typed(self, node: Context) -> bool:
+        """False within a lambda that has yet to be called. Its caller lists it, if need be."""
+        visit = self._visits.get(place_of(node))
+        if visit is not None and visit.standing is Standing.UNTYPED:
+            del self._visits[place_of(node)]
+        return visit is not None and visit.standing is not Standing.UNTYPED
 
     def _typed(self, node: Expression) -> _Value:
         typ = self._site.known_type(node)
@@ -100,7 +106,7 @@ class Losses:
             value.origins = _origins(causes) if causes else [name]
         return value
 
-    def _result(self, node: Context, in_lambda: bool) -> _Value:
+    def _result(self, node: Context) -> _Value:
         operands = [self._values.get(operand, _Value()) for operand in operands_of(node)]
         vague = [operand for operand in operands if operand.vagueness]
         visit = (
@@ -108,7 +114,7 @@ class Losses:
             if isinstance(node, (*_OPS, MemberExpr))
             else None
         )
-        if visit is not None and visit.on_trial and in_lambda and not vague:
+        if visit is not None and visit.standing is Standing.UNTYPED and not vague:
             visit = None  # It has been checked since, with the types of its parameters.
         if isinstance(node, Expression):
             value = self._typed(node)
@@ -179,6 +185,16 @@ class Losses:
             self.list_at(op, f"{claim or 'left to run time: this op and those after it'}, as {why}")
         else:
             self.list_at(origin, f"left to run time: the shape is lost here, as {why}")
+
+
+def _in_sequential(line: Line) -> set[Context]:
+    calls = (node for node in line.expressions if isinstance(node, CallExpr))
+    layers = (
+        a for call in calls if getattr(call.callee, "fullname", "") == SEQUENTIAL for a in call.args
+    )
+    return {
+        part for layer in layers if isinstance(layer, LambdaExpr) for part in expressions_in(layer)
+    }
 
 
 def _is_shape(node: Context) -> bool:

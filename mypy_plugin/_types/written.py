@@ -24,7 +24,7 @@ from mypy_plugin._types.arrays import array_spec
 from mypy_plugin._types.counts import count_of, filling, starred_items
 from mypy_plugin._types.decode import as_value
 from mypy_plugin._types.distances import distance, past_pack
-from mypy_plugin._types.formulas import traced_size
+from mypy_plugin._types.formulas import traced_size, value_of
 from mypy_plugin._types.usage import keeps_its_first_type, usage_at
 from shapely_ad._shapes.arguments import MAX_RANK, is_dim, is_sequence
 from shapely_ad._shapes.dims import ANY, ANY_AXES, UNKNOWN, Dim, Unknown
@@ -46,6 +46,10 @@ def argument_value(site: Site, typ: Type, expression: Expression | None) -> obje
         return Expanded(value.dtype, value.shape) if _adds_axis(expression) else value
     if is_dim(value):
         return _written_size(site, value, expression)
+    if is_sequence(value) and isinstance(expression, OpExpr) and expression.op == "+":
+        return spread(site, expression.left) + spread(site, expression.right)
+    if is_sequence(value) and (source := _source_of_a_shape(site, expression)) is not None:
+        return _value(site, source)
     match value:
         case (Many() as items,):
             return _written_sequence(site, items, expression)
@@ -75,6 +79,25 @@ def _written_items(site: Site, node: Expression) -> tuple[object, ...]:
     return spread(site, node.expr) if isinstance(node, StarExpr) else (_value(site, node),)
 
 
+def _source_of_a_shape(site: Site, expression: Expression) -> Expression | None:
+    """The tuple that a variable was bound to, if it has a -1 or pairs of widths.
+
+    Those are for an op, whereas `(2, 3)` in a variable is not meant as part of a type.
+    """
+    found = usage_at(site).definition(expression) if isinstance(expression, NameExpr) else None
+    if found is None or found[0].unanalyzed_type is not None:
+        return None
+    source = found[1]
+    tail = source.right if isinstance(source, OpExpr) and source.op == "+" else source
+    if not isinstance(tail, TupleExpr) or site.known_type(tail) is None:
+        return None
+    is_for_an_op = any(
+        value_of(site, item) == -1 or (isinstance(item, TupleExpr) and len(item.items) == 2)
+        for item in tail.items
+    )
+    return source if is_for_an_op else None
+
+
 def _written_size(site: Site, value: Dim, expression: Expression) -> Dim:
     call = site.context
     # After `rows = flat // n`, the variable could hold no other integers if it were an Index.
@@ -101,8 +124,6 @@ def _written_slice(site: Site, cut: SliceExpr) -> slice:
 def _written_sequence(site: Site, items: Many, expression: Expression) -> tuple[object, ...]:
     """A list or a tuple whose type gives no length."""
     match expression:
-        case OpExpr(op="+", left=left, right=right):
-            return spread(site, left) + spread(site, right)
         case OpExpr(op="*", left=ListExpr() | TupleExpr() as display, right=factor):
             size = traced_size(site, factor)
             if isinstance(size, int) and size <= MAX_RANK:

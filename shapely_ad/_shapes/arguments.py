@@ -64,15 +64,20 @@ def as_int(value: object, what: str) -> Dim:
     raise TypeError(f"{what} must be an int, not {kind_of(value)}{fix}")
 
 
+def holds_at_least(given: Dim, bound: Dim) -> bool:
+    """As `holds`, for a size or an axis that an op was given, and has not computed itself."""
+    least = facts.least_int if given == UNKNOWN and (facts := assumed()) else None
+    if least is not None and at_most(bound, least):
+        return True
+    return holds(at_most(bound, given), lambda: f"{given} must be at least {bound}")
+
+
 def as_size(value: object, what: str = "a size", least: int = 0) -> Dim:
     dim = as_int(value, what)
     if isinstance(dim, Pack):
         return dim
     bound = least if isinstance(dim, int) else max(least, 0)
-    least_int = facts.least_int if dim == UNKNOWN and (facts := assumed()) else None
-    if least_int is not None and least_int >= bound:
-        return dim
-    if not holds(at_most(bound, dim), lambda: f"{dim} must be at least {bound}"):
+    if not holds_at_least(dim, bound):
         raise ShapeError(f"{what} must be at least {least}, but is {dim}")
     return dim
 

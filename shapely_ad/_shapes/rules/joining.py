@@ -16,7 +16,7 @@ from shapely_ad._shapes.arguments import (
     replaced,
     within_rank_limit,
 )
-from shapely_ad._shapes.dims import ANY, UNKNOWN, Dim, element_count, total
+from shapely_ad._shapes.dims import ANY, UNKNOWN, Dim, Unknown, element_count, total
 from shapely_ad._shapes.dtypes import Element
 from shapely_ad._shapes.errors import ShapeError, Undecidable
 from shapely_ad._shapes.findings import degenerate, holds, unchecked
@@ -41,9 +41,11 @@ def concat(tensors: object, axis: object = 0) -> Spec:
     place = find_axis(shape, axis)
     fix = f"They may differ only at axis {place}: check the axis, or transpose"
     for number, spec in enumerate(specs[1:], 1):
-        if len(spec.shape) == len(shape):
-            shape = replaced(shape, place, spec.shape[place])
-        shape = same_shape(spec.shape, shape, f"tensor {number}", "tensor 0", fix)
+        own = spec.shape
+        if len(own) == len(shape):
+            length = 0 if isinstance(own[place], Unknown) else own[place]  # Not to be compared.
+            own, shape = replaced(own, place, length), replaced(shape, place, length)
+        shape = same_shape(own, shape, f"tensor {number}", "tensor 0", fix)
     length = _total((spec.shape[place] for spec in specs), counts)
     return Spec(_dtype(specs), replaced(shape, place, length))
 

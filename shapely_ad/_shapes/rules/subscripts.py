@@ -2,7 +2,14 @@
 
 from __future__ import annotations
 
-from shapely_ad._shapes.arguments import LOOSE, find_axis, is_dim, is_sequence, within_rank_limit
+from shapely_ad._shapes.arguments import (
+    LOOSE,
+    find_axis,
+    holds_at_least,
+    is_dim,
+    is_sequence,
+    within_rank_limit,
+)
 from shapely_ad._shapes.dims import ANY, UNKNOWN, Dim, Pack, Poly, Shape, Unknown, divide_evenly
 from shapely_ad._shapes.dtypes import Bool
 from shapely_ad._shapes.errors import ShapeError, Undecidable
@@ -107,7 +114,7 @@ def _apply(shape: Shape, place: int, items: tuple[object, ...]) -> Shape:
 
 def _check_position(position: Dim, size: Dim, place: int) -> None:
     needed = -position if isinstance(position, int) and position < 0 else position + 1
-    if not holds(at_most(needed, size), lambda: f"{size} must be at least {needed}"):
+    if not holds_at_least(size, needed):
         raise IndexError(
             f"index {position} is out of range for axis {place}, of size {show(size)}. "
             "Positions start at 0, and -1 is the last"
@@ -167,7 +174,7 @@ def _bound(bound: object, size: Dim, place: int, room: int = 0) -> Dim:
         return ANY if bound in (ANY, LOOSE) else UNKNOWN
     from_end = isinstance(bound, int) and bound < 0
     needed = -bound if from_end else bound + room
-    if not holds(at_most(needed, size), lambda: f"{size} must be at least {needed}"):
+    if not holds_at_least(size, needed):
         raise IndexError(
             f"the bound {bound} lies outside axis {place}, of size {show(size)}. {_NO_CLAMPING}"
         )

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Collection
 
-from mypy_plugin._compat.site import Site
+from mypy_plugin._compat.site import Site, Standing
 from mypy_plugin._reporting.verdicts import Verdict
 from shapely_ad._tools.analysis.source import Extent
 
@@ -18,12 +18,12 @@ class Tally:
     """
 
     def __init__(self) -> None:
-        self._visits: dict[tuple[str, Extent], tuple[bool, Verdict]] = {}
+        self._visits: dict[tuple[str, Extent], tuple[Standing, Verdict]] = {}
 
     def record(self, site: Site, verdict: Verdict) -> None:
         node = site.context
         op = site.module.fullname, Extent(node.line, node.column, node.end_line, node.end_column)
-        visit = not site.is_on_trial, verdict
+        visit = site.standing, verdict
         self._visits[op] = max(visit, self._visits.get(op, visit))
 
     def count(self, modules: Collection[str]) -> Counter[Verdict]:

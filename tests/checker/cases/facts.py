@@ -168,3 +168,24 @@ def plain_ints(x: Tensor[F32, B, int], count: int, stride: int) -> None:
     sa.zeros((length, count))
     nn.Conv2d(3, 4, 3, stride, key=KEY)
     nn.Conv2d(3, 4, 3, count, key=KEY)  # E: shape-unchecked int must be at least 1
+
+
+def of_each(x: Tensor[F32, B, T], y: Tensor[F32, N, M]) -> Tensor[F32, B, T]:
+    if any(size % 2 for size in y.shape):
+        raise ValueError
+    y + y[::2, ::2].repeat(2, 2)
+    assert all(size % 2 == 0 for size in x.shape)
+    return x[::2, ::2].repeat(2, 2)
+
+
+def never(x: Tensor[F32, B, 6], y: Tensor[F32, B], flag: bool) -> None:
+    if flag:
+        assert x.shape[0] == len(y) + 1  # E: shape always fails: B is never B+1
+    assert x.shape[1:] == sa.ones((3,)).shape  # type: ignore[comparison-overlap]  # E: shape never
+
+
+def last_of_some(x: Tensor[F32, B, int]) -> None:
+    x[:, -1]  # E: shape-unchecked int must be at least 1
+    assert x.shape[1] >= 1
+    sa.concat((x, x[:, -1:], x[:, 0, None]), 1)
+    x[:, 1]  # E: shape-unchecked int must be at least 2

@@ -1,13 +1,13 @@
 # mypy: enable-error-code="shape-unchecked", no-warn-return-any
 """A lost shape is listed once, where it was lost."""
 
-from typing import Any
+from typing import Any, assert_type
 
 import numpy as np
 from prelude import B, D, K, N
 
 import shapely_ad as sa
-from shapely_ad import F32, Tensor, nn
+from shapely_ad import F32, Add, Mul, Tensor, nn
 
 Bare = Tensor[Any, *tuple[Any, ...]]
 
@@ -61,3 +61,29 @@ def after_an_error(x: Tensor[F32, N, D]) -> None:
 def in_a_lambda(x: Tensor[F32, N]) -> None:
     sa.grad(lambda v: nn.mse_loss(v, x) + (v * x).relu().sum())(x)
     sa.tree_map(lambda a, b: sa.stack([a, b]), [x], [x])
+
+
+def mapped(x: Tensor[F32, B, D], y: Tensor[F32, B, K], n: N) -> None:
+    b, d = x.shape
+    q, _ = map(lambda t: t.reshape(b, d, 1), (x, x * 2))  # noqa: C417
+    assert_type(q, Tensor[F32, B, D, 1])
+    list(map(lambda t: t.reshape(b, d), (x, y)))  # noqa: C417  # E: shape elements
+    list(map(lambda t: t.reshape(b, n, -1), [x]))  # noqa: C417  # E: shape-unchecked must divide
+    max([x, x], key=lambda t: t[:n].sum().item())  # E: shape-unchecked must be at least N
+
+
+class Stack(nn.Module):
+    def __init__(self, layer: nn.Linear[3, 4]) -> None:
+        self.layers = nn.Sequential(layer, lambda h: h.gelu() * 2)
+
+    def __call__(self, x: Tensor[F32, B, 3]) -> Tensor[F32, B, 4]:
+        return self.layers(x)
+
+
+def tuples_in_variables(x: Tensor[F32, B, N, Mul[K, D]], d: D) -> None:
+    split = (*x.shape[:-1], -1, d)
+    assert_type(x.reshape(split), Tensor[F32, B, N, K, D])
+    also = x.shape[:-1] + (-1, d)  # noqa: RUF005
+    assert_type(x.reshape(*also), Tensor[F32, B, N, K, D])
+    widths = ((0, 0), (0, 1))
+    assert_type(x.sum(2).pad(widths), Tensor[F32, B, Add[N, 1]])
