@@ -129,6 +129,8 @@ class Calls:
             return ctx.default_return_type
         declared = self._with_other_variables(template, ctx.default_return_type)
         results = [self._result(matcher, trial.outcome, declared) for trial in trials]
+        if branches is not None:
+            results = [self._encode.as_open_as(result, given) for result in results]
         if branches is None or len(results) == 1:
             return as_expected(site, results[0])
         return self._on_all_paths(site, branches, trials, results)

@@ -166,6 +166,7 @@ def _apply(site: Site, encode: Encoder, operands: Operands, declared: Type) -> T
         return template.copy_modified(args=[encode.value(result)])
     shown = as_expected(site, encode.value(result, declared))
     if branches:
+        shown = encode.as_open_as(shown, (typ for _, typ in operands.written(site)))
         branches.remember(shown, trials, results)
     return shown
 

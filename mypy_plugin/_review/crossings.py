@@ -10,14 +10,17 @@ from mypy.nodes import (
     CallExpr,
     CastExpr,
     ConditionalExpr,
+    Context,
     Decorator,
     DictExpr,
     DictionaryComprehension,
     Expression,
+    ForStmt,
     FuncDef,
     FuncItem,
     GeneratorExpr,
     IndexExpr,
+    LambdaExpr,
     ListComprehension,
     ListExpr,
     MemberExpr,
@@ -32,6 +35,7 @@ from mypy.nodes import (
     TupleExpr,
     Var,
     YieldExpr,
+    YieldFromExpr,
 )
 from mypy.types import (
     AnyType,
@@ -49,7 +53,7 @@ from mypy_plugin._compat.syntax import Place, place_of, written_arguments
 from mypy_plugin._compat.types import erase_typevars, nested_types
 from mypy_plugin._review.body import Line
 from mypy_plugin._solver.functions import signature_of
-from mypy_plugin._types.kinds import fixed_items, members
+from mypy_plugin._types.kinds import fixed_items, has_spec, members
 
 _MUTABLE = ("typing.MutableSequence", "typing.MutableMapping", "typing.MutableSet")
 
@@ -63,6 +67,22 @@ class Crossing:
     """Whether this is an argument of a call that a hook has checked."""
     container: Expression | None = None
     """The `xs` of `xs.append(value)`."""
+    within: tuple[Expression, ...] = ()
+    """The displays and lambdas that `value` is a part of, from the inside out."""
+
+    @property
+    def blamed(self) -> list[Context]:
+        """Where mypy puts its error if the value does not fit."""
+        match self.within:
+            case (DictExpr(items=pairs), *_):
+                entry = Context()
+                entry.set_line(self.value)
+                for key in (key for key, item in pairs if key and item is self.value):
+                    entry.line, entry.column = key.line, key.column
+                return [self.value, entry]
+            case (LambdaExpr() as function, *_):
+                return [self.value, function]
+        return [self.value]
 
 
 def crossings(
@@ -79,6 +99,8 @@ def crossings(
         extended = site.known_type(statement.lvalue)
         if isinstance(extended, Instance) and is_mutable_container(extended):
             yield from _into(site, statement.rvalue, extended)
+    elif isinstance(statement, ForStmt):
+        yield from _each(site, statement.expr, _declared_for(site, statement.index))
     elif isinstance(statement, FuncDef | Decorator):
         function = statement.func if isinstance(statement, Decorator) else statement
         types = function.type.arg_types if isinstance(function.type, CallableType) else []
@@ -91,6 +113,8 @@ def crossings(
                 yield from _into(site, node.analyzed.expr, node.analyzed.type)
             elif node.analyzed is None and any(map(matters, node.args)):
                 yield from _arguments(site, node, place_of(node) in hooked)
+        elif isinstance(node, YieldFromExpr):
+            yield from _each(site, node.expr, _result_of(line.function, yielded=True))
         elif isinstance(node, YieldExpr) and node.expr is not None:
             yield from _into(site, node.expr, _result_of(line.function, yielded=True))
 
@@ -162,8 +186,15 @@ def _into(
     if declared is None or (found := site.known_type(value)) is None:
         return
     for item, wanted in _items(value, declared):
-        yield from _into(site, item, wanted, is_matched)
+        for crossing in _into(site, item, wanted, is_matched):
+            yield replace(crossing, within=(*crossing.within, value))
     yield Crossing(value, declared, found, is_matched)
+
+
+def _each(site: Site, iterable: Expression, declared: Type | None) -> Iterator[Crossing]:
+    found = site.known_type(iterable)
+    if declared is not None and isinstance(found, Instance) and _is_container(found):
+        yield from [] if has_spec(found) else [Crossing(iterable, declared, found.args[0])]
 
 
 def _items(value: Expression, declared: Type) -> Iterator[tuple[Expression, Type | None]]:
@@ -172,6 +203,8 @@ def _items(value: Expression, declared: Type) -> Iterator[tuple[Expression, Type
     match value, [option for option in members(declared) if _is_container(option)]:
         case ConditionalExpr(if_expr=first, else_expr=second), _:
             yield from ((first, declared), (second, declared))
+        case LambdaExpr(), _ if len(results := _results_of(declared)) == 1:
+            yield value.expr(), results[0]
         case DictExpr(items=pairs), [TypedDictType(items=fields)]:
             yield from ((v, fields.get(k.value)) for k, v in pairs if isinstance(k, StrExpr))
         case DictExpr(items=pairs), [Instance(args=[_, wanted])]:
@@ -182,6 +215,10 @@ def _items(value: Expression, declared: Type) -> Iterator[tuple[Expression, Type
             yield from ((item, wanted) for item in items if not isinstance(item, StarExpr))
         case GeneratorExpr(left_expr=item), [Instance(args=[wanted, *_])]:
             yield item, wanted
+
+
+def _results_of(declared: Type) -> list[Type]:
+    return [option.ret_type for option in members(declared) if isinstance(option, CallableType)]
 
 
 def is_mutable_container(typ: Instance) -> bool:

@@ -130,7 +130,8 @@ class Review:
 
     def _cross(self, crossing: Crossing) -> None:
         site, declared = self._site.at(crossing.value), self._encode.canonical(crossing.declared)
-        is_refused = crossing.value.line in self._faulty and has_error(site, _MISMATCHES)
+        blamed = [site.at(node) for node in crossing.blamed if node.line in self._faulty]
+        is_refused = any(has_error(place, _MISMATCHES) for place in blamed)
         speller, fits = Speller(self._encode), False
         if is_refused and not is_subtype(crossing.found, crossing.declared):
             spellings = list(self._respelled(site, speller, crossing, declared))
@@ -146,8 +147,8 @@ class Review:
                 self._conclude(
                     site, result, f"as {site.show(wanted)}", not is_subtype(found, wanted)
                 )
-        if is_refused and fits:
-            retract(site, _MISMATCHES)
+        for place in blamed if is_refused and fits else ():
+            retract(place, _MISMATCHES)
         if self._losses is None or crossing.is_matched or (is_refused and not fits):
             return
         if speller.trusts and isinstance(container := crossing.container, NameExpr):

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import reduce
 
 from mypy.nodes import SymbolTableNode, TypeAlias, TypeInfo
 from mypy.types import (
+    AnyType,
     Instance,
     LiteralType,
     ProperType,
@@ -20,7 +21,7 @@ from mypy.types import (
 
 from mypy_plugin._compat.types import any_type, nested_types, replace_instances
 from mypy_plugin._types.decode import as_dim
-from mypy_plugin._types.kinds import is_form, mark_loose
+from mypy_plugin._types.kinds import has_spec, is_form, is_loose, mark_loose, members
 from mypy_plugin._types.names import ARITHMETIC, COORDINATE, CSR, DTYPES, FORMS, INDEX, INT, TENSOR
 from shapely_ad._shapes.arguments import is_dim, is_sequence
 from shapely_ad._shapes.dims import (
@@ -151,6 +152,13 @@ class Encoder:
         if isinstance(value, Foreign) and value in (UNKNOWN_BOOL, UNKNOWN_STR):
             return self.instance(f"builtins.{value.kind}")
         return self.instance("builtins.object")
+
+    def as_open_as(self, result: Type, operands: Iterable[Type]) -> Type:
+        """Where an operand's own type has `Any` for an axis, so has the result, and not `int`."""
+        dims = (dim for typ in operands for t in members(typ) if has_spec(t) for dim in t.args[1:])
+        if not any(isinstance(part, AnyType) for dim in dims for part in nested_types(dim)):
+            return result
+        return replace_instances(result, lambda typ: any_type() if is_loose(typ) else None)
 
     def canonical(self, typ: Type) -> Type:
         """`typ` with its arithmetic worked out, which mypy's substitutions leave undone."""

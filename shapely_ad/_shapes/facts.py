@@ -42,6 +42,13 @@ class Facts:
     def equate(self, a: Dim, b: Dim) -> None:
         if isinstance(a, Pack) and isinstance(b, Pack) and a.symbol and b.symbol:
             self._packs.append({a, b}.union(*(known for known in self._packs if known & {a, b})))
+        for atom in atoms(a - b):  # As in n // 2 * 2 == n.
+            if isinstance(atom, Quotient) and {a, b} == {
+                atom.numerator,
+                atom.denominator * symbol(atom),
+            }:
+                self.leave_remainder(atom.numerator, atom.denominator, 0)
+                return
         self._equalities.append((a, b))
         difference = self.apply(a) - self.apply(b)
         if isinstance(difference, Poly) and not self._eliminate(difference):

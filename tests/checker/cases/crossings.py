@@ -3,7 +3,7 @@
 """Where a shape passes from one type to another, it is proved, reported or listed."""
 
 from collections.abc import Callable, Iterator
-from typing import Any, Generic, Literal, Protocol, cast
+from typing import Any, Generic, Literal, Protocol, assert_type, cast
 
 import numpy as np
 from prelude import KEY, B, D, M, N, S
@@ -182,3 +182,21 @@ def filled_on_trust(x: Unknown) -> list[Tensor[F32, 3]]:
     rows = [sa.ones((3,))]
     rows.append(x)  # E: shape-unchecked not known
     return rows  # E: shape-unchecked not known
+
+
+def loose_in_displays(size: Any) -> None:
+    x = sa.ones((size,))  # E: shape-unchecked "size" is Any
+    table: dict[str, Tensor[F32, 3]] = {"a": x}  # E: shape-unchecked not known
+    later: Callable[[], Tensor[F32, 3]] = lambda: x  # noqa: E731  # E: shape-unchecked not known
+    print(table, later)
+
+
+def declared_any(x: Tensor[F32, Any, 3]) -> None:
+    assert_type(x.T, Tensor[F32, 3, Any])  # E: shape-unchecked "x" is a value of unknown shape
+
+
+def one_by_one(xs: list[Unknown]) -> Iterator[Tensor[F32, 3]]:
+    x: Tensor[F32, 3]
+    for x in xs:  # E: shape-unchecked not known
+        print(x)
+    yield from xs  # E: shape-unchecked not known
