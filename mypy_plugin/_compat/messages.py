@@ -1,18 +1,17 @@
-"""Taking back mypy's errors, and checking something with none reported."""
+"""Taking back errors that mypy has reported."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Collection
-from typing import TypeVar
 
-from mypy.errorcodes import ErrorCode
+from mypy.errorcodes import ARG_TYPE, LIST_ITEM, MISC, ErrorCode
 from mypy.errors import ErrorInfo
+from mypy.messages import callable_name
 from mypy.nodes import FuncDef
+from mypy.types import CallableType
 
 from mypy_plugin._compat.site import Site
 from mypy_plugin._compat.syntax import place_of
-
-_T = TypeVar("_T")
 
 
 def lines_with_errors(site: Site) -> set[int]:
@@ -44,11 +43,26 @@ def _drop(site: Site, is_wrong: Callable[[ErrorInfo], bool]) -> None:
         errors.error_info_map.pop(errors.file, None)
 
 
-def captured(site: Site, check: Callable[[], _T]) -> tuple[_T, list[str]]:
-    """What `check` gives, and the errors that it would have reported."""
-    with site._checker.msg.filter_errors(save_filtered_errors=True) as watcher:
-        result = check()
-    return result, [info.message for info in watcher.filtered_errors() if info.severity == "error"]
+def retract_latest(site: Site, is_wrong: Callable[[ErrorCode | None, str], bool]) -> None:
+    """From a hook: take back what mypy has just said of this call, by each code and text."""
+    watchers = reversed(site._checker.msg.errors._watchers)
+    reported = next((w._filtered for w in watchers if w._filtered is not None), _reported(site))
+    while reported and (last := reported[-1]).line >= site.context.line:
+        if not is_wrong(last.code, last.message):
+            break
+        reported.pop()
+
+
+def retract_argument_errors(site: Site, callee: CallableType) -> None:
+    name = callable_name(callee) or ""
+    retract_latest(site, lambda code, text: code in (ARG_TYPE, MISC) and name in text)
+
+
+def retract_item_errors(site: Site, function: str) -> None:
+    """Those about the items given to a function that no overload fits."""
+    retract_latest(
+        site, lambda code, text: code == LIST_ITEM or (code == ARG_TYPE and f'"{function}"' in text)
+    )
 
 
 def _reported(site: Site) -> list[ErrorInfo]:

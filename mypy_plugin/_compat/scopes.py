@@ -79,7 +79,3 @@ def outermost_scope(site: Site) -> nodes.Block | MypyFile:
     if not isinstance(function, nodes.FuncDef):
         return site.module
     return function.info.defn.defs if function.info else function.body
-
-
-def allows_redefinition(site: Site) -> bool:
-    return site._checker.options.allow_redefinition

@@ -10,8 +10,8 @@ from typing import cast
 
 from mypy.argmap import ArgTypeExpander
 from mypy.checker import TypeChecker
-from mypy.errorcodes import ARG_TYPE, MISC, RETURN_VALUE, ErrorCode
-from mypy.messages import callable_name, format_type
+from mypy.errorcodes import RETURN_VALUE, ErrorCode
+from mypy.messages import format_type
 from mypy.nodes import (
     ARG_POS,
     ARG_STAR,
@@ -33,7 +33,6 @@ from mypy.plugin import (
 from mypy.subtypes import find_member
 from mypy.types import (
     AnyType,
-    CallableType,
     Instance,
     ProperType,
     TupleType,
@@ -207,17 +206,6 @@ class Site:
         after = Context(self.context.line, self.context.column + 1)  # Messages sort by column.
         with self._outside_operator_trial(True):
             self._checker.note(hint, after, code=RETURN_VALUE)
-
-    def retract_argument_errors(self, callee: CallableType) -> None:
-        """Take back what mypy has just said of the argument types in this call."""
-        errors = self._checker.msg.errors
-        saving = (w._filtered for w in reversed(errors._watchers) if w._filtered is not None)
-        reported = next(saving, errors.error_info_map.get(errors.file, []))
-        name = callable_name(callee) or ""
-        while reported and reported[-1].line >= self.context.line:
-            if name not in reported[-1].message or reported[-1].code not in (ARG_TYPE, MISC):
-                break
-            reported.pop()
 
     @contextmanager
     def _outside_operator_trial(self, final: bool) -> Iterator[None]:

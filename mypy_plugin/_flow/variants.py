@@ -14,7 +14,7 @@ from mypy.nodes import (
     NameExpr,
     Var,
 )
-from mypy.types import ProperType, Type
+from mypy.types import NoneType, ProperType, Type
 
 from mypy_plugin._compat.site import Site
 from mypy_plugin._compat.syntax import Place, contains, expressions_in, place_of
@@ -24,7 +24,7 @@ from mypy_plugin._flow.conditions import Condition, Path, are_compatible, identi
 from mypy_plugin._flow.facts import rules_out_rank
 from mypy_plugin._flow.outline import Outline, outline_of
 from mypy_plugin._types.decode import as_spec
-from mypy_plugin._types.kinds import has_spec, members
+from mypy_plugin._types.kinds import fixed_items, has_spec, members
 from shapely_ad._shapes.values import pack_position
 
 MAX_VARIANTS = 16
@@ -226,7 +226,23 @@ def _bound(
         ]
     if binding and binding.whole and reach.certain and (sources := _options(site, binding.source)):
         return _traced(site, outline, binding.source, sources, depth + 1)
+    if binding and binding.item is not None and reach.certain:
+        tuples = _traced(site, outline, binding.source, _options(site, binding.source), depth + 1)
+        if items := _items_of(tuples, binding.item):
+            return items
     return _untraced(outline, name, options, certain=len(options) == 1)
+
+
+def _items_of(tuples: _Traced, place: int) -> _Traced:
+    """One item of each variant, or nothing unless they are all tuples that have it."""
+    found = []
+    for _, variant in tuples:
+        items = fixed_items(variant.type) or []
+        if -len(items) <= place < len(items):
+            found += [(typ, replace(variant, type=typ)) for typ in members(items[place])]
+        elif not isinstance(variant.type, NoneType):
+            return []
+    return found
 
 
 def _untraced(outline: Outline, node: Context, options: list[ProperType], certain: bool) -> _Traced:

@@ -11,7 +11,6 @@ from mypy.types import CallableType, Type
 
 from mypy_plugin._compat.site import CallContext, Site
 from mypy_plugin._compat.trials import on_trial
-from mypy_plugin._reporting.codes import UNCHECKED
 from mypy_plugin._reporting.guard import Hook, HookPair
 from mypy_plugin._reporting.verdicts import leave_unchecked
 from mypy_plugin._types.identity import LibraryFunctions
@@ -62,7 +61,7 @@ def _run(hook: Hook | None, ctx: CallContext) -> Type:
 def _one_of(ctx: CallContext, names: Sequence[str], checks: list[partial[Type]]) -> Type:
     """The call of a variable that may hold any of several ops, which mostly agree."""
     site = Site(ctx.api, ctx.context)
-    results = [on_trial(site, check, UNCHECKED) for check in checks]
+    results = [on_trial(site, check) for check in checks]
     if len(set(results)) == 1:
         return checks[0]()
     options = ", ".join(name.rpartition(".")[2] for name in names)

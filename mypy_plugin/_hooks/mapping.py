@@ -5,8 +5,8 @@ from __future__ import annotations
 from mypy.plugin import FunctionContext
 from mypy.types import Instance, Type, get_proper_type
 
-from mypy_plugin._compat.overloads import outside_overload_trial
 from mypy_plugin._compat.site import Argument, Site
+from mypy_plugin._compat.trials import outside_overload_trial
 from mypy_plugin._compat.types import make_simplified_union
 from mypy_plugin._solver.functions import apply
 from mypy_plugin._types.encode import Encoder

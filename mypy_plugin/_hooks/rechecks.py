@@ -8,6 +8,7 @@ from mypy.nodes import CallExpr, SuperExpr
 from mypy.types import CallableType, Instance, Type, TypeType, TypeVarType, get_proper_type
 
 from mypy_plugin._compat.calling import constructor_of
+from mypy_plugin._compat.messages import retract_argument_errors
 from mypy_plugin._compat.site import Argument, CallContext, Site
 from mypy_plugin._compat.types import fill_typevars, is_subtype, map_instance_to_supertype
 from mypy_plugin._solver.expected import as_expected
@@ -29,7 +30,7 @@ def recheck(
     if isinstance(call.callee, SuperExpr):
         declared = site.infer(call.callee, None)
         if isinstance(declared, CallableType) and is_ours(declared):
-            site.retract_argument_errors(declared)
+            retract_argument_errors(site, declared)
             return _call(site, encode, _inherited(call.callee) or declared, call)
     elif signature.from_type_type and not _fits(site, ctx, signature):
         built = _class_called(site, call)
@@ -37,7 +38,7 @@ def recheck(
         is_own = built is not None and built == fill_typevars(built.type)
         constructor = constructor_of(site, built.type) if built and is_own else signature
         if constructor is not None and is_ours(constructor):
-            site.retract_argument_errors(signature)
+            retract_argument_errors(site, signature)
             result = _call(site, encode, constructor, call)
             return ctx.default_return_type if result == built else result
     return None

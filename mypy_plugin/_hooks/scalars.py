@@ -7,8 +7,8 @@ from mypy.plugin import MethodContext
 from mypy.types import AnyType, Instance, LiteralType, Type, get_proper_type
 
 from mypy_plugin._compat.builtin_hooks import int_pow_callback
-from mypy_plugin._compat.overloads import outside_overload_trial
 from mypy_plugin._compat.site import CallContext, Site
+from mypy_plugin._compat.trials import outside_overload_trial
 from mypy_plugin._compat.types import any_type, nested_types
 from mypy_plugin._hooks import sizes
 from mypy_plugin._reporting.verdicts import judge

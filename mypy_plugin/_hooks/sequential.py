@@ -11,7 +11,6 @@ from mypy.types import AnyType, Instance, Type, UnpackType, get_proper_type
 from mypy_plugin._compat.site import Argument, Site
 from mypy_plugin._compat.trials import on_trial
 from mypy_plugin._compat.types import any_type, map_instance_to_supertype
-from mypy_plugin._reporting.codes import UNCHECKED
 from mypy_plugin._reporting.verdicts import leave_unchecked
 from mypy_plugin._solver.expected import as_expected
 from mypy_plugin._solver.functions import apply, remembering_lambda, signature_of
@@ -64,6 +63,6 @@ def _repeat(site: Site, encode: Encoder, layers: Type, x: Type) -> Type:
             return x
         x = encode.tensor(joined)
         # There may be only one such layer, so a second that does not fit is no error.
-        after = on_trial(site, partial(layer, [Argument(x)]), UNCHECKED)
+        after = on_trial(site, partial(layer, [Argument(x)]))
         leave_unchecked(site, "Sequential", "each layer must take what the one before it gives")
     return x if after is None else any_type()

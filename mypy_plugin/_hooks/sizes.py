@@ -20,8 +20,9 @@ from mypy.plugin import AttributeContext, FunctionContext, MethodContext
 from mypy.types import AnyType, Instance, LiteralType, TupleType, Type, get_proper_type
 
 from mypy_plugin._compat.builtin_hooks import int_neg_callback, len_callback
-from mypy_plugin._compat.overloads import retract_item_errors
+from mypy_plugin._compat.messages import retract_item_errors
 from mypy_plugin._compat.site import Site
+from mypy_plugin._flow.facts import facts_at
 from mypy_plugin._reporting.verdicts import leave_unchecked
 from mypy_plugin._types.decode import as_dim
 from mypy_plugin._types.encode import Encoder
@@ -32,9 +33,11 @@ from mypy_plugin._types.names import INT, in_library
 from mypy_plugin._types.scope import mentions_shapes, uses_library
 from mypy_plugin._types.usage import usage_at
 from shapely_ad._shapes.arguments import is_dim
-from shapely_ad._shapes.dims import ANY, UNKNOWN, Dim
+from shapely_ad._shapes.dims import ANY, UNKNOWN, Dim, Quotient
+from shapely_ad._shapes.facts import assuming
 from shapely_ad._shapes.inferred import has_names
 from shapely_ad._shapes.newtypes import has_newtype
+from shapely_ad._shapes.proofs import assume_exact, divides, quotients
 
 # A running size that comes from named axes remembers them through these, and no others.
 _TRACKED = frozenset(("+", "-", "*", "//"))
@@ -165,11 +168,23 @@ def _operand_size(site: Site, operand: Expression) -> Dim | None:
 
 
 def _size_type(site: Site, encode: Encoder, size: Dim, operands: list[Expression]) -> Type:
-    result = encode.dim(size)
+    result = encode.dim(_exact_if_tested(site, size))
     if isinstance(result, LiteralType) and all(_is_constant(site, node) for node in operands):
         # Like `12` itself, `3 * 4` is a literal only until it is put in a variable.
         return encode.instance(INT).copy_modified(last_known_value=result)
     return result
+
+
+def _exact_if_tested(site: Site, size: Dim) -> Dim:
+    """After `assert d % h == 0`, the type of `d // h` takes that fact wherever the size goes."""
+    if all(quotient.exact for quotient in quotients(size)) or not (facts := facts_at(site)):
+        return size
+
+    def is_exact(quotient: Quotient) -> bool:
+        with assuming(facts):
+            return bool(divides(quotient.denominator, quotient.numerator))
+
+    return assume_exact(size, is_exact)
 
 
 def _is_constant(site: Site, operand: Expression) -> bool:

@@ -6,8 +6,8 @@ from mypy.nodes import Expression, GeneratorExpr, ListExpr, StarExpr
 from mypy.plugin import FunctionContext
 from mypy.types import Instance, Type
 
-from mypy_plugin._compat.overloads import outside_overload_trial
 from mypy_plugin._compat.site import Site
+from mypy_plugin._compat.trials import outside_overload_trial
 from mypy_plugin._compat.types import map_instance_to_supertype
 from mypy_plugin._hooks import sizes
 from mypy_plugin._reporting.verdicts import judge

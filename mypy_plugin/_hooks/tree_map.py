@@ -21,7 +21,6 @@ from mypy.types import (
 from mypy_plugin._compat.site import Argument, Site
 from mypy_plugin._compat.trials import on_trial
 from mypy_plugin._compat.types import any_type
-from mypy_plugin._reporting.codes import UNCHECKED
 from mypy_plugin._reporting.verdicts import judge, leave_unchecked
 from mypy_plugin._solver.expected import as_expected
 from mypy_plugin._solver.functions import apply
@@ -110,7 +109,7 @@ class _Applying(TreeMapping):
 
     def _tried(self, leaves: tuple[Type, ...]) -> Type | None:
         if leaves not in self._trials:
-            self._trials[leaves] = on_trial(self.site, partial(self._apply, leaves), UNCHECKED)
+            self._trials[leaves] = on_trial(self.site, partial(self._apply, leaves))
         return self._trials[leaves]
 
     def _result(self, leaves: tuple[Type, ...]) -> Type:

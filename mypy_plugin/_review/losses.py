@@ -59,6 +59,7 @@ class Losses:
         self._values: dict[Context, _Value] = {}
         self._named: set[Hashable] = set()
         self.listed_lines: set[int] = set()
+        """The lines that already say that a shape is taken on trust. An op's own claim does not."""
 
     def follow(self, lines: list[Line]) -> None:
         for line in lines:
@@ -79,8 +80,9 @@ class Losses:
         """Take a call that is listed anyway for the named origin of what it loses."""
         self._named.add(call)
 
-    def list_at(self, node: Context, message: str) -> None:
-        self.listed_lines.add(node.line)
+    def list_at(self, node: Context, message: str, is_trust: bool = True) -> None:
+        if is_trust:
+            self.listed_lines.add(node.line)
         self._site.at(node).report(message, UNCHECKED)
 
     def _is_typed(self, node: Context) -> bool:
@@ -170,9 +172,8 @@ class Losses:
         elif origins or not vague or (visit is not None and not visit.is_op):
             made = (o for o in origins if o.line != node.line and not isinstance(o, MemberExpr))
             origin = next((o for o in made if not isinstance(o, NameExpr)), None)
-            self.list_at(
-                node, claim + (f". The size was lost on line {origin.line}" if origin else "")
-            )
+            note = f". The size was lost on line {origin.line}" if origin else ""
+            self.list_at(node, claim + note, is_trust=visit is None or not visit.is_op)
         return True
 
     def _name_the_loss(self, origin: Context, op: Context, claim: str | None) -> None:

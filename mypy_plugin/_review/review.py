@@ -219,7 +219,8 @@ class Review:
             if not is_refused:
                 site.report(f"this cannot serve {role}: {result.failure}", SHAPE)
         elif result.open_claim is not None:
-            self._list(site.context, f"this must serve {role}: {result.open_claim}")
+            claim = result.open_claim.replace("left to run time: ", "")
+            self._list(site.context, f"this must serve {role}: {claim}")
 
     def _list(self, node: Context, claim: str) -> None:
         if self._losses is not None:

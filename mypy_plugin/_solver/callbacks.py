@@ -10,7 +10,6 @@ from mypy.types import CallableType, Type, TypeVarId, TypeVarTupleType, TypeVarT
 from mypy_plugin._compat.site import Argument, Site
 from mypy_plugin._compat.trials import on_trial
 from mypy_plugin._compat.types import any_type, erase_typevars, expand_type, nested_types
-from mypy_plugin._reporting.codes import UNCHECKED
 from mypy_plugin._solver.functions import apply, signature_of
 from mypy_plugin._solver.outlines import is_shapeless
 from mypy_plugin._solver.signatures import Template
@@ -83,7 +82,7 @@ def _needs_an_axis(
     """Whether a function that is declared for any shape makes no sense of a bare `*S`."""
     if not _packs(declared):
         return False
-    result = on_trial(site, lambda: call(declared), UNCHECKED)
+    result = on_trial(site, lambda: call(declared))
     return result is None or any(
         has_spec(part) and UNKNOWN_AXES in as_spec(part).shape for part in nested_types(result)
     )

@@ -12,9 +12,8 @@ from dataclasses import dataclass, replace
 from mypy.nodes import ARG_NAMED, TypeInfo
 from mypy.types import CallableType, Instance, ProperType, Type
 
-from mypy_plugin._compat.messages import captured
-from mypy_plugin._compat.passes import AGENDA
 from mypy_plugin._compat.site import Argument, Site
+from mypy_plugin._compat.trials import probe
 from mypy_plugin._compat.types import (
     fill_typevars,
     is_subtype,
@@ -135,15 +134,13 @@ class Conformer:
 
     def _call(self, function: Type, arguments: list[Argument], wanted: Type) -> Conformance:
         site, encode = self._site, self._encode
-        with AGENDA.aside(site) as visits:
-            result, errors = captured(
-                site, lambda: apply(site, encode, Argument(function), arguments)
-            )
+        result, errors, claims = probe(
+            site, lambda: apply(site, encode, Argument(function), arguments)
+        )
         if errors:
             return Conformance(errors[0])
-        claim = next((visit.open_claim for visit in visits.values() if visit.open_claim), None)
         found = self._as_value(result, wanted)
-        return replace(found, open_claim=claim or found.open_claim)
+        return replace(found, open_claim=next(iter(claims), found.open_claim))
 
     def _as_value(self, result: Type, declared: Type) -> Conformance:
         speller, wanted = Speller(self._encode), self._encode.canonical(declared)

@@ -5,13 +5,13 @@ from __future__ import annotations
 from mypy.types import Instance, Type, UnionType, get_proper_type
 
 from mypy_plugin._compat.site import Site
-from mypy_plugin._compat.types import is_subtype, is_subtype_covariantly
+from mypy_plugin._compat.types import any_type, is_subtype, is_subtype_covariantly
 from mypy_plugin._solver.stages import among_stages
 from mypy_plugin._types.decode import as_spec
 from mypy_plugin._types.kinds import is_form, is_tensor, members
 from mypy_plugin._types.names import MODULE
 from mypy_plugin._types.scope import mentions_shapes
-from shapely_ad._shapes.dims import UNKNOWN, UNKNOWN_AXES, Shape
+from shapely_ad._shapes.dims import ANY_AXES, UNKNOWN, UNKNOWN_AXES, Shape
 from shapely_ad._shapes.errors import ShapeError
 from shapely_ad._shapes.matching import same_shape
 from shapely_ad._shapes.proofs import equal
@@ -32,6 +32,10 @@ def as_expected(site: Site, result: Type) -> Type:
     for wanted in options:
         if is_tensor(found) and _equal_dims(found, wanted):
             return found.copy_modified(args=[found.args[0], *wanted.args[1:]])
+        # mypy 2.0 lets an unknown shape fit a known one only if the dtype is unknown too.
+        is_open = is_tensor(found) and as_spec(found).shape == (ANY_AXES,)
+        if is_open and is_subtype(found.args[0], wanted.args[0]):
+            return found.copy_modified(args=[any_type(), *found.args[1:]])
         # `c: Config[int, int] = Config(3, 4)` is right without the plugin, and must stay so.
         if not mentions_shapes(wanted) and is_subtype_covariantly(found, wanted):
             return wanted

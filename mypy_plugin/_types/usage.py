@@ -23,7 +23,7 @@ from mypy.nodes import (
 )
 from mypy.patterns import Pattern
 
-from mypy_plugin._compat.scopes import allows_redefinition, children, outermost_scope
+from mypy_plugin._compat.scopes import children, outermost_scope
 from mypy_plugin._compat.site import Site
 
 _TARGETS = frozenset(("lvalues", "lvalue", "indices", "target", "vars"))
@@ -111,7 +111,7 @@ def _usage(scope: Node, version: object) -> Usage:
 
 def keeps_its_first_type(site: Site) -> bool:
     """Whether a variable takes its type from this expression, and must then hold other values."""
-    return not allows_redefinition(site) and usage_at(site).starts_a_rebound_variable(site.context)
+    return not site.allows_redefinition and usage_at(site).starts_a_rebound_variable(site.context)
 
 
 def precedes(first: Node, second: Node) -> bool:

@@ -80,7 +80,7 @@ def _written_items(site: Site, node: Expression) -> tuple[object, ...]:
 
 
 def _source_of_a_shape(site: Site, expression: Expression) -> Expression | None:
-    """The tuple that a variable was bound to, if it has a -1 or pairs of widths.
+    """The tuple that a variable was bound to, if it has a -1, a 1 to stretch or pairs of widths.
 
     Those are for an op, whereas `(2, 3)` in a variable is not meant as part of a type.
     """
@@ -91,10 +91,10 @@ def _source_of_a_shape(site: Site, expression: Expression) -> Expression | None:
     tail = source.right if isinstance(source, OpExpr) and source.op == "+" else source
     if not isinstance(tail, TupleExpr) or site.known_type(tail) is None:
         return None
-    is_for_an_op = any(
-        value_of(site, item) == -1 or (isinstance(item, TupleExpr) and len(item.items) == 2)
-        for item in tail.items
-    )
+    values = [value_of(site, item) for item in tail.items]
+    stretches = 1 in values and (source is not tail or not all(isinstance(v, int) for v in values))
+    has_pairs = any(isinstance(item, TupleExpr) and len(item.items) == 2 for item in tail.items)
+    is_for_an_op = -1 in values or stretches or has_pairs
     return source if is_for_an_op else None
 
 

@@ -75,6 +75,15 @@ class Facts:
         """`dim` in the fewest symbols. These may be made up, and so must not be shown."""
         return substitute(dim, self._values)
 
+    def from_least(self, dim: Dim) -> Dim:
+        """`dim`, with `N` counted from 16 if `N >= 16`, so that its quotients can be bounded."""
+        starts: dict[Symbol, int] = {}
+        for slack in self.slacks:
+            match slack:
+                case Poly(terms=(((Symbol() as size,), 1), ((), offset))):
+                    starts[size] = max(starts.get(size, 0), -offset)
+        return substitute(self.apply(dim), {s: symbol(s) + start for s, start in starts.items()})
+
     def same_axes(self, a: Dim, b: Dim) -> bool:
         return any(a in known and b in known for known in self._packs)
 

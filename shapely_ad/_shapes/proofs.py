@@ -137,6 +137,8 @@ def never_negative(dim: Dim) -> bool:
         return True
     if (facts := assumed()) is None:
         return False
+    if _never_negative(facts.from_least(dim)):
+        return True
     slacks = [0, *facts.slacks[-_MAX_ORDER_FACTS:]]
     pairs = itertools.combinations_with_replacement(slacks, 2)
     return any(_never_negative(facts.apply(dim) - first - second) for first, second in pairs)

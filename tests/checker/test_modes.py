@@ -48,6 +48,35 @@ def test_the_daemon_before_and_after_an_edit(folder, cold, tmp_path):
         subprocess.run([sys.executable, "-m", "mypy.dmypy", "kill"], cwd=project, check=False)
 
 
+REVIEWED = """\
+# mypy: enable-error-code="shape-unchecked"
+from typing import Any
+from shapely_ad import F32, Tensor
+from sizes import Rows
+
+def same(x: Tensor[F32, *tuple[Any, ...]]) -> Rows:
+    return x
+
+def guarded(x: Rows, y: Tensor[F32, int]) -> Rows:
+    assert y.shape == x.shape
+    return y
+"""
+
+
+def test_the_daemon_reviews_a_function_that_it_checks_again(tmp_path):
+    (tmp_path / "model.py").write_text(REVIEWED)
+    try:
+        for size in (3, 40):
+            alias = f"Rows = sa.Tensor[sa.F32, Literal[{size}]]"
+            source = f"from typing import Literal\nimport shapely_ad as sa\n{alias}\n"
+            (tmp_path / "sizes.py").write_text(source)
+            [found] = run_mypy(tmp_path, "run", "--", ".", module="mypy.dmypy")
+            assert (found.line, found.code) == (7, "shape-unchecked")
+            assert f"Literal[{size}]" in found.text
+    finally:
+        subprocess.run([sys.executable, "-m", "mypy.dmypy", "kill"], cwd=tmp_path, check=False)
+
+
 def test_an_upgrade_is_seen_under_a_warm_cache(tmp_path, monkeypatch):
     site, project = tmp_path / "site", tmp_path / "project"
     for package in ("shapely_ad", "mypy_plugin"):

@@ -87,6 +87,28 @@ def test_each_op_counts_once_and_strict_shapes_fails_on_the_unchecked(project):
     assert places(report) == [("model.py", 7, "shape-unchecked")]
 
 
+LOST = """\
+from typing import Any
+import shapely_ad as sa
+
+def run(bare: sa.Tensor[Any, *tuple[Any, ...]], x: sa.Tensor[sa.F32, 2], scale: Any) -> None:
+    y = bare.relu()
+    (y @ x).sum()
+    z = x * scale
+    z.exp() + 1
+    x.exp()
+    y.realize(2, dtype=sa.F32).exp()
+"""
+
+
+def test_every_op_on_a_lost_shape_is_counted_and_the_loss_is_listed_once(project):
+    project.write("model.py", LOST)
+    assert counts(project.check()[1]) == (3, 6, 0)
+    status, report = project.check("--strict-shapes")
+    assert (status, counts(report)) == (1, (3, 6, 0))
+    assert places(report) == [("model.py", line, "shape-unchecked") for line in (5, 7)]
+
+
 def test_a_warm_cache_changes_nothing(project):
     project.write("weights.py", GOOD)
     project.write("train.py", "from weights import x\nx.sum(0)\nx.sum(2)\n")

@@ -210,3 +210,13 @@ def second_pass(x: Tensor[F32, B, D], layers: list[nn.Linear[D, K]], own: Stage[
         x = layer(x).relu()  # E: shape the input's last axis is K
     while y.sum() > 0:
         y = own(y)  # E: shape has K at axis 1
+
+
+def default_state(
+    x: Tensor[F32, B, T], state: tuple[Tensor[F32, B], Tensor[F32, B]] | None
+) -> None:
+    if state is None:
+        zeros = sa.zeros((x.shape[1],))
+        state = (zeros, zeros)
+    hidden, _ = state
+    hidden + x.sum(1)  # E: shape T and B meet

@@ -40,7 +40,7 @@ def protocols(unknown: nn.Linear[int, int]) -> list[Encoder]:
     encode(nn.Linear(4, 9, key=KEY))  # new mypy # E: shape gives F32 (B, 9) where F32 (B, 8)
     encode(nn.Linear(5, 8, key=KEY))  # new mypy # E: shape the layer's input size is 5
     encode(nn.Sequential(nn.Linear(4, 2, key=KEY), Tensor.relu, nn.Linear(2, 8, key=KEY)))
-    encode(unknown)  # E: shape-unchecked must serve as "Encoder"
+    encode(unknown)  # new mypy # E: shape-unchecked must serve as "Encoder"
     right: Doubler = Twice()
     wrong: Doubler = Longer()  # E: assignment Incompatible
     print(right, wrong)
@@ -167,7 +167,7 @@ class Holder:
 
 
 class Careless(Holder):
-    weight: Unknown  # E: shape-unchecked in place of "weight"
+    weight: Unknown  # new mypy # E: shape-unchecked in place of "weight"
 
     def scaled(self):  # E: shape-unchecked in place of "scaled"
         return self.weight
@@ -197,6 +197,6 @@ def declared_any(x: Tensor[F32, Any, 3]) -> None:
 
 def one_by_one(xs: list[Unknown]) -> Iterator[Tensor[F32, 3]]:
     x: Tensor[F32, 3]
-    for x in xs:  # E: shape-unchecked not known
+    for x in xs:  # new mypy # E: shape-unchecked not known
         print(x)
-    yield from xs  # E: shape-unchecked not known
+    yield from xs  # new mypy # E: shape-unchecked not known

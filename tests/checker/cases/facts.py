@@ -2,7 +2,7 @@
 """A test on sizes holds wherever it has been passed, and nowhere else."""
 
 import sys
-from typing import Any, TypeVarTuple, assert_type
+from typing import Any, Generic, TypeVarTuple, assert_type
 
 from prelude import KEY, B, Batch, D, H, K, M, N, S, T, Time
 
@@ -189,3 +189,21 @@ def last_of_some(x: Tensor[F32, B, int]) -> None:
     assert x.shape[1] >= 1
     sa.concat((x, x[:, -1:], x[:, 0, None]), 1)
     x[:, 1]  # E: shape-unchecked int must be at least 2
+
+
+class Heads(nn.Module, Generic[D, H]):
+    def __init__(self, width: D, heads: H) -> None:
+        if width % heads != 0:
+            raise ValueError
+        self.heads, self.head_width = heads, width // heads
+        self.query = nn.Linear(width, heads * self.head_width, key=KEY)
+
+    def __call__(self, x: Tensor[F32, B, D]) -> Tensor[F32, B, D]:
+        x.reshape(len(x), self.heads, self.head_width)
+        return self.query(x)
+
+
+def least(x: Tensor[F32, H]) -> None:
+    assert len(x) >= 16
+    x[::4][3]
+    x[::4][4]  # E: shape-unchecked must be at least 5

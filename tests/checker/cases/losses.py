@@ -87,3 +87,5 @@ def tuples_in_variables(x: Tensor[F32, B, N, Mul[K, D]], d: D) -> None:
     assert_type(x.reshape(*also), Tensor[F32, B, N, K, D])
     widths = ((0, 0), (0, 1))
     assert_type(x.sum(2).pad(widths), Tensor[F32, B, Add[N, 1]])
+    column = (x.shape[0], 1)
+    assert_type(x.sum((2,)) * sa.ones(column), Tensor[F32, B, N])
