@@ -30,7 +30,7 @@ from mypy.nodes import (
 )
 from mypy.plugin import AnalyzeTypeContext
 from mypy.semanal import is_trivial_body
-from mypy.types import CallableType, NoneType
+from mypy.types import CallableType, NoneType, Type
 
 from mypy_plugin._compat.site import Site, Standing
 from mypy_plugin._compat.syntax import Place, expressions_in
@@ -38,7 +38,7 @@ from mypy_plugin._compat.syntax import Place, expressions_in
 REVIEW = "<review>"
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Visit:
     """What a hook made of one expression."""
 
@@ -58,6 +58,8 @@ class Job:
     classes: list[TypeInfo]
     queue: list[DeferredNode]
     visits: dict[Place, Visit] = field(default_factory=dict)
+    proved: dict[Context, tuple[object, Type]] = field(default_factory=dict)
+    """The operands and the result of each op that was proved outright."""
     is_aside: bool = False
     is_outdated: bool = False
     """Set by a review that has changed the function, which mypy must then check again."""

@@ -57,7 +57,8 @@ class Standing(IntEnum):
     FINAL = 2
 
 
-@dataclass(frozen=True)
+# Never changed, but freezing would triple the cost of making one.
+@dataclass(unsafe_hash=True, slots=True)
 class Argument:
     """One actual argument. `expression` is None for one that is not written out by itself."""
 

@@ -14,7 +14,6 @@ from mypy_plugin._compat.trials import on_trial
 from mypy_plugin._reporting.guard import Hook, HookPair
 from mypy_plugin._reporting.verdicts import leave_unchecked
 from mypy_plugin._types.identity import LibraryFunctions
-from mypy_plugin._types.names import in_library
 
 
 class Aliases:
@@ -31,8 +30,6 @@ class Aliases:
 
     def signature(self, ctx: FunctionSigContext | MethodSigContext) -> CallableType:
         self._meant.pop(ctx.context, None)
-        if in_library(Site(ctx.api, ctx.context).module.fullname):
-            return ctx.default_signature
         if names := self._library.of_type(_as_stored(ctx)):
             self._meant[ctx.context] = names
         hook = (self._hooks_for(names[0]) if names else self._otherwise)[0]

@@ -54,7 +54,7 @@ from mypy_plugin._solver.widening import widened
 from mypy_plugin._types.decode import as_dim, as_spec, as_value
 from mypy_plugin._types.encode import Encoder
 from mypy_plugin._types.kinds import has_spec, is_bounded_by, is_tensor
-from mypy_plugin._types.names import INT, in_library
+from mypy_plugin._types.names import INT
 from mypy_plugin._types.scope import (
     carries_sizes,
     mentions_shapes,
@@ -155,7 +155,7 @@ class Calls:
         return shown
 
     def is_ours(self, site: Site, signature: CallableType) -> bool:
-        if in_library(site.module.fullname) or signature.param_spec():
+        if signature.param_spec():
             return False
         callee = (
             site.known_type(site.context.callee) if isinstance(site.context, CallExpr) else None

@@ -12,14 +12,14 @@ from mypy_plugin._reporting.verdicts import leave_unchecked
 from mypy_plugin._solver.functions import apply, function_type
 from mypy_plugin._types.encode import Encoder
 from mypy_plugin._types.kinds import fixed_items
-from mypy_plugin._types.names import TRANSFORMED, in_library
+from mypy_plugin._types.names import TRANSFORMED
 
 NAMES = frozenset(("jvp", "vjp", "linearize", "trace"))
 
 
 def call_at_once(encode: Encoder, name: str, ctx: FunctionContext) -> Type:
     site, declared = Site(ctx.api, ctx.context), ctx.default_return_type
-    if in_library(site.module.fullname) or not ctx.arg_types[0]:
+    if not ctx.arg_types[0]:
         return declared
     primals = _tuple_items(ctx.arg_types[1]) if name == "jvp" else _starred(ctx)
     if primals is None:

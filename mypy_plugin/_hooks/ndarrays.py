@@ -16,7 +16,6 @@ from mypy_plugin._types.encode import Encoder
 from mypy_plugin._types.fates import Fate, fate_of
 from mypy_plugin._types.formulas import value_of
 from mypy_plugin._types.kinds import fixed_items
-from mypy_plugin._types.names import in_library
 from shapely_ad._shapes.dims import UNKNOWN, Unknown
 from shapely_ad._shapes.dtypes import decay
 from shapely_ad._shapes.values import Spec, pack_position
@@ -37,7 +36,7 @@ RESHAPING_FUNCTIONS = (
 def exported(encode: Encoder, ctx: MethodContext) -> Type:
     """`x.numpy()`."""
     site, x, default = Site(ctx.api, ctx.context), as_value(ctx.type), ctx.default_return_type
-    if not isinstance(x, Spec) or in_library(site.module.fullname):
+    if not isinstance(x, Spec):
         return default
     if fate_of(site, UNKNOWN) is Fate.PINNED:  # Arrays of other shapes may be kept with it.
         return default

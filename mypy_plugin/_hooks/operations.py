@@ -23,6 +23,7 @@ from mypy.types import (
     get_proper_type,
 )
 
+from mypy_plugin._compat.passes import AGENDA
 from mypy_plugin._compat.site import Argument, CallContext, Site
 from mypy_plugin._compat.types import (
     erase_typevars,
@@ -33,18 +34,26 @@ from mypy_plugin._flow.facts import narrowed_type
 from mypy_plugin._flow.variants import forget
 from mypy_plugin._hooks import sizes
 from mypy_plugin._hooks.operands import Operands, parameter_names, receiver
-from mypy_plugin._reporting.verdicts import CALL_ARG, FAILED, OPEN, attempt, deliver
+from mypy_plugin._reporting.verdicts import (
+    CALL_ARG,
+    FAILED,
+    OPEN,
+    Verdict,
+    attempt,
+    conclude,
+    deliver,
+)
 from mypy_plugin._solver.branches import Branches, Trial, is_vague
 from mypy_plugin._solver.expected import as_expected
 from mypy_plugin._types.decode import as_spec, as_value
 from mypy_plugin._types.encode import Encoder
 from mypy_plugin._types.kinds import has_spec, is_tensor, members
-from mypy_plugin._types.names import in_library
 from shapely_ad._shapes.arguments import is_sequence
 from shapely_ad._shapes.dims import ANY, ANY_AXES, UNKNOWN_AXES
 from shapely_ad._shapes.dtypes import AnyDType, Float, decay
 from shapely_ad._shapes.habits import SELECT, keyword_advice
 from shapely_ad._shapes.promotion import is_a
+from shapely_ad._shapes.registry import Rule
 from shapely_ad._shapes.rules import RULES
 from shapely_ad._shapes.values import Foreign, Layer, Many, Sparse, Spec, join
 from shapely_ad._shapes.wording import in_context, tensors_among
@@ -59,8 +68,6 @@ BUILTINS = {
 def relax(encode: Encoder, op: str, ctx: FunctionSigContext | MethodSigContext) -> CallableType:
     """Leave the arguments that the rule takes to the rule, so that one mistake is one error."""
     site, signature, rule = Site(ctx.api, ctx.context), ctx.default_signature, RULES[op]
-    if in_library(site.module.fullname):
-        return signature
     keywords = ctx.context.arg_names if isinstance(ctx.context, CallExpr) else []
     advice = keyword_advice(rule.label, keywords, signature.arg_names)
     if op == "Tensor.select" and len(keywords) > len(signature.arg_names):
@@ -94,7 +101,7 @@ def accepting_anything(encode: Encoder, signature: CallableType) -> CallableType
 
 def call(encode: Encoder, op: str, ctx: CallContext) -> Type:
     site, declared = Site(ctx.api, ctx.context), ctx.default_return_type
-    if in_library(site.module.fullname) or ctx.callee_arg_names == [None, None]:
+    if ctx.callee_arg_names == [None, None]:
         return declared
     return _apply(site, encode, Operands.of_call(site, op, ctx), declared)
 
@@ -102,7 +109,7 @@ def call(encode: Encoder, op: str, ctx: CallContext) -> Type:
 def attribute(encode: Encoder, op: str, ctx: AttributeContext) -> Type:
     site = Site(ctx.api, ctx.context)
     owner = receiver(site, ctx.type)
-    if in_library(site.module.fullname) or not isinstance(as_value(owner.type), Spec):
+    if not isinstance(as_value(owner.type), Spec):
         return ctx.default_attr_type
     return _apply(site, encode, Operands(op, [[owner]]), ctx.default_attr_type)
 
@@ -119,7 +126,7 @@ def call_builtin(encode: Encoder, name: str, ctx: FunctionContext) -> Type:
     """`abs(x)` or `float(x)`, which reach the tensor's method through a protocol, unseen."""
     site, declared = Site(ctx.api, ctx.context), ctx.default_return_type
     given = [member for types in ctx.arg_types[:1] for typ in types for member in members(typ)]
-    if not given or not all(map(is_tensor, given)) or in_library(site.module.fullname):
+    if not given or not all(map(is_tensor, given)):
         return declared
     operands = Operands(BUILTINS[name], [[Argument(ctx.arg_types[0][0], ctx.args[0][0])]])
     result = _apply(site, encode, operands, declared)
@@ -131,44 +138,68 @@ def _apply(site: Site, encode: Encoder, operands: Operands, declared: Type) -> T
     if not calls:  # mypy reports the missing argument.
         return _unknown(encode, declared, (), trusted=True)
     forget(site)
+    if any(map(is_vague, calls)):
+        return _on_each_path(site, encode, operands, declared)
+    # mypy infers most expressions two or three times.
+    proved = AGENDA.job_at(site).proved
+    given = rule, calls, list(map(type, calls[0]))  # As 0 == 0.0.
+    if (known := proved.get(site.context)) is not None and known[0] == given:
+        conclude(site, Verdict.PROVED, is_op=True)
+        return as_expected(site, known[1])
+    trials = [Trial(values, attempt(site, partial(rule, *values))) for values in calls]
+    if (unknown := _report(site, encode, rule, trials, declared)) is not None:
+        return unknown
+    result = _typed(encode, join([trial.outcome.result for trial in trials]), declared)
+    if not any(trial.outcome.findings or trial.outcome.needs_facts for trial in trials):
+        proved[site.context] = given, result
+    return as_expected(site, result)
+
+
+def _on_each_path(site: Site, encode: Encoder, operands: Operands, declared: Type) -> Type:
+    rule = RULES[operands.op]
 
     def run(supposing: Site, path: Path) -> list[Trial]:
-        given = calls if supposing is site else operands.values(supposing)
-        return [Trial(values, attempt(site, partial(rule, *values), path)) for values in given]
+        calls = operands.values(supposing)
+        return [Trial(values, attempt(site, partial(rule, *values), path)) for values in calls]
 
-    branches = (
-        Branches(site, encode, operands.written(site), run) if any(map(is_vague, calls)) else None
-    )
-    trials = branches.trials() if branches else run(site, ())
+    written = list(operands.written(site))
+    branches = Branches(site, encode, written, run)
+    trials = branches.trials()
+    unknown = _report(site, encode, rule, trials, declared, is_op=not branches.takes_on_trust)
+    if unknown is not None:
+        return unknown
+    results = [trial.outcome.result for trial in trials]
+    result = as_expected(site, _typed(encode, branches.joined(trials, results), declared))
+    shown = encode.as_open_as(result, (typ for _, typ in written))
+    branches.remember(shown, trials, results)
+    return shown
+
+
+def _report(
+    site: Site, encode: Encoder, rule: Rule, trials: list[Trial], declared: Type, is_op: bool = True
+) -> Type | None:
+    """Report what the rule found. If it gave no result, this gives the op's type."""
     for trial in trials:
         values = trial.values
         # An operand of some other class may know how to combine with a tensor. An array must not.
         yields = any(isinstance(v, Foreign) and v.kind not in ("ndarray", "bool") for v in values)
         phrase = partial(in_context, rule.label, values)
         final = not yields or isinstance(values[0], Sparse)
-        result = deliver(
-            site,
-            trial.outcome,
-            phrase,
-            final=final,
-            is_op=not (branches and branches.takes_on_trust),
-        )
+        result = deliver(site, trial.outcome, phrase, final=final, is_op=is_op)
         if result is FAILED or result is OPEN:
             trusted = result is FAILED or _has_any(values)
             unknown = _unknown(encode, declared, () if result is FAILED else values, trusted)
             return as_expected(site, unknown) if trusted else unknown
-    results = [trial.outcome.result for trial in trials]
-    result = branches.joined(trials, results) if branches else join(results)
+    return None
+
+
+def _typed(encode: Encoder, result: object, declared: Type) -> Type:
     template = get_proper_type(declared)
     if result is None:
         return declared
     if isinstance(template, Instance) and template.type.fullname == "typing.Iterator":
         return template.copy_modified(args=[encode.value(result)])
-    shown = as_expected(site, encode.value(result, declared))
-    if branches:
-        shown = encode.as_open_as(shown, (typ for _, typ in operands.written(site)))
-        branches.remember(shown, trials, results)
-    return shown
+    return encode.value(result, declared)
 
 
 def _has_any(values: tuple[object, ...]) -> bool:

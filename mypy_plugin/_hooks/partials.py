@@ -16,7 +16,6 @@ from mypy_plugin._solver.outlines import loosened
 from mypy_plugin._solver.signatures import template_of, without_shapes
 from mypy_plugin._types.encode import Encoder
 from mypy_plugin._types.identity import LibraryFunctions
-from mypy_plugin._types.names import in_library
 from mypy_plugin._types.scope import variables_in
 from mypy_plugin._types.usage import usage_at
 
@@ -39,7 +38,7 @@ class Partials:
 
     def build(self, ctx: FunctionContext) -> Type:
         site = Site(ctx.api, ctx.context)
-        if in_library(site.module.fullname) or [len(ctx.args), len(ctx.args[0])] != [3, 1]:
+        if [len(ctx.args), len(ctx.args[0])] != [3, 1]:
             return calling.mypys_partial(ctx)
         function, arguments = ctx.arg_types[0][0], calling.written_arguments(ctx)[1:]
         signature, is_op = signature_of(function), bool(self._library.of_type(function))

@@ -27,7 +27,7 @@ from mypy_plugin._solver.records import Record
 from mypy_plugin._types.decode import as_spec
 from mypy_plugin._types.encode import Encoder
 from mypy_plugin._types.kinds import is_tensor, layer_base, members
-from mypy_plugin._types.names import MODULE, in_library
+from mypy_plugin._types.names import MODULE
 from shapely_ad._shapes.errors import ShapeError
 from shapely_ad._shapes.findings import unchecked
 from shapely_ad._shapes.matching import same_shape
@@ -37,15 +37,13 @@ from shapely_ad._shapes.promotion import same_dtype
 def free_the_original(encode: Encoder, ctx: FunctionSigContext) -> CallableType:
     """The type that is expected of the copy may have other sizes than the original's."""
     signature = ctx.default_signature
-    if in_library(Site(ctx.api, ctx.context).module.fullname):
-        return signature
     anything = [encode.instance("builtins.object")] * len(signature.arg_types)
     return signature.copy_modified(arg_types=anything, ret_type=any_type(), variables=[])
 
 
 def replace_fields(encode: Encoder, ctx: FunctionContext) -> Type:
     site = Site(ctx.api, ctx.context)
-    if in_library(site.module.fullname) or ctx.arg_kinds[0] != [ARG_POS]:
+    if ctx.arg_kinds[0] != [ARG_POS]:
         return ctx.default_return_type
     original = ctx.arg_types[0][0]
 

@@ -16,7 +16,6 @@ from mypy_plugin._types.decode import as_value
 from mypy_plugin._types.encode import Encoder
 from mypy_plugin._types.fates import Fate, fate_of, has_attributes_read
 from mypy_plugin._types.formulas import value_of
-from mypy_plugin._types.names import in_library
 from mypy_plugin._types.usage import keeps_its_first_type, usage_at
 from shapely_ad._shapes.arguments import is_dim, is_sequence
 from shapely_ad._shapes.dims import ANY, UNKNOWN
@@ -71,8 +70,6 @@ def power(encode: Encoder, ctx: CallContext) -> Type:
 
 def _tensor_power(site: Site, encode: Encoder, base: object, exponent: object) -> Type | None:
     """`pow(x, 2)`, which reaches the tensor's method through a protocol, unseen."""
-    if in_library(site.module.fullname):
-        return None
     operands = (base, exponent) if isinstance(base, Spec) else (exponent, base)
     with outside_overload_trial(site):
         result = judge(site, lambda: RULES["Tensor.__pow__"](*operands))

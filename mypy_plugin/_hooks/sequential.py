@@ -16,7 +16,7 @@ from mypy_plugin._solver.expected import as_expected
 from mypy_plugin._solver.functions import apply, remembering_lambda, signature_of
 from mypy_plugin._types.decode import as_value
 from mypy_plugin._types.encode import Encoder
-from mypy_plugin._types.names import SEQUENTIAL, in_library
+from mypy_plugin._types.names import SEQUENTIAL
 from shapely_ad._shapes.values import Spec, join
 
 
@@ -33,11 +33,7 @@ def keep_lambdas(ctx: FunctionContext) -> Type:
 
 def call_layers(encode: Encoder, ctx: MethodContext) -> Type:
     site = Site(ctx.api, ctx.context)
-    if (
-        in_library(site.module.fullname)
-        or not ctx.arg_types[0]
-        or not isinstance(ctx.type, Instance)
-    ):
+    if not ctx.arg_types[0] or not isinstance(ctx.type, Instance):
         return ctx.default_return_type
     x = ctx.arg_types[0][0]
     layers = map_instance_to_supertype(ctx.type, encode.instance(SEQUENTIAL).type).args

@@ -29,7 +29,7 @@ from mypy_plugin._types.encode import Encoder
 from mypy_plugin._types.fates import Fate, fate_of
 from mypy_plugin._types.formulas import PRODUCTS, formula, sequence_items, traced_size, typed_size
 from mypy_plugin._types.kinds import is_tensor, members
-from mypy_plugin._types.names import INT, in_library
+from mypy_plugin._types.names import INT
 from mypy_plugin._types.scope import mentions_shapes, uses_library
 from mypy_plugin._types.usage import usage_at
 from shapely_ad._shapes.arguments import is_dim
@@ -93,7 +93,7 @@ def shape(encode: Encoder, ctx: AttributeContext) -> Type:
     if not any(isinstance(item, AnyType) for item in items):
         return default
     site = Site(ctx.api, ctx.context)
-    match None if in_library(site.module.fullname) else usage_at(site).parent(ctx.context):
+    match usage_at(site).parent(ctx.context):
         case IndexExpr(index=IntExpr() | UnaryExpr()) | AssignmentStmt(lvalues=[TupleExpr()]):
             sizes = [encode.dim(ANY) if isinstance(item, AnyType) else item for item in items]
             if isinstance(default, TupleType):
@@ -124,8 +124,6 @@ def fold(encode: Encoder, ctx: FunctionContext) -> Type:
 
 def concerns_us(site: Site, *operands: Expression) -> bool:
     """Whether this is code with tensors. The plugin changes nothing in any other."""
-    if in_library(site.module.fullname):
-        return False
     types = filter(None, map(site.known_type, operands))
     return any(map(mentions_shapes, types)) or uses_library(site.module)
 

@@ -17,7 +17,6 @@ from mypy_plugin._types.decode import as_value
 from mypy_plugin._types.encode import Encoder
 from mypy_plugin._types.formulas import value_of
 from mypy_plugin._types.kinds import is_tensor
-from mypy_plugin._types.names import in_library
 from mypy_plugin._types.written import spread
 from shapely_ad._shapes.arguments import is_sequence
 from shapely_ad._shapes.dims import Pack
@@ -29,7 +28,7 @@ from shapely_ad._shapes.wording import in_context
 
 def builtin_sum(encode: Encoder, ctx: FunctionContext) -> Type:
     site = Site(ctx.api, ctx.context)
-    if not ctx.args or len(ctx.args[0]) != 1 or in_library(site.module.fullname):
+    if not ctx.args or len(ctx.args[0]) != 1:
         return ctx.default_return_type
     terms = _terms(site, ctx.args[0][0])
     if not terms:

@@ -33,7 +33,7 @@ from mypy_plugin._solver.outlines import loosened
 from mypy_plugin._solver.recipes import RECIPES
 from mypy_plugin._types.encode import Encoder
 from mypy_plugin._types.kinds import fixed_items
-from mypy_plugin._types.names import TRANSFORMED, in_library
+from mypy_plugin._types.names import TRANSFORMED
 from mypy_plugin._types.written import argument_value
 from shapely_ad._shapes.dims import Poly, Symbol
 from shapely_ad._shapes.values import UNKNOWN_STR, AxisName
@@ -57,7 +57,7 @@ def hooks_for(encode: Encoder, name: str) -> HookPair:
 def transform(encode: Encoder, name: str, ctx: FunctionContext) -> Type:
     """`sa.grad(f)`, or `@sa.grad`."""
     site = Site(ctx.api, ctx.context)
-    if in_library(site.module.fullname) or not ctx.arg_types or not ctx.arg_types[0]:
+    if not ctx.arg_types or not ctx.arg_types[0]:
         return ctx.default_return_type
     function = remembering_lambda(site, ctx.arg_types[0][0], ctx.args[0][0])
     signature = signature_of(function)

@@ -28,7 +28,7 @@ from mypy_plugin._solver.trees import TreeMapping
 from mypy_plugin._types.decode import as_spec
 from mypy_plugin._types.encode import Encoder
 from mypy_plugin._types.kinds import is_tensor, members
-from mypy_plugin._types.names import TENSOR, in_library
+from mypy_plugin._types.names import TENSOR
 from shapely_ad._shapes.dims import Unknown
 from shapely_ad._shapes.dtypes import F32, F64
 from shapely_ad._shapes.findings import unchecked
@@ -38,8 +38,6 @@ from shapely_ad._shapes.values import ANY_TENSOR
 def free_the_tree(encode: Encoder, ctx: FunctionSigContext) -> CallableType:
     """The type that is expected of the result says nothing of the tree that is given."""
     signature = ctx.default_signature
-    if in_library(Site(ctx.api, ctx.context).module.fullname):
-        return signature
     function, *trees = signature.arg_types
     return signature.copy_modified(
         arg_types=[function, *[encode.instance("builtins.object")] * len(trees)],
@@ -50,7 +48,7 @@ def free_the_tree(encode: Encoder, ctx: FunctionSigContext) -> CallableType:
 
 def map_tree(encode: Encoder, ctx: FunctionContext) -> Type:
     site = Site(ctx.api, ctx.context)
-    if in_library(site.module.fullname) or not all(ctx.arg_types[:2]):
+    if not all(ctx.arg_types[:2]):
         return ctx.default_return_type
     if any(kind != ARG_POS for kinds in ctx.arg_kinds for kind in kinds):
         leave_unchecked(site, "tree_map", "the number of trees is not known")

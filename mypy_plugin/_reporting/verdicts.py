@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import IntEnum
 from typing import Final
 
@@ -58,13 +58,14 @@ def observing(observer: Observer) -> Iterator[None]:
         _observers.remove(observer)
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Outcome:
     """What came of running a rule, before any of it is reported."""
 
     result: object
     findings: dict[Code, str]
     failure: Exception | None = None
+    needs_facts: bool = False
 
 
 def judge(
@@ -85,7 +86,7 @@ def attempt(site: Site, rule: Callable[[], object], path: Path = ()) -> Outcome:
     if not (plain.failure or plain.findings) or not (facts := facts_at(site, path)):
         return plain
     with assuming(facts):
-        informed = _run(rule)
+        informed = replace(_run(rule), needs_facts=True)
     helped = not informed.failure and informed.findings.keys() <= plain.findings.keys()
     return informed if helped or (plain.failure and not informed.failure) else plain
 
