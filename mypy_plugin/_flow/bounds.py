@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from mypy.nodes import (
     CallExpr,
+    ConditionalExpr,
     Expression,
     IndexExpr,
     ListExpr,
@@ -112,6 +113,9 @@ def _by_origin(site: Site, known: list[Relation], node: Expression, depth: int) 
             if a is None or b is None or min(a, b) < 0:
                 return None
             return a + b if op == "+" else a * b if op == "*" else 0
+        case ConditionalExpr() if depth:
+            a, b = (_least(site, known, arm, depth - 1) for arm in (node.if_expr, node.else_expr))
+            return None if a is None or b is None else min(a, b)
         case CallExpr(callee=NameExpr(fullname="builtins.len")):
             return 0
         case NameExpr() if depth and (binding := outline_of(site).only_binding(node)):

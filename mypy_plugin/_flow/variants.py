@@ -14,7 +14,7 @@ from mypy.nodes import (
     NameExpr,
     Var,
 )
-from mypy.types import NoneType, ProperType, Type
+from mypy.types import NoneType, ProperType, Type, UnpackType
 
 from mypy_plugin._compat.site import Site
 from mypy_plugin._compat.syntax import Place, contains, expressions_in, place_of
@@ -24,7 +24,7 @@ from mypy_plugin._flow.conditions import Condition, Path, are_compatible, identi
 from mypy_plugin._flow.facts import rules_out_rank
 from mypy_plugin._flow.outline import Outline, outline_of
 from mypy_plugin._types.decode import as_spec
-from mypy_plugin._types.kinds import fixed_items, has_spec, members
+from mypy_plugin._types.kinds import fixed_items, has_spec, is_tensor, members
 from shapely_ad._shapes.values import pack_position
 
 MAX_VARIANTS = 16
@@ -38,6 +38,8 @@ class Variant:
     path: Path = ()
     certain: bool = True
     """Whether some run takes `path`, as far as its tests alone can tell."""
+    made_under: Path = ()
+    """The tests around the code that computed it, which a value that is passed on has none of."""
 
 
 # What an op gave on each path, with the one type that is shown for it.
@@ -196,9 +198,10 @@ def _traced(
                 path = v.path + reach.path
                 if _has_another_rank(site, node, reach, v.type):
                     path += _CONTRADICTION
-                traced.append((typ, Variant(v.type, path, v.certain and reach.certain)))
+                traced.append((typ, replace(v, path=path, certain=v.certain and reach.certain)))
         return traced
-    return _untraced(outline, node, options, certain=len(options) == 1)
+    found = _untraced(outline, node, options, certain=len(options) == 1)
+    return [(typ, replace(v, made_under=outline.path_to(node))) for typ, v in found]
 
 
 def _has_another_rank(site: Site, name: NameExpr, reach: Reach, typ: ProperType) -> bool:
@@ -237,12 +240,18 @@ def _items_of(tuples: _Traced, place: int) -> _Traced:
     """One item of each variant, or nothing unless they are all tuples that have it."""
     found = []
     for _, variant in tuples:
-        items = fixed_items(variant.type) or []
+        items = fixed_items(variant.type) or _rows(variant.type, abs(place) + 1)
         if -len(items) <= place < len(items):
             found += [(typ, replace(variant, type=typ)) for typ in members(items[place])]
         elif not isinstance(variant.type, NoneType):
             return []
     return found
+
+
+def _rows(typ: ProperType, count: int) -> list[Type]:
+    if not is_tensor(typ) or len(typ.args) < 2 or isinstance(typ.args[1], UnpackType):
+        return []
+    return [typ.copy_modified(args=[typ.args[0], *typ.args[2:]])] * count
 
 
 def _untraced(outline: Outline, node: Context, options: list[ProperType], certain: bool) -> _Traced:

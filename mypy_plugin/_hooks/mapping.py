@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from mypy.nodes import AssignmentStmt, TupleExpr
 from mypy.plugin import FunctionContext
 from mypy.types import Instance, Type, get_proper_type
 
@@ -11,6 +12,7 @@ from mypy_plugin._compat.types import make_simplified_union
 from mypy_plugin._solver.functions import apply
 from mypy_plugin._types.encode import Encoder
 from mypy_plugin._types.kinds import fixed_items, is_tensor, members
+from mypy_plugin._types.usage import usage_at
 
 
 def builtin_map(encode: Encoder, ctx: FunctionContext) -> Type:
@@ -33,5 +35,11 @@ def builtin_map(encode: Encoder, ctx: FunctionContext) -> Type:
         return mapped
     site = Site(ctx.api, ctx.context)
     with outside_overload_trial(site):
-        results = [apply(site, encode, function, [Argument(item)]) for item in items]
-    return mapped.copy_modified(args=[make_simplified_union(results)])
+        results = {item: apply(site, encode, function, [Argument(item)]) for item in items}
+    statement, each = usage_at(site).parent(ctx.context), fixed_items(container) or ()
+    is_unpacked = isinstance(statement, AssignmentStmt) and all(
+        isinstance(t, TupleExpr) for t in statement.lvalues
+    )
+    if each and is_unpacked:  # Nothing else can see that it is no tuple.
+        return encode.tuple([make_simplified_union([results[m] for m in members(t)]) for t in each])
+    return mapped.copy_modified(args=[make_simplified_union(list(results.values()))])

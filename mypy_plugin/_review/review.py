@@ -6,7 +6,6 @@ from collections.abc import Iterator
 
 from mypy import errorcodes
 from mypy.nodes import (
-    AssertStmt,
     AssertTypeExpr,
     AssignmentStmt,
     CallExpr,
@@ -27,7 +26,7 @@ from mypy_plugin._compat.messages import has_error, lines_with_errors, retract, 
 from mypy_plugin._compat.passes import AGENDA, Job
 from mypy_plugin._compat.site import Site
 from mypy_plugin._compat.types import is_subtype
-from mypy_plugin._flow.facts import facts_at, narrowed_type, refutation
+from mypy_plugin._flow.facts import facts_at, narrowed_type
 from mypy_plugin._flow.outline import forget_outlines
 from mypy_plugin._flow.variants import forget_variants, variants_of
 from mypy_plugin._reporting.codes import DTYPE, INDEX, SHAPE
@@ -38,6 +37,7 @@ from mypy_plugin._review.closures import stale_names
 from mypy_plugin._review.crossings import Crossing, crossings, is_mutable_container
 from mypy_plugin._review.growth import widen_container
 from mypy_plugin._review.losses import Losses
+from mypy_plugin._review.statements import check_statement
 from mypy_plugin._solver.conformance import Conformance, Conformer
 from mypy_plugin._solver.functions import signature_of
 from mypy_plugin._solver.spelling import Speller, claims_a_shape
@@ -103,10 +103,8 @@ class Review:
         for line in lines:
             for crossing in crossings(site, line, self._job.visits, self._matters):
                 self._cross(crossing)
-            if isinstance(line.statement, AssertStmt) and (
-                why := refutation(site, line.statement.expr)
-            ):
-                site.at(line.statement).report(f"this assert always fails: {why}", SHAPE)
+            if (left := check_statement(site, self._encode, line.statement)) is not None:
+                self._list(line.statement, left)
             if self._faulty:
                 self._check_asserted_types(line)
             if self._losses is not None and isinstance(line.statement, ClassDef):

@@ -17,7 +17,7 @@ from mypy.types import Instance, Type, TypeVarType
 
 from mypy_plugin._compat.site import Site
 from mypy_plugin._compat.syntax import expressions_in
-from mypy_plugin._flow.conditions import Path, are_compatible
+from mypy_plugin._flow.conditions import Condition, Path, are_compatible
 from mypy_plugin._flow.facts import facts_at, narrowed_type
 from mypy_plugin._flow.outline import outline_of
 from mypy_plugin._flow.variants import (
@@ -133,7 +133,12 @@ class Branches:
     def remember(self, shown: Type, trials: list[Trial], results: list[object]) -> None:
         """Keep the result of each path, for the ops that follow."""
         variants = [
-            Variant(self._encode.tensor(result), _path(t.variants), _is_certain(t.variants))
+            Variant(
+                self._encode.tensor(result),
+                _path(t.variants),
+                _is_certain(t.variants),
+                tuple(c for variant in t.variants for c in variant.made_under),
+            )
             for t, result in zip(trials, results, strict=True)
             if isinstance(result, Spec) and t.variants
         ]
@@ -188,7 +193,7 @@ class Branches:
         variant = trial.variants[place]
         if not trial.outcome.failure or not is_tensor(variant.type):
             return bool(trial.outcome.failure) and self._fails(trial.variants)
-        spec, decides = as_spec(variant.type), self._decider(variant.path)
+        spec, decides = as_spec(variant.type), self._decider(variant)
         shape = list(spec.shape)
         for other in (
             as_spec(sibling.type).shape for sibling in siblings if is_tensor(sibling.type)
@@ -202,12 +207,26 @@ class Branches:
     def _fails(self, variants: tuple[Variant, ...]) -> bool:
         return any(trial.outcome.failure for trial in self._on_path(variants, lenient=True))
 
-    def _decider(self, path: Path) -> Callable[[Symbol], bool]:
-        """Tells the sizes on which the tests of a path may depend."""
-        sizes = (size_of(self._site, part) for c in path for part in expressions_in(c.test))
+    def _decider(self, variant: Variant) -> Callable[[Symbol], bool]:
+        """Tells the sizes on which the tests of a variant's path may depend.
+
+        An object may lack a layer, or skip a step, just when two of its sizes agree. What it
+        computes under a plain flag has no such excuse.
+        """
+        parts = (part for c in variant.path for part in expressions_in(c.test))
+        sizes = (size_of(self._site, part) for part in parts)
         tested = {symbol for size in sizes if size is not None for symbol in _symbols(size)}
-        has_state = not all(is_free(outline_of(self._site), condition) for condition in path)
+        computed = {condition.question for condition in variant.made_under}
+        has_state = any(
+            not is_free(outline_of(self._site), c)
+            and (c.question not in computed or _tests_none(c))
+            for c in variant.path
+        )
         return lambda size: size in tested or (has_state and _belongs_to_an_object(size))
+
+
+def _tests_none(condition: Condition) -> bool:
+    return any(getattr(part, "name", "") == "None" for part in expressions_in(condition.test))
 
 
 def _may_agree(own: Dim, other: Dim, decides: Callable[[Symbol], bool]) -> bool:

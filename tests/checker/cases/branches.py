@@ -220,3 +220,11 @@ def default_state(
         state = (zeros, zeros)
     hidden, _ = state
     hidden + x.sum(1)  # E: shape T and B meet
+
+
+class Pooler(nn.Module, Generic[N, M]):
+    def __init__(self, length: N, width: M, pool: str) -> None:
+        self.pool, self.norm = pool, nn.LayerNorm(width)
+
+    def __call__(self, x: Tensor[F32, B, N, M]) -> None:
+        self.norm(x.mean(-1) if self.pool == "mean" else x[:, 0])  # E: shape last axis is N

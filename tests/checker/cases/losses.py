@@ -89,3 +89,17 @@ def tuples_in_variables(x: Tensor[F32, B, N, Mul[K, D]], d: D) -> None:
     assert_type(x.sum(2).pad(widths), Tensor[F32, B, Add[N, 1]])
     column = (x.shape[0], 1)
     assert_type(x.sum((2,)) * sa.ones(column), Tensor[F32, B, N])
+
+
+def unpacked(
+    edges: Tensor[F32, 2, N], more: Tensor[F32, 2, K], x: Tensor[F32, B, D], flag: bool
+) -> None:
+    _, _ = edges.T[:, :1]  # E: shape-unchecked (N, 1) is unpacked into 2 names
+    _, _, _ = edges  # E: shape its axis 0 is 2
+    _, *_rest = edges
+    left, right = map(lambda t: t.T, (x, more))  # noqa: C417
+    assert_type((left, right), tuple[Tensor[F32, D, B], Tensor[F32, K, 2]])
+    if flag:
+        edges = sa.concat((edges, more), 1)
+    source, target = edges
+    source + target
