@@ -60,7 +60,8 @@ def _fits(value, node, settings):
             and _items_fit(value.shape, arguments[1:], settings)
         )
     if name == "ndarray":
-        return isinstance(value, np.ndarray) and _fits(value.shape, arguments[0], settings)
+        unnamed = settings | {"<array>": True}  # An array's sizes are plain ints.
+        return isinstance(value, np.ndarray) and _fits(value.shape, arguments[0], unnamed)
     if name in ("list", "dict"):
         items = value.values() if isinstance(value, dict) else value
         return type(value).__name__ == name and all(
@@ -70,7 +71,8 @@ def _fits(value, node, settings):
         if isinstance(arguments[-1:] and arguments[-1], ast.Constant):  # tuple[X, ...]
             return all(_fits(item, arguments[0], settings) for item in value)
         return _items_fit(value, arguments, settings)
-    if name in ("Batch", "Time") and type(value) is not getattr(prelude, name):
+    is_named = name in ("Batch", "Time") and "<array>" not in settings
+    if is_named and type(value) is not getattr(prelude, name):
         return False
     try:
         return name != "Never" and (name not in _SIZES or _size(node, settings) in (value, None))

@@ -244,6 +244,7 @@ def cut(f, dim):
     need(all(bound is None or bound.at_least(0) for bound in (first, last)))
     length = (high - low + (abs(step) - 1)) // abs(step)
     if any(bound.literal is None and "-" in bound.source for bound in given):
+        need(length != ONE)  # The checker may see that, and warn where it is stretched.
         length = length.hide()  # Below zero, such a bound counts from the end.
     text = f"{start or ''}:{stop or ''}" + f":{step}" * (step != 1)
     return text, length if given or abs(step) > 1 else dim
