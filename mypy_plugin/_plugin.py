@@ -1,8 +1,9 @@
-"""The plugin as mypy sees it. Its hooks, and NumPy with them, load only for code with tensors."""
+"""The plugin as mypy sees it. Its hooks load only for code with tensors."""
 
 from __future__ import annotations
 
 import hashlib
+import sys
 from collections.abc import Callable
 from functools import cached_property, partial
 from importlib.util import find_spec
@@ -15,6 +16,7 @@ from mypy.plugin import AnalyzeTypeContext, FunctionContext, Plugin, ReportConfi
 from mypy.types import Type
 
 from mypy_plugin._compat.passes import AGENDA, REVIEW, make_noticeable
+from mypy_plugin._library import defer_library
 from mypy_plugin._reporting.guard import Hook, HookPair, give_up, guarded
 from mypy_plugin._types.names import LIBRARY, SHAPELESS, in_library
 
@@ -24,12 +26,14 @@ if TYPE_CHECKING:
 
 # What these packages define is the same in every run of the daemon.
 _STEADY = tuple(f"{package}." for package in (LIBRARY, *SHAPELESS))
+_TYPING_STUBS = "_typeshed", "typing_extensions"
 _NO_HOOKS: HookPair = None, None
 
 
 class ShapePlugin(Plugin):
     def __init__(self, options: Options) -> None:
         super().__init__(options)
+        defer_library()
         self._loaded: dict[str, MypyFile] = {}
         self._last_module: tuple[MypyFile | None, bool] = None, False
         self._functions: dict[str, HookPair] = {REVIEW: (None, partial(guarded, self._review))}
@@ -49,13 +53,24 @@ class ShapePlugin(Plugin):
     def get_type_analyze_hook(self, fullname: str) -> Hook | None:
         if fullname in self._plain_types or LIBRARY not in self._loaded:
             return None
-        if fullname.partition(".")[0] in SHAPELESS and not fullname.endswith(".Callable"):
+        if self._is_always_plain(fullname):
             self._plain_types.add(fullname)
             return None
         hook = self._find(lambda: (None, self._hooks.for_annotation(fullname)))[1]
         return None if hook is None else partial(_annotation, hook)
 
+    def _is_always_plain(self, fullname: str) -> bool:
+        """Most annotations that mypy reads are in the stubs of NumPy and the standard library."""
+        package = fullname.partition(".")[0]
+        if package in SHAPELESS:
+            return not fullname.endswith(".Callable")
+        module = self._loaded.get(package)
+        is_standard = package in sys.stdlib_module_names or package in _TYPING_STUBS
+        return is_standard and module is not None and module.is_stub
+
     def get_base_class_hook(self, fullname: str) -> Hook | None:
+        if fullname in self._plain_types:
+            return None
         return self._find(lambda: (None, self._hooks.for_base_class(fullname)))[1]
 
     def get_dynamic_class_hook(self, fullname: str) -> Hook | None:

@@ -153,7 +153,8 @@ def _choices(
     if parameter.name == "data" and (array := array_value(typ)) is not None:
         return [array]
     groups: dict[object, list[ProperType]] = {}
-    for member in members(typ):
+    options = members(typ)
+    for member in options if options[1:] else ():
         kind = is_tensor(member), is_sparse(member), isinstance(member, NoneType)
         groups.setdefault(kind, []).append(member)
     if len(groups) > 1:

@@ -69,7 +69,7 @@ def relax(encode: Encoder, op: str, ctx: FunctionSigContext | MethodSigContext) 
     """Leave the arguments that the rule takes to the rule, so that one mistake is one error."""
     site, signature, rule = Site(ctx.api, ctx.context), ctx.default_signature, RULES[op]
     keywords = ctx.context.arg_names if isinstance(ctx.context, CallExpr) else []
-    advice = keyword_advice(rule.label, keywords, signature.arg_names)
+    advice = keyword_advice(rule.label, keywords, signature.arg_names) if any(keywords) else None
     if op == "Tensor.select" and len(keywords) > len(signature.arg_names):
         advice = SELECT
     if advice:

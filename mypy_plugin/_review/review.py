@@ -20,7 +20,7 @@ from mypy.nodes import (
 )
 from mypy.plugin import FunctionContext
 from mypy.subtypes import is_same_type
-from mypy.types import CallableType, Instance, Type
+from mypy.types import CallableType, Instance, TupleType, Type
 
 from mypy_plugin._compat.messages import has_error, lines_with_errors, retract, retract_all
 from mypy_plugin._compat.passes import AGENDA, Job
@@ -40,10 +40,10 @@ from mypy_plugin._review.losses import Losses
 from mypy_plugin._review.statements import check_statement
 from mypy_plugin._solver.conformance import Conformance, Conformer
 from mypy_plugin._solver.functions import signature_of
-from mypy_plugin._solver.spelling import Speller, claims_a_shape
+from mypy_plugin._solver.spelling import Speller, claims_a_shape, is_size
 from mypy_plugin._types.encode import Encoder
 from mypy_plugin._types.kinds import has_spec, is_tensor, members
-from mypy_plugin._types.names import INT
+from mypy_plugin._types.names import WITH_SPEC
 from mypy_plugin._types.scope import mentions_shapes
 from shapely_ad._shapes.facts import assuming
 
@@ -56,6 +56,7 @@ _MISMATCHES = (
     errorcodes.TYPEDDICT_ITEM,
     errorcodes.MISC,
 )
+_PLAIN = (*WITH_SPEC, "builtins.float", "builtins.bool", "builtins.str")
 
 
 def review_module(encode: Encoder, ctx: FunctionContext) -> Type:
@@ -123,8 +124,12 @@ class Review:
     def _matters(self, value: Expression) -> bool:
         if self._losses is not None or value.line in self._faulty:
             return True
+        # With no error to take back and nothing to list, only what can be called is of interest.
         typ = self._site.known_type(value)
-        return not (has_spec(typ) or (isinstance(typ, Instance) and typ.type.fullname == INT))
+        if isinstance(typ, TupleType):
+            return not all(has_spec(item) or is_size(item) for item in typ.items)
+        is_plain = isinstance(typ, Instance) and typ.type.fullname in _PLAIN
+        return not (typ is None or is_plain or is_size(typ))
 
     def _cross(self, crossing: Crossing) -> None:
         site, declared = self._site.at(crossing.value), self._encode.canonical(crossing.declared)

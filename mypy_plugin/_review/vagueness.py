@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from enum import IntEnum
 
-import numpy as np
 from mypy.nodes import (
     AssignmentExpr,
     AwaitExpr,
@@ -47,12 +46,12 @@ from shapely_ad._shapes.dims import ANY, ANY_AXES, UNKNOWN, UNKNOWN_AXES, Dim
 from shapely_ad._shapes.dtypes import AnyDType
 from shapely_ad._shapes.rules import RULES
 
-# The methods by which an `Any` shows itself to be a tensor.
-_TENSOR_METHODS = frozenset(
-    name
-    for owner, _, name in (op.partition(".") for op in RULES)
-    if owner == "Tensor" and not any(hasattr(kind, name) for kind in (np.ndarray, str, list))
-) - {"select", "log"}
+# The methods by which an `Any` shows itself to be a tensor, and no array, string or logger.
+_SHARED = """all any argmax argsort astype clip cumsum flatten item log max mean min repeat reshape
+    select split squeeze sum take transpose var"""
+_TENSOR_METHODS = {op.removeprefix("Tensor.") for op in RULES if op.startswith("Tensor.")} - {
+    *_SHARED.split()
+}
 
 
 class Vagueness(IntEnum):

@@ -55,10 +55,12 @@ class Encoder:
     def __init__(self, lookup: Lookup) -> None:
         self._lookup = lookup
         self._classes: dict[str, TypeInfo] = {}
+        self._formulas: dict[int, tuple[Poly, Type]] = {}
 
     def forget(self) -> None:
         """Look classes up anew, as the daemon may replace them between runs."""
         self._classes.clear()
+        self._formulas.clear()
 
     def instance(self, fullname: str, *arguments: Type) -> Instance:
         info = self._classes.get(fullname)
@@ -97,6 +99,13 @@ class Encoder:
             return mark_loose(plain) if dim.trusted else plain
         if isinstance(atom := dim.atom, Symbol):
             return self._atom(atom)
+        # Equal symbols may stand for different copies of a variable, so only the same will do.
+        known = self._formulas.get(id(dim))
+        if known is None:
+            known = self._formulas[id(dim)] = dim, self._formula(dim)
+        return known[1]
+
+    def _formula(self, dim: Poly) -> Type:
         added = [self._term(term) for term in dim.terms if term[1] > 0] or [self.literal(0)]
         taken = [self._term(term) for term in dim.terms if term[1] < 0]
         return self._chain("Sub", [self._chain("Add", added), *taken])

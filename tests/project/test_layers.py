@@ -34,6 +34,7 @@ PLUGIN_LAYERS = [
     "_solver",
     "_hooks",
     "_review",
+    "_library",
     "_plugin",
 ]
 
@@ -93,3 +94,13 @@ def test_importing_the_library_loads_nothing_heavy():
 def test_loading_the_plugin_loads_nothing_heavy():
     loaded = loaded_by("import mypy_plugin; mypy_plugin.plugin('2.0')")
     assert not loaded & {"shapely_ad", "numpy", "numba", "scipy", "pygls"}
+
+
+def test_the_hooks_load_without_the_library_which_still_works_afterwards():
+    hooks = (
+        "from mypy_plugin._library import defer_library; defer_library(); "
+        "import mypy_plugin._hooks.dispatch, mypy_plugin._review.review"
+    )
+    assert not loaded_by(hooks) & {"numpy", "shapely_ad.nn"}
+    used = "from shapely_ad import nn, ones; assert nn.LayerNorm(2)(ones((2,))).shape == (2,)"
+    assert "numpy" in loaded_by(f"{hooks}; {used}")
