@@ -152,7 +152,9 @@ class Losses:
         operators = getattr(node, "operators", None) or [getattr(node, "op", "")]
         is_arithmetic = not set(operators) <= {"and", "or", "not", "is", "is not", "in", "not in"}
         has_any = any(isinstance(typ, AnyType) for typ in types)
-        return is_arithmetic and has_any and (has_tensor or operators == ["@"])
+        # mypy also reflects a comparison onto a union of tensors, and asks no hook.
+        is_skipped = has_any or isinstance(node, ComparisonExpr)
+        return is_arithmetic and is_skipped and (has_tensor or operators == ["@"])
 
     def _account_for(self, node: Context, visit: Visit | None, vague: list[_Value]) -> bool:
         """Count an op and list what it needs. True if its result needs no further listing."""
@@ -166,7 +168,9 @@ class Losses:
                 return False
         announce(self._site.at(node), Verdict.UNCHECKED)
         origins = _origins(lost or vague)
-        if claim is None or (lost and visit is not None and visit.is_op):
+        if claim is None and not lost and isinstance(node, ComparisonExpr):
+            self.list_at(node, "left to run time: a comparison with several shapes. Swap its sides")
+        elif claim is None or (lost and visit is not None and visit.is_op):
             for loss in origins:
                 self._name_the_loss(loss, node, claim)
         elif origins or not vague or (visit is not None and not visit.is_op):

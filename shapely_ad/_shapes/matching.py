@@ -95,7 +95,9 @@ def _broadcast_pair(a: Shape, b: Shape) -> Shape:
         x, y = a[place], b[place]
         if isinstance(x, Pack) or isinstance(y, Pack):
             aligned = (x == y or equal(x, y)) and not has_unknown_rank((x,))
-            if not aligned and _may_align(a[: len(a) + place + 1], b[: len(b) + place + 1]):
+            heads = a[: len(a) + place + 1], b[: len(b) + place + 1]
+            # A 1 stretches to one axis of a pack, which shifts the rest against each other.
+            if not aligned and (is_one(x) or is_one(y) or _may_align(*heads)):
                 raise Undecidable(f"{show_shape(a)} must broadcast with {show_shape(b)}")
         dim = _broadcast_dims(x, y)
         if dim is None:

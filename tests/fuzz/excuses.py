@@ -19,7 +19,8 @@ _OP = re.compile(
 _DECLARATION = re.compile(r" +v\d+: ")
 # What an op lists and does not check: see Branches and Limits in docs/types.md.
 _UNGUARDED = re.compile(
-    "list must not be empty|one branch fits only for some sizes|must start at 0"
+    "list must not be empty|there must be a term|one branch fits only for some sizes"
+    "|must start at 0|without a name"
 )
 
 

@@ -4,7 +4,7 @@
 from typing import Any, assert_type
 
 import numpy as np
-from prelude import B, D, K, N
+from prelude import B, D, K, N, S
 
 import shapely_ad as sa
 from shapely_ad import F32, Add, Mul, Tensor, nn
@@ -103,3 +103,12 @@ def unpacked(
         edges = sa.concat((edges, more), 1)
     source, target = edges
     source + target
+
+
+def shifted(x: Tensor[F32, *S, D]) -> None:
+    sa.where(x > 0, x.unsqueeze(-2), x)  # E: shape-unchecked must broadcast
+
+
+def compared(x: Tensor[F32, B], y: Tensor[F32, N], z: Tensor[F32, K], flag: bool) -> None:
+    either = y if flag else z
+    print(x >= either)  # E: shape-unchecked Swap its sides
