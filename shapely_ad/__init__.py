@@ -4,6 +4,7 @@ from shapely_ad import nn, optim, random, sparse
 from shapely_ad._batches import batches
 from shapely_ad._checkpoints import from_dict, load, save, to_dict
 from shapely_ad._core.primitive import TracerError
+from shapely_ad._core.warning import UsageWarning
 from shapely_ad._graphs.graph import Graph, trace
 from shapely_ad._kernels import get_num_threads, set_num_threads
 from shapely_ad._shapes.arithmetic import Add, Div, Mul, Sub, default
@@ -59,6 +60,7 @@ __all__ = [
     "Sub",
     "Tensor",
     "TracerError",
+    "UsageWarning",
     "arange",
     "batches",
     "check_grads",
