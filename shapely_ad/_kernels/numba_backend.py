@@ -1,13 +1,17 @@
 """The way in to Numba. Importing this module imports Numba, which is slow."""
 
+import contextlib
 import functools
 import hashlib
 import importlib
 import importlib.resources
-import pickle
+import sys
 import types
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, TypeVar, cast
+
+from .seals import Seal
 
 R = TypeVar("R")
 
@@ -16,12 +20,14 @@ numba = importlib.import_module("numba")
 extending = importlib.import_module("numba.extending")
 cgutils = importlib.import_module("numba.core.cgutils")
 ir = importlib.import_module("llvmlite.ir")
+llvmlite = importlib.import_module("llvmlite")
+llvm = importlib.import_module("llvmlite.binding")
 
 # Kernels never allocate, so they can do without Numba's reference counting.
 _OPTIONS = {"_nrt": False, "error_model": "numpy"}
 
-# Numba raises RuntimeError when no cache folder is writable; the rest mean a full or damaged one.
-_CACHE_ERRORS = (RuntimeError, OSError, EOFError, pickle.UnpicklingError)
+# Those of Numba's settings, apart from the CPU, that change the code which it makes of a kernel.
+_CODE_SETTINGS = ("BOUNDSCHECK", "ENABLE_AVX", "LOOP_VECTORIZE", "OPT", "SLP_VECTORIZE")
 
 
 def compile_kernel(
@@ -36,18 +42,39 @@ def compile_kernel(
         ),
         *map(numba.typeof, others),
     )
-    return cast(
-        "Callable[..., R]", compile_cached(_with_unique_name(function, signature), signature)
-    )
+    captured = [cell.cell_contents.__name__ for cell in function.__closure__ or ()]
+    identity = f"{source_digest(__package__)} {captured}"
+    return cast("Callable[..., R]", compile_cached(function, signature, identity))
 
 
-def compile_cached(function: Callable[..., object], signature: tuple[Any, ...]) -> Any:
-    """Return a dispatcher with that one signature, by way of the disk cache if there is one."""
-    njit = functools.partial(numba.njit, [signature], nogil=True, **_OPTIONS)
+def compile_cached(function: Any, signature: tuple[Any, ...], identity: str) -> Any:
+    """Return a dispatcher with that one signature, by way of the disk cache if there is one.
+
+    `identity` stands for all that shapes the code, as Numba watches only the function's own file.
+    """
+    if numba.config.DISABLE_JIT:
+        return function
+    # Numba names cache files after the function, and numbers those of one name in order of arrival.
+    # With a name for each piece of machine code, no race can give a process the code of another.
+    key = hashlib.sha256(f"{identity} {signature} {_target()}".encode()).hexdigest()
+    copy = types.FunctionType(function.__code__, function.__globals__, closure=function.__closure__)
+    copy.__qualname__ = f"{function.__name__}_{key[:32]}"
+    njit = functools.partial(numba.njit, copy, nogil=True, **_OPTIONS)
     try:
-        return njit(cache=True)(function)
-    except _CACHE_ERRORS:
-        return njit(cache=False)(function)
+        dispatcher = njit(cache=True)
+        seal = Seal(Path(dispatcher.stats.cache_path), copy.__qualname__)
+        if not seal.is_intact():
+            seal.discard_files()
+        dispatcher.compile(signature)
+    except (RuntimeError, OSError):  # No folder is writable, or this one is full or another's.
+        dispatcher = njit(cache=False)
+        dispatcher.compile(signature)
+    else:
+        if dispatcher.stats.cache_misses:
+            with contextlib.suppress(OSError):
+                seal.renew()
+    dispatcher.disable_compile()
+    return dispatcher
 
 
 def register_inline(function: Callable[..., Any]) -> None:
@@ -64,18 +91,17 @@ def register_intrinsic(function: Callable[..., Any]) -> None:
     extending.lower_builtin(function, numba.types.VarArg(numba.types.Any))(describe.emit)
 
 
-def _with_unique_name(function: Any, signature: tuple[Any, ...]) -> Any:
-    """Copy `function` under a name that stands for its compiled code.
-
-    Numba names cache files after the function, and watches only the file that defines it. With
-    every source in the name, no edit leaves stale code. With the signature in it, processes that
-    compile different signatures at once do not race for one file.
-    """
-    captured = [cell.cell_contents.__name__ for cell in function.__closure__ or ()]
-    identity = f"{source_digest(__package__)} {signature} {captured}"
-    copy = types.FunctionType(function.__code__, function.__globals__, closure=function.__closure__)
-    copy.__qualname__ = f"{function.__name__}_{hashlib.sha256(identity.encode()).hexdigest()[:16]}"
-    return copy
+@functools.cache
+def _target() -> str:
+    """The compiler, and the machine that it makes code for."""
+    config = numba.config
+    cpu, features = config.CPU_NAME or llvm.get_host_cpu_name(), config.CPU_FEATURES
+    if features is None:
+        with contextlib.suppress(RuntimeError):  # On some systems LLVM knows only the name.
+            features = llvm.get_host_cpu_features().flatten()
+    versions = sys.implementation.cache_tag, numba.__version__, llvmlite.__version__
+    settings = [getattr(config, name) for name in _CODE_SETTINGS]
+    return f"{llvm.get_process_triple()} {cpu} {features} {versions} {settings}"
 
 
 @functools.cache

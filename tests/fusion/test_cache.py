@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 import shapely_ad as sa
-from tests.kernels.support import run_python
+from tests.kernels.support import run_python, zero_some_code
 
 SCRIPT = """
     import shapely_ad as sa
@@ -18,7 +18,7 @@ SCRIPT = """
 
 @pytest.fixture
 def package(tmp_path):
-    ignore = shutil.ignore_patterns("*.nb[ic]")
+    ignore = shutil.ignore_patterns("*.nb[ic]", "*.seal")
     return shutil.copytree(Path(sa.__file__).parent, tmp_path / "shapely_ad", ignore=ignore)
 
 
@@ -28,7 +28,7 @@ def run_beside(package, script=SCRIPT, **variables):
 
 
 def kernels(package):
-    return list(package.parent.rglob("*.fused_*.nbi"))
+    return list(package.parent.rglob("*.fused_*.nbc"))
 
 
 def test_the_cache_is_shared_by_processes_and_sizes_but_never_stale(package):
@@ -39,8 +39,7 @@ def test_the_cache_is_shared_by_processes_and_sizes_but_never_stale(package):
     assert "data loaded" in printed
     assert printed.endswith("-7.0")
 
-    (index_file,) = kernels(package)
-    index_file.write_bytes(b"")
+    zero_some_code(*kernels(package))
     assert run_beside(package) == "-3.0"
 
     source = package / "_fusion" / "codegen" / "functions.py"
@@ -61,7 +60,7 @@ def test_the_oldest_kernels_make_room(package):
     script = """
         import shapely_ad as sa
         from shapely_ad._fusion.codegen import building
-        building.MAX_CACHED_FILES = 4
+        building.MAX_CACHED_FILES = 6
         for name in ("exp", "log", "tanh", "sqrt"):
             sa.jit(lambda x: getattr(x + 1, name)())(sa.ones((50_000,)))
     """

@@ -66,3 +66,9 @@ def run_python(script, **options):
     done = subprocess.run(command, capture_output=True, text=True, timeout=120, **options)
     assert (done.returncode, done.stderr) == (0, "")
     return done.stdout.strip()
+
+
+def zero_some_code(file):
+    """Damage a compiled kernel inside its machine code, which leaves the file a valid pickle."""
+    data = file.read_bytes()
+    file.write_bytes(data[:256] + bytes(1024) + data[256 + 1024 :])

@@ -8,7 +8,7 @@ import pytest
 
 from shapely_ad import _kernels as kernels
 
-from .support import run_python
+from .support import run_python, zero_some_code
 
 CHECK = """
     import numpy as np
@@ -48,11 +48,11 @@ def test_the_cache_is_used_but_never_stale(layer):
     assert run_beside(layer, shifted) == "0"
 
 
-def test_a_damaged_cache_is_ignored(layer):
+def test_damaged_machine_code_is_rebuilt_once(layer):
     run_beside(layer, CHECK)
-    (index_file,) = layer.rglob("*.nbi")
-    index_file.write_bytes(b"")
+    zero_some_code(*layer.rglob("*.nbc"))
     assert run_beside(layer, CHECK) == "5"
+    assert "data loaded" in run_beside(layer, CHECK, NUMBA_DEBUG_CACHE="1")
 
 
 def test_no_writable_cache_folder(layer):

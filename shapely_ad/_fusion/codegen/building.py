@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import hashlib
 import types
 from pathlib import Path
 from typing import Any, cast
@@ -15,14 +14,13 @@ from shapely_ad._fusion.description import Description
 from shapely_ad._fusion.native import Kernel
 from shapely_ad._kernels.numba_backend import compile_cached, extending, numba, source_digest
 
-# A kernel takes two files, of some 30 KB together.
-MAX_CACHED_FILES = 4096
-_PREFIX = "fused_"
+# A kernel takes three files, of some 30 KB together.
+MAX_CACHED_FILES = 3 * 2048
 _PACKAGES = ("shapely_ad._kernels", "shapely_ad._fusion", "shapely_ad._fusion.codegen")
 body: Any = None
 
 
-def _template(arrays: Any, numbers: Any, start: int, stop: int, members: int, run: int) -> None:
+def fused(arrays: Any, numbers: Any, start: int, stop: int, members: int, run: int) -> None:
     """Each kernel is a copy of this function that sees its own `body`."""
     body(arrays, numbers, start, stop, members, run)
 
@@ -49,11 +47,9 @@ def build(description: Description) -> Kernel:
         return numba.types.none(*signature), emit
 
     scope = {"__name__": __name__, "body": extending.intrinsic(typed)}
-    function = types.FunctionType(_template.__code__, scope)
-    # Numba names cache files after the function, so the name stands for all that shapes the code.
+    function = types.FunctionType(fused.__code__, scope)
     identity = f"{list(map(source_digest, _PACKAGES))} {description}"
-    function.__qualname__ = _PREFIX + hashlib.sha256(identity.encode()).hexdigest()[:32]
-    dispatcher = compile_cached(function, signature)
+    dispatcher = compile_cached(function, signature, identity)
     if dispatcher.stats.cache_path is not None and dispatcher.stats.cache_misses:
         _prune(Path(dispatcher.stats.cache_path))
     # The entry point skips the matching of argument types, which `launching` has checked.
@@ -61,9 +57,9 @@ def build(description: Description) -> Kernel:
 
 
 def _prune(folder: Path) -> None:
-    """Delete the oldest kernels. Numba compiles anew if it finds a file gone."""
+    """Delete the oldest files, which may be drafts of a killed process or part of a kernel."""
     with contextlib.suppress(OSError):
-        files = list(folder.glob(f"*.{_PREFIX}*.nb[ic]"))
+        files = list(folder.glob(f"*{fused.__name__}_*"))
         if len(files) > MAX_CACHED_FILES:
             files.sort(key=lambda file: file.stat().st_mtime)
             for file in files[: len(files) - MAX_CACHED_FILES * 3 // 4]:
