@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from typing import TypeVar, overload
 
 from shapely_ad._core.primitive import concrete
+from shapely_ad._core.warning import warn
 from shapely_ad._files import container
 from shapely_ad._files.axis_names import MAX_NAMES, Names, labels_of
 from shapely_ad._files.container import FilePath
@@ -16,7 +17,9 @@ from shapely_ad._shapes.matching import same_shape
 from shapely_ad._tensor.storage import AnyTensor
 from shapely_ad._tensor.tensor import Tensor, named
 from shapely_ad._transforms.forward import with_data
-from shapely_ad._transforms.trees import dotted, walk
+from shapely_ad._transforms.trees import dotted, walk, warn_of_hidden
+from shapely_ad._transforms.trees.hidden import arrays_in, complaints, is_tensor
+from shapely_ad._transforms.trees.walking import copied
 from shapely_ad.sparse._storing import spelled_out, with_patterns
 
 _Tree = TypeVar("_Tree")
@@ -27,6 +30,11 @@ _ROOT = "the tensor at the root"
 
 def to_dict(tree: object) -> dict[str, AnyTensor]:
     """The tensors of a tree by dotted path, such as `blocks.0.up.weight`."""
+    warn_of_hidden("to_dict", tree, "is left out")
+    return copied(_by_path(tree))
+
+
+def _by_path(tree: object) -> dict[str, AnyTensor]:
     tensors: dict[str, AnyTensor] = {}
     for path, x in walk(spelled_out(tree)):
         if dotted(path) in tensors:
@@ -61,14 +69,29 @@ def save(path: FilePath, tree: object) -> None:
     """
     if not isinstance(path, str | os.PathLike):
         raise TypeError(f"save takes the path first, not {type(path).__name__}: save(path, tree)")
-    tensors = to_dict(tree)
+    tensors, omissions = _by_path(tree), _omissions(tree)
     if not tensors:
-        raise ValueError(f"save: this {type(tree).__name__} holds no tensors")
+        raise ValueError(
+            "; ".join([f"save: this {type(tree).__name__} holds no tensors", *omissions])
+        )
     arrays = {key: concrete(x._data, "save") for key, x in tensors.items()}
     axes = {key: labels for key, x in tensors.items() if any(labels := labels_of(x._spec.shape))}
     if len({label for labels in axes.values() for label in labels if label}) > MAX_NAMES:
         raise ValueError(f"save: the tree is over the limit of {MAX_NAMES:,} axis names")
     container.write(path, arrays, container.describe(_KIND, _VERSION, {"axes": axes}))
+    # Only now, so that a team that makes warnings errors still has the rest of its work.
+    for omission in omissions:
+        warn(f"save: {omission}")
+
+
+def _omissions(tree: object) -> list[str]:
+    found = list(complaints(tree, "is not saved", is_tensor, in_functions=True))
+    if paths := arrays_in(tree):
+        found.append(
+            f"what is at {paths} is an array and not a tensor, so it is not saved. Convert it with "
+            "sa.tensor, or a SciPy matrix with sa.sparse.from_scipy"
+        )
+    return found
 
 
 @overload
@@ -81,7 +104,7 @@ def load(path: FilePath, *, like: object = None) -> object:
     float16 and bfloat16 widen to `F32`, and integers other than int32 to `I64`.
     """
     arrays, _, fields = container.read(path, _KIND, _VERSION)
-    wanted, names, axes, tensors = to_dict(like), Names(), fields.get("axes", {}), {}
+    wanted, names, axes, tensors = _by_path(like), Names(), fields.get("axes", {}), {}
     if not isinstance(axes, dict):
         raise ValueError(f"{os.fspath(path)} is damaged: its axis names are not listed by path")
     for key, array in arrays.items():
@@ -96,8 +119,9 @@ def load(path: FilePath, *, like: object = None) -> object:
 
 def _filled(op: str, tensors: Mapping[str, AnyTensor], like: _Tree) -> _Tree:
     """All the faults are reported at once, since renaming weights takes several at a time."""
+    warn_of_hidden(op, like, "keeps the value that it has in like")
     like = with_patterns(op, tensors, like)
-    wanted = to_dict(like)
+    wanted = _by_path(like)
     missing = [f"{key or _ROOT} is missing" for key in wanted if key not in tensors]
     extra = [f"{k or _ROOT} is extra: the tree has none there" for k in tensors if k not in wanted]
     misshapen, mistyped = [], []

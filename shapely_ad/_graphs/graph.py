@@ -23,6 +23,7 @@ from shapely_ad._transforms.forward import with_data
 from shapely_ad._transforms.signatures import refuse_unhashable
 from shapely_ad._transforms.tracing import Trace, record
 from shapely_ad._transforms.trees import densified
+from shapely_ad._transforms.trees.snapshots import snapshots
 
 F = TypeVar("F", bound=Callable[..., Any], default=Callable[..., Any])
 
@@ -96,7 +97,8 @@ def trace(f: F, /, *args: Any) -> Graph[F]:
     args = densified(args)
     recorded = record(Recorder("trace"), lambda *given: densified(f(*given)), args, {})
     arguments = dict(zip(_parameter_names(f, len(args)), args, strict=True))
-    return Graph(Interface(name, with_data(arguments, recorded.program.inputs)), recorded, f)
+    slots = with_data(arguments, recorded.program.inputs)
+    return Graph(Interface(name, slots, states=snapshots(arguments)), recorded, f)
 
 
 def _parameter_names(f: Callable[..., Any], count: int) -> list[str]:

@@ -2,19 +2,20 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import Enum
 from typing import Any
 
 import numpy as np
 
+from shapely_ad._core.warning import warn
 from shapely_ad._shapes.axis import Axis, provenance
 from shapely_ad._shapes.errors import DTypeError, ShapeError
 from shapely_ad._shapes.wording import show
 from shapely_ad._tensor.storage import AnyTensor
 from shapely_ad._tensor.tensor import Tensor
-from shapely_ad._transforms.signatures import static_key
-from shapely_ad._transforms.trees import dotted, walk_all
+from shapely_ad._transforms.trees import Path, dotted, walk_all
+from shapely_ad._transforms.trees.snapshots import Snapshot, first_change, snapshots, static_key
 
 _ABSENT = object()
 
@@ -55,13 +56,16 @@ class Interface:
     name: str
     arguments: dict[str, Any]
     from_file: bool = False
+    # What the static objects held when the function was traced.
+    states: dict[Path, Snapshot] = field(default_factory=dict)
 
     def tensors(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> list[AnyTensor]:
         """The tensors of a call, checked, in the order of the program's inputs."""
         names = list(self.arguments)
         if len(args) > len(names) or set(names[len(args) :]) != set(kwargs):
             raise TypeError(f"graph {self.name} takes the arguments ({', '.join(names)})")
-        given = dict(walk_all(dict(zip(names, args, strict=False)) | kwargs))
+        arguments = dict(zip(names, args, strict=False)) | kwargs
+        given = dict(walk_all(arguments))
         tensors = []
         for path, expected in walk_all(self.arguments):
             found, place = given.pop(path, _ABSENT), f"graph {self.name}: {dotted(path)}"
@@ -76,7 +80,19 @@ class Interface:
             raise ShapeError(
                 f"graph {self.name}: {dotted(next(iter(given)))} was not there when it was traced"
             )
+        if self.states:
+            self._warn_of_changes(snapshots(arguments))
         return tensors
+
+    def _warn_of_changes(self, states: dict[Path, Snapshot]) -> None:
+        # Not an error, since the function may never have read what changed.
+        for path, before in self.states.items():
+            if (after := states.get(path, ())) != before:
+                warn(
+                    f"graph {self.name}: {dotted((*path, *first_change(before, after)))} has "
+                    "changed, but the graph holds the value that it was traced with. Trace the "
+                    "function again"
+                )
 
     def _is_same_static(self, expected: object, found: object) -> bool:
         if found is _ABSENT or isinstance(found, Tensor):

@@ -14,7 +14,7 @@ from shapely_ad._graphs.reading import decode
 from shapely_ad._kernels.layout import without_repeats
 from shapely_ad._tensor.tensor import Tensor
 from shapely_ad._transforms.tracing import Trace
-from shapely_ad._transforms.trees import children
+from shapely_ad._transforms.trees.containers import children
 
 
 def write_graph(path: container.FilePath, interface: Interface, trace: Trace) -> None:
@@ -53,8 +53,10 @@ def _encoded(tree: object, numbers: dict[int, int]) -> list[Any]:
     if items is None:
         leaf = storable(tree)
         return ["unsaved", leaf.name] if isinstance(leaf, Unsaved) else ["static", leaf]
-    if isinstance(tree, list | tuple) and not hasattr(tree, "_fields"):
-        return ["list" if isinstance(tree, list) else "tuple", [_encoded(x, numbers) for x in tree]]
+    is_sequence = isinstance(tree, list | tuple) and not hasattr(tree, "_fields")
+    if is_sequence and all(type(key) is int for key in items):  # No attribute is among them.
+        parts = [_encoded(x, numbers) for x in items.values()]
+        return ["list" if isinstance(tree, list) else "tuple", parts]
     for key in items:
         if isinstance(storable(key), Unsaved):
             raise ValueError(f"Graph.save: a dict's keys must be strings or numbers, not {key!r}")

@@ -6,9 +6,10 @@ import inspect
 from abc import ABCMeta
 from collections.abc import Iterable
 from types import MethodType
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from shapely_ad._tensor.tensor import Tensor
+from shapely_ad._transforms.attributes import cache_names
 
 _Module = TypeVar("_Module", bound="Module")
 
@@ -19,7 +20,7 @@ class _FreezeAfterInit(ABCMeta):
 
         def __call__(cls, *args, **kwargs):
             module = super().__call__(*args, **kwargs)
-            object.__setattr__(module, "_frozen", True)
+            object.__setattr__(module, "_frozen_fields", tuple(fields_of(module)))
             return module
 
         # Without this, help() and editors would show the signature of the __call__ above.
@@ -37,7 +38,9 @@ class Module(metaclass=_FreezeAfterInit):
     module is a module of the same class. For a changed copy, use `sa.replace` or `sa.tree_map`.
     """
 
-    __slots__ = ("__dict__", "__weakref__", "_frozen")
+    # `_frozen_fields` is set once `__init__` ends. Until then, `_overridden_caches` lists the
+    # cached properties that it has assigned to, which makes them fields.
+    __slots__ = ("__dict__", "__weakref__", "_frozen_fields", "_overridden_caches")
 
     def __init_subclass__(cls, **kwargs: object) -> None:
         if vars(cls).get("__slots__"):
@@ -49,32 +52,68 @@ class Module(metaclass=_FreezeAfterInit):
         def __setattr__(self, name, value):
             self._refuse_change(name)
             object.__setattr__(self, name, value)
+            if name in cache_names(type(self)):
+                overridden = (*_slot(self, "_overridden_caches", ()), name)
+                object.__setattr__(self, "_overridden_caches", overridden)
 
         def __delattr__(self, name):
             self._refuse_change(name)
             object.__delattr__(self, name)
 
     def _refuse_change(self, name: str) -> None:
-        if getattr(self, "_frozen", False):
+        if _slot(self, "_frozen_fields", None) is not None:
             raise AttributeError(
                 f"{type(self).__name__} is frozen after __init__. For a changed copy, "
                 f"write sa.replace(module, {name}=...)"
             )
 
+    def __copy__(self) -> Self:
+        from shapely_ad._transforms.trees.walking import copied  # That module needs this one.
+
+        return copied(self)
+
     def __reduce__(self) -> tuple[object, ...]:
-        return assemble, (type(self), list(vars(self).items()))
+        return assemble, (type(self), list(fields_of(self).items()))
 
     def __repr__(self) -> str:
-        fields = ", ".join(f"{name}={_outline(value)}" for name, value in vars(self).items())
+        fields = ", ".join(f"{name}={_outline(value)}" for name, value in fields_of(self).items())
         return f"{type(self).__name__}({fields})"
 
 
 def assemble(cls: type[_Module], fields: Iterable[tuple[str, object]]) -> _Module:
     """A frozen module with these fields, made without running `__init__`."""
     module = object.__new__(cls)
-    vars(module).update(fields)
-    object.__setattr__(module, "_frozen", True)
+    found = vars(module)
+    found.update(fields)
+    object.__setattr__(module, "_frozen_fields", tuple(found))
     return module
+
+
+def fields_of(module: Module) -> dict[str, Any]:
+    """All that a module holds, but for what its cached properties have stored."""
+    found = vars(module)
+    try:
+        names = object.__getattribute__(module, "_frozen_fields")
+        if len(names) == len(found):
+            return found
+    except AttributeError:
+        names = _slot(module, "_overridden_caches", ())
+    caches = cache_names(type(module))
+    return {name: value for name, value in found.items() if name in names or name not in caches}
+
+
+def late_fields(module: Module) -> list[str]:
+    """The fields that were put in after `__init__`, by going round the freeze."""
+    fields = fields_of(module)
+    names = _slot(module, "_frozen_fields", fields)
+    return [name for name in fields if name not in names] if len(fields) > len(names) else []
+
+
+def _slot(module: Module, name: str, default: object) -> Any:
+    try:
+        return object.__getattribute__(module, name)  # A subclass's `__getattr__` is not asked.
+    except AttributeError:
+        return default
 
 
 def _outline(value: object) -> str:

@@ -10,8 +10,8 @@ from shapely_ad._shapes.errors import ShapeError
 from shapely_ad._tensor.making import tensor
 from shapely_ad._tensor.pattern import checked_pattern
 from shapely_ad._tensor.storage import NUMPY_DTYPES, AnyTensor
-from shapely_ad._tensor.tensor import Tensor
-from shapely_ad._transforms.trees import MAX_DEPTH, Path, children, dotted, rebuilt, refuse_depth
+from shapely_ad._transforms.trees import Path, dotted, leaves
+from shapely_ad._transforms.trees.containers import split
 from shapely_ad.sparse._arithmetic import Entries
 from shapely_ad.sparse._matrix import CSR, AnyMatrix, assembled
 
@@ -56,11 +56,11 @@ def with_patterns(op: str, tensors: Mapping[str, AnyTensor], like: _Tree) -> _Tr
 
 
 def _changed(node: object, change: Callable[[Path, AnyMatrix], object], path: Path = ()) -> Any:
-    if len(path) > MAX_DEPTH:
-        refuse_depth()
+    if not path:
+        leaves(node)  # This refuses a tree that has no end.
     if isinstance(node, CSR):
         return change(path, node)
-    items = None if isinstance(node, Tensor) else children(node)
-    if not items:
+    if (parts := split(node)) is None:
         return node
-    return rebuilt(node, {key: _changed(x, change, (*path, key)) for key, x in items.items()})
+    items, shell = parts
+    return shell.filled({key: _changed(x, change, (*path, key)) for key, x in items.items()})

@@ -1,0 +1,62 @@
+"""`tree_map` and `replace`: changed copies of a tree."""
+
+from __future__ import annotations
+
+import copy
+import inspect
+from collections.abc import Callable, Sequence
+from typing import TypeVar
+
+from shapely_ad._tensor.storage import AnyTensor
+from shapely_ad._tensor.tensor import Tensor
+from shapely_ad._transforms.module import Module
+from shapely_ad._transforms.trees.containers import split
+from shapely_ad._transforms.trees.hidden import warn_of_hidden
+from shapely_ad._transforms.trees.pairing import matched, paired
+from shapely_ad._transforms.trees.walking import copied, leaves, with_leaves
+
+_Tree = TypeVar("_Tree")
+
+
+def tree_map(f: Callable[..., AnyTensor], tree: _Tree, /, *others: object) -> _Tree:
+    """Apply `f` to each tensor of a tree, with those at the same place in the other trees.
+
+    The result has the first tree's structure, static leaves and type, so `f` should keep shapes.
+    """
+    warn_of_hidden("tree_map", tree, "is left as it is")
+    columns: Sequence[list[AnyTensor]] = [
+        paired(tree, other, "tree_map", ("tree 0", f"tree {number}"))
+        for number, other in enumerate(others, 1)
+    ]
+    # `f` may return its argument, which a donation would take from both trees.
+    results = map(f, leaves(tree), *columns)
+    return with_leaves(tree, (copy.copy(x) if isinstance(x, Tensor) else x for x in results))
+
+
+def replace(module: _Tree, /, **fields: object) -> _Tree:
+    """A copy of a module or a dataclass with some fields changed.
+
+    The copy has the same type, so each new tensor must have the dtype and shape of the old.
+    """
+    cls, parts = type(module), split(module)
+    if parts is None or isinstance(module, dict | list) or cls is tuple:
+        raise TypeError(f"replace takes a module or a dataclass, not {cls.__name__}")
+    items, shell = parts
+    changed = dict(items)
+    for name, value in fields.items():
+        if name not in items:
+            raise AttributeError(
+                f"replace: {cls.__name__} has no field {name!r}. "
+                f"It has {', '.join(map(str, items))}"
+            )
+        changed[name] = value
+        if isinstance(old := items[name], Tensor) and isinstance(value, Tensor):
+            matched({name: old}, {name: value}, "replace", ("the old value", "the new one"))
+            changed[name] = value.realize(*old.shape)
+    result: _Tree = shell.filled(changed)
+    if not isinstance(module, Module | tuple):
+        # A dataclass's field may be a property, whose old value has just been copied behind it.
+        for name in fields:
+            if inspect.isdatadescriptor(inspect.getattr_static(cls, name, None)):
+                object.__setattr__(result, name, changed[name])
+    return copied(result)
