@@ -14,33 +14,43 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from shapely_ad._core.primitive import Array, Primitive, Sizes, Value
+from shapely_ad._kernels.philox import WORDS_PER_COUNT, first_words
 from shapely_ad._kernels.threads import run_in_parts
 
 # Draws and splits of one key count in different streams, so they are independent.
 DRAWS, SPLITS, _ANGLES = range(3)
-_WORDS_PER_COUNT = 4
 # Drawn this many at a time, the intermediate arrays stay in the CPU's cache.
 _BLOCK = 1 << 15
-# Given a key, the place of a number in its stream and a count, gives that many numbers.
+# Setting up NumPy's generator for a key costs as much as drawing a few thousand words from it.
+_SHORT_DRAW = 1 << 12
+# Fewer keys than this are not worth loading Numba for.
+_MANY_KEYS = 8
+# Given rows of keys, the place of a number in their streams and a count, gives that many for each.
 _Draw = Callable[[Array, int, int], Array]
 
 
-def _words(key: Array, start: int, count: int, stream: int) -> Array:
-    counter = [start // _WORDS_PER_COUNT, 0, 0, stream]
-    return np.random.Philox(key=key.view(np.uint64), counter=counter).random_raw(count).view("i8")
+def _words(keys: Array, start: int, count: int, stream: int) -> Array:
+    if len(keys) >= _MANY_KEYS and start == 0 and count <= _SHORT_DRAW:
+        return first_words(keys, count, stream)
+    counter = [start // WORDS_PER_COUNT, 0, 0, stream]
+    generators = (np.random.Philox(key=key, counter=counter) for key in keys.view(np.uint64))
+    rows = [generator.random_raw(count).view(np.int64) for generator in generators]
+    return rows[0][None] if len(rows) == 1 else np.array(rows)
 
 
 def _drawn(draw: _Draw, keys: Array, shape: Sizes, dtype: DTypeLike) -> Array:
     """An array of `shape` for each key. A stream can be entered anywhere, so threads share it."""
     count, rows = math.prod(shape), np.ascontiguousarray(keys).reshape(-1, 2)
-    out, blocks = np.empty((len(rows), count), dtype), -(-count // _BLOCK)
+    out = np.empty((len(rows), count), dtype)
+    height, across = max(_BLOCK // max(count, 1), 1), -(-count // _BLOCK)
 
     def task(first: int, last: int) -> None:
         for step in range(first, last):
-            row, start = step // blocks, step % blocks * _BLOCK
-            out[row, start : start + _BLOCK] = draw(rows[row], start, min(_BLOCK, count - start))
+            top, start = step // across * height, step % across * _BLOCK
+            block = out[top : top + height, start : start + _BLOCK]
+            block[...] = draw(rows[top : top + height], start, block.shape[1])
 
-    run_in_parts(task, len(rows) * blocks, 4 * out.size)
+    run_in_parts(task, -(-len(rows) // height) * across, 4 * out.size)
     return out.reshape(keys.shape[:-1] + shape)
 
 
@@ -71,9 +81,9 @@ unit_interval: Primitive = Primitive(
 )
 
 
-def _box_muller(key: Array, start: int, count: int) -> Array:
+def _box_muller(keys: Array, start: int, count: int) -> Array:
     """Standard normal numbers, computed in float64."""
-    sources = key, _words(key, 0, 2, _ANGLES)
+    sources = keys, _words(keys, 0, 2, _ANGLES)
     length, turn = (_unit_interval(_words(k, start, count, DRAWS), "float64") for k in sources)
     normal: Array = np.sqrt(-2 * np.log(length)) * np.cos(2 * math.pi * turn)
     return normal

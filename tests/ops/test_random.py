@@ -33,6 +33,37 @@ def test_a_long_draw_follows_the_stream(draw):
     np.testing.assert_allclose(getattr(random, draw)(KEY, 300_001, sa.F64), expected, atol=1e-9)
 
 
+SAMPLERS = {
+    "split": random.split,
+    "uniform": random.uniform,
+    "normal": lambda key, n: random.normal(key, n, sa.F64),
+    "randint": lambda key, n: random.randint(key, n, -5, 1000),
+    "permutation": random.permutation,
+    "categorical": lambda key, n: random.categorical(key, sa.zeros((n, 3))),
+    "gamma": lambda key, n: random.gamma(key, sa.ones(n)),
+}
+
+
+@pytest.mark.parametrize(
+    ("name", "keys", "size"),
+    [
+        *((name, 9, size) for name in SAMPLERS for size in (0, 1, 7)),
+        *(("normal", keys, size) for keys, size in ((3, 5), (41, 1001), (9, 5000), (2, 33_000))),
+    ],
+)
+def test_mapped_keys_give_what_each_gives_alone(name, keys, size):
+    keys = random.split(KEY, keys)
+    mapped = sa.vmap(lambda key: SAMPLERS[name](key, size))(keys)
+    np.testing.assert_array_equal(mapped, [SAMPLERS[name](key, size).numpy() for key in keys])
+
+
+@pytest.mark.parametrize("name", SAMPLERS)
+def test_many_keys_do_not_take_a_generator_each(name, monkeypatch):
+    keys = random.split(KEY, 500)
+    monkeypatch.delattr(np.random, "Philox")
+    assert len(sa.vmap(lambda key: SAMPLERS[name](key, 3))(keys)) == 500
+
+
 @pytest.mark.parametrize("dtype", [sa.F32, sa.F64])
 def test_continuous_distributions(dtype):
     assert stats.kstest(random.uniform(KEY, DRAWS, dtype).numpy(), "uniform").pvalue > UNLIKELY
