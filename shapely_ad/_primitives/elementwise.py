@@ -103,6 +103,11 @@ def _one_plus_square(x: Value) -> Value:
     return add(number(x, 1), multiply(x, x))
 
 
+def _nan_if_infinite(x: Value) -> Value:
+    """For a slope that would be zero after an overflow, and so hide it from the gradient."""
+    return add.bind((x, multiply.bind((x, number(x, 0)), {})), {})
+
+
 def indicator(mask: Value, like: Value) -> Value:
     return convert(mask, dtype=like.dtype.name)
 
@@ -186,15 +191,19 @@ cos: Primitive = function("cos", np.cos, lambda x, out: negate(sin(x)))
 tan = function("tan", np.tan, lambda x, out: _one_plus_square(out))
 atan = function("atan", np.arctan, lambda x, out: _reciprocal(_one_plus_square(x)))
 exp = function("exp", np.exp, lambda x, out: out)
-log: Primitive = function("log", np.log, lambda x, out: _reciprocal(x))
-sqrt = function("sqrt", np.sqrt, lambda x, out: divide(number(x, 0.5), out))
+log: Primitive = function("log", np.log, lambda x, out: _reciprocal(_nan_if_infinite(x)))
+sqrt = function("sqrt", np.sqrt, lambda x, out: divide(number(x, 0.5), _nan_if_infinite(out)))
 tanh = function("tanh", np.tanh, lambda x, out: _one_minus(multiply.bind((out, out), {})))
 sigmoid = function(
     "sigmoid", lambda x: 1 / (1 + np.exp(-x)), lambda x, out: multiply(out, _one_minus(out))
 )
 sign: Primitive = elementwise("sign", np.sign)
 absolute = function("abs", np.absolute, lambda x, out: sign(x))
-relu = function("relu", lambda x: np.maximum(x, 0), lambda x, out: sign(out))
+relu = function(
+    "relu",
+    lambda x: np.maximum(x, 0),
+    lambda x, out: indicator(not_equal.bind((out, number(out, 0)), {}), out),
+)
 
 equal: Primitive = elementwise("equal", np.equal, dtype=_BOOL)
 not_equal: Primitive = elementwise("not_equal", np.not_equal, dtype=_BOOL)

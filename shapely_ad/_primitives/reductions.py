@@ -103,16 +103,20 @@ def moments(x: Value, axes: Sizes) -> tuple[Value, Value, Value]:
     return centred, average, mean(e.multiply(centred, centred), axes)
 
 
-def _peak(x: Value, axes: Sizes) -> Value:
-    """What to subtract so that `exp` cannot overflow. It cancels, so it needs no derivative."""
+def _peak(x: Value, axes: Sizes, may_be_void: bool = False) -> Value:
+    """What to subtract so that `exp` cannot overflow. It cancels, so it needs no derivative.
+
+    Where all are -inf it makes them NaN, and their gradients with them, unless they `may_be_void`.
+    """
     if not count(x, axes):
         return constant(with_ones(x.shape, axes), x.dtype)
     peak = kept(reduce_max(e.stop_gradient(x), axes=axes), x, axes)
-    return e.scale(peak, e.indicator(e.is_finite(peak), x))
+    is_usable = e.is_finite(peak) if may_be_void else e.less(peak, e.number(x, math.inf))
+    return e.scale(peak, e.indicator(is_usable, x))
 
 
 def logsumexp(x: Value, axes: Sizes) -> Value:
-    peak = _peak(x, axes)
+    peak = _peak(x, axes, may_be_void=True)
     total = reduce_sum(e.exp(e.subtract(x, peak)), axes=axes)
     return e.add(e.log(total), reshaped(peak, total.shape))
 

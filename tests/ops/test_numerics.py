@@ -166,6 +166,17 @@ def test_padding_never_wins_a_max_pool():
         (lambda x: x.softmax(0)[1], [-INF, 1000, 1000], 0.5, [0, 0.25, -0.25]),
         (lambda x: x.log_softmax(0)[1], [0, -1000], -1000, [-1, 1]),
         (lambda x: nn.cross_entropy(x, sa.tensor(1)), [-INF, 0, 0], math.log(2), [0, -0.5, 0.5]),
+        (lambda x: x.relu().sum(), [NAN, -0.0, INF, -INF], NAN, [1, 0, 1, 0]),
+        (lambda x: nn.cross_entropy(x, sa.tensor(1)), [INF, 0, 1], INF, [NAN] * 3),
+        (lambda x: nn.cross_entropy(x, sa.tensor(1)), [-INF, -INF], NAN, [NAN] * 2),
+        (lambda x: nn.cross_entropy(x, sa.tensor(0)), [-INF, 0], INF, [-1, 1]),
+        (lambda x: x.log_softmax(0)[1], [INF, 0], -INF, [NAN] * 2),
+        (lambda x: x.logsumexp(), [INF, 0], INF, [NAN] * 2),
+        (lambda x: x.softmax(0)[1], [-INF, -INF], NAN, [NAN] * 2),
+        (lambda x: (1 + x.exp()).log().sum(), [1000, 0], INF, [NAN, 0.5]),
+        (lambda x: x.exp().sum().sqrt(), [1000], INF, [NAN]),
+        (lambda x: x.reshape(2, 2).softmax(1)[1, 0], [-INF, -INF, 0, 0], 0.5, [0, 0, 0.25, -0.25]),
+        (lambda x: x.reshape(2, 2).log_softmax(1)[1, 0], [INF, 0, 0, -INF], 0, [0, 0, 0, 0]),
         (lambda x: x.reshape(2, 2).tril().sum(), [1, NAN, 1, 1], 3, [1, 0, 1, 1]),
     ],
 )
@@ -173,6 +184,15 @@ def test_awkward_points(f, at, value, gradient):
     out, slope = sa.value_and_grad(f)(f64(at))
     assert_matches(out, np.float64(value))
     assert_matches(slope, np.float64(gradient))
+
+
+def test_kernels_give_the_same_gradients_at_the_edges():
+    logits = np.zeros((64, 256), np.float32)
+    logits[0, 0], logits[1], logits[2, 0] = INF, -INF, NAN
+    x, labels = sa.tensor(logits), sa.ones(64, sa.I64)
+    slope = sa.jit(sa.grad(nn.cross_entropy))(x, labels).numpy()
+    assert np.isnan(slope[:3]).all() and np.isfinite(slope[3:]).all()
+    assert sa.jit(sa.grad(lambda x: x.relu().sum()))(x)[:4, 0].tolist() == [1, 0, 1, 0]
 
 
 def test_nan_sorts_as_the_greatest():
