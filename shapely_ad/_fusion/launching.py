@@ -14,7 +14,7 @@ from shapely_ad._fusion.lowering import Lowered
 from shapely_ad._fusion.machine import Call
 from shapely_ad._fusion.native import compiled
 from shapely_ad._fusion.operations import Kind, Operation
-from shapely_ad._fusion.views import cells
+from shapely_ad._fusion.views import cells, nbytes
 from shapely_ad._kernels import buffers, contiguous_copy, get_num_threads
 from shapely_ad._kernels.grouping import is_sparse, renumber
 from shapely_ad._kernels.layout import LARGE_COPY, flat
@@ -38,7 +38,7 @@ class _Launch:
     def __init__(self, lowered: Lowered) -> None:
         self._kernel = compiled(lowered.description)
         self._numbers = np.array(lowered.numbers, np.int64)
-        self._nbytes = [cells(x) * x.dtype.itemsize for x in lowered.operands]
+        self._nbytes = list(map(nbytes, lowered.operands))
         self._are_small = all(cells(x) < LARGE_COPY for x in lowered.operands)
         header, nodes = lowered.header, lowered.description.nodes
         self._work = header.rows * max(header.columns, LANES) * (2 + len(nodes) // 4) // 4

@@ -4,11 +4,15 @@ An elementwise step waits until something needs its array, and then goes, with a
 on, into one group. So a slope that the forward pass records is computed in the backward kernel
 that uses it. What derives from selected rows goes on waiting even then, and is computed anew by
 each group that reads it: that is why message passing stores nothing per edge and feature.
+
+Waiting keeps a step's operands alive, and joining an earlier group makes its result early. Both are
+limited, so that a loop never holds an array for each of its turns.
 """
 
 from __future__ import annotations
 
 import itertools
+import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
@@ -17,8 +21,9 @@ from shapely_ad._core.recording import Program, Slot, Step
 from shapely_ad._fusion import views
 from shapely_ad._fusion.checks import UPDATES, check_made_by, range_check
 from shapely_ad._fusion.groups import MAX_OPERATIONS, Group, looked_up, sources
+from shapely_ad._fusion.lifetimes import last_uses
 from shapely_ad._fusion.operations import Kind, Operation, as_operation
-from shapely_ad._fusion.views import View, cells
+from shapely_ad._fusion.views import View, cells, nbytes
 from shapely_ad._kernels.grouping import is_sparse
 
 # NumPy is about as quick as a kernel on fewer cells than this.
@@ -28,6 +33,10 @@ _MAX_WAITING = MAX_OPERATIONS // 2
 _MAX_REREAD = 1
 _MAX_CANDIDATES = 4
 _SLIVER = 16
+# A step stops waiting once it keeps this many times its own size from being freed.
+_MAX_HELD = 3
+# The most arrays that a group makes ahead of other large work, which does not need them.
+_MAX_AHEAD = 2
 
 # Units run in this order. The second number places small ones between the others.
 _Time = tuple[int, int]
@@ -37,6 +46,7 @@ _Time = tuple[int, int]
 class _Unit:
     time: _Time
     work: Group | Step
+    made_ahead: int = 0
 
 
 def schedule(program: Program) -> list[Group | Step]:
@@ -60,12 +70,17 @@ class _Scheduler:
         self._makers: dict[int, _Unit] = {}
         self._readers: dict[int, list[_Unit]] = {}
         self._arguments = set(map(id, program.inputs))
+        self._last_uses = last_uses(program)
+        self._step_count = len(program.steps)
+        self._visited = 0
+        self._latest: _Time = (0, 0)
         self._checked: set[object] = set()
         # By the id of a table: the selections to make before it is updated.
         self._urgent: dict[int, list[Operation]] = {}
         self._updated = {id(s.operands[0]) for s in program.steps if s.primitive.name in UPDATES}
 
     def visit(self, step: Step) -> None:
+        self._visited += 1
         if not all(map(cells, (step.result, *step.operands))):
             self._place_step(step)
             return
@@ -152,8 +167,14 @@ class _Scheduler:
             inputs = (x for member in tree for x in member.inputs if not self._is_waiting(x.base))
             if len({id(x.base) for x in inputs if cells(x.base) >= op.size}) <= _MAX_REREAD:
                 self._recompute(op)
-        if len(tree) >= _MAX_WAITING:
+        if len(tree) >= _MAX_WAITING or self._held_by(tree) >= _MAX_HELD * nbytes(op.result):
             self.store(op.result)
+
+    def _held_by(self, tree: Sequence[Operation]) -> int:
+        """The bytes of the large arrays that `tree` reads, and no step still to be visited does."""
+        read = (x.base for op in tree for x in op.inputs if not self._is_waiting(x.base))
+        spent = {x for x in read if self._last_uses.get(id(x), math.inf) < self._visited}
+        return sum(nbytes(x) for x in spent if cells(x) >= MANY_CELLS)
 
     def _recompute(self, op: Operation) -> None:
         op.is_recomputed = True
@@ -185,7 +206,11 @@ class _Scheduler:
         for unit in candidates:
             group = unit.work
             assert isinstance(group, Group)
+            is_ahead = unit.time < self._latest and self._is_scratch(root.result)
+            if is_ahead and unit.made_ahead == _MAX_AHEAD:
+                continue
             if not any(map(group.makes, tables)) and group.admit(tree):
+                unit.made_ahead += is_ahead
                 break
         else:
             group = Group(root.size)
@@ -203,6 +228,10 @@ class _Scheduler:
                 self._waiting.pop(op.result, None)
                 self._makers[id(op.result)] = unit
         return True
+
+    def _is_scratch(self, slot: Slot) -> bool:
+        """Whether `slot` is large, and is freed before the program ends."""
+        return cells(slot) >= MANY_CELLS and self._last_uses[id(slot)] < self._step_count
 
     def _neighbours(self, read: Sequence[Slot | Value], size: int, ready: _Time) -> list[_Unit]:
         """The groups, latest first, that run late enough and touch the same large arrays."""
@@ -238,4 +267,6 @@ class _Scheduler:
         """Small work runs as `early` as it can, so as not to come between parts of a group."""
         tick = next(self._clock)
         self.units.append(_Unit((ready[0], tick) if early else (tick, 0), work))
+        if not early:
+            self._latest = (tick, 0)
         return self.units[-1]

@@ -13,6 +13,8 @@ from shapely_ad._kernels.layout import LARGE_COPY, flat, without_repeats
 from shapely_ad._kernels.memory import CACHE_LINE
 
 _LONG_ROW = 256
+# The primitives that can give their result without moving data.
+VIEWS = frozenset(("broadcast", "by_rows", "cut", "permute", "reshape", "stop_gradient", "windows"))
 
 # The length and the stride of an axis, or of several that are evenly spaced together.
 Run = tuple[int, int]
@@ -72,6 +74,10 @@ class View(NamedTuple):
 
 def cells(value: Slot | Value) -> int:
     return math.prod(value.shape)
+
+
+def nbytes(value: Slot | Value) -> int:
+    return cells(value) * value.dtype.itemsize
 
 
 def whole(slot: Slot) -> View:
