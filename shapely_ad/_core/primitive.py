@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import contextvars
 import itertools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from types import SimpleNamespace
 from typing import Any, Self, TypeAlias
 
@@ -118,12 +118,14 @@ class Primitive:
       primitives. A tangent of None is zero. Without `jvp` the result carries no derivative.
     - `transpose(position, cotangent, *operands, **params)` gives one operand's cotangent. Only
       primitives that a `jvp` applies to tangents need it; reverse mode follows from it.
+    - `places(*operands, **params)` stands in for `transpose` where any number of operands are laid
+      into the result. It gives the bounds of each, all in one call.
     - `batch(batched, *operands, **params)` maps over axis 0 of the operands that `batched` marks.
     - `terms[i](tangent, out, *operands)`, for an op that works cell by cell, is operand `i`'s part
       of `jvp`. It only scales or masks cells, so it is its own transpose.
     """
 
-    __slots__ = ("batch", "evaluate", "infer", "jvp", "name", "terms", "transpose")
+    __slots__ = ("batch", "evaluate", "infer", "jvp", "name", "places", "terms", "transpose")
 
     def __init__(
         self,
@@ -134,6 +136,7 @@ class Primitive:
         batch: Callable[..., Value],
         jvp: Callable[..., Value] | None = None,
         transpose: Callable[..., Value] | None = None,
+        places: Callable[..., Iterable[Any]] | None = None,
         terms: Sequence[Callable[..., Value] | None] = (),
     ) -> None:
         self.name = name
@@ -142,6 +145,7 @@ class Primitive:
         self.batch = batch
         self.jvp = jvp
         self.transpose = transpose
+        self.places = places
         self.terms = terms
         PRIMITIVES[name] = self
 

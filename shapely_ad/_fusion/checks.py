@@ -9,8 +9,9 @@ import numpy as np
 from shapely_ad._core.recording import Slot, Step
 from shapely_ad._primitives import indexing
 
-# These write into their first operand if given `in_place=True`.
 UPDATES = frozenset(("index_add", "index_max", "index_put", "scatter_add"))
+# These write into their first operand if given `in_place=True`.
+IN_PLACE = UPDATES | {"add_slices"}
 LOOKUPS = UPDATES | {"gather", "index_select"}
 # A primitive that is not listed is taken to check its operands, which is the safe guess.
 _NEVER_RAISE = frozenset(
@@ -19,7 +20,7 @@ _NEVER_RAISE = frozenset(
     less less_equal lgamma log matmul max maximum min minimum multiply negate normal_cdf not
     not_equal or overlap_add permute polygamma random_bits relu reshape scale sigmoid sign sin sqrt
     stop_gradient subtract sum tan tanh unit_interval where windows by_rows group_numbers
-    random_normal csr_matmul csr_matmul_transposed csr_sample
+    add_slices gamma_moment random_normal csr_matmul csr_matmul_transposed csr_sample
     """.split()  # noqa: SIM905
 )
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from shapely_ad._core.primitive import Value, quiet_context
 from shapely_ad._core.recording import Program, Slot, Step
-from shapely_ad._fusion.checks import LOOKUPS, UPDATES, check_made_by, range_check
+from shapely_ad._fusion.checks import IN_PLACE, LOOKUPS, check_made_by, range_check
 from shapely_ad._kernels.buffers import is_exclusive
 
 
@@ -36,7 +36,7 @@ def dispatched(step: Step) -> Call:
 def direct(step: Step) -> Call:
     """The step on bare arrays."""
     evaluate = partial(step.primitive.evaluate, **step.params)
-    if step.primitive.name not in UPDATES:
+    if step.primitive.name not in IN_PLACE:
         return Call(evaluate, step.operands, [step.result], step=step)
 
     def update(spare: Sequence[int], *operands: Value) -> Value:

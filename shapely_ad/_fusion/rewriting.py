@@ -147,7 +147,8 @@ def _unrolled_argmax(emit: _Writer, step: Step) -> Step | None:
 def _overlap_by_index(emit: _Writer, step: Step) -> Step | None:
     """Adding windows back into an image is an `index_add` of pixels, which takes one pass."""
     (x,), (height, width) = step.operands, step.params["size"]
-    if cells(x) <= MANY_CELLS:
+    # An average pool's windows repeat one value each, and the index would need them all stored.
+    if cells(x) <= MANY_CELLS or emit.maker(x) is structure.broadcast:
         return None
     down, across = step.params["stride"]
     images, channels = math.prod(x.shape[:-5]), x.shape[-1]

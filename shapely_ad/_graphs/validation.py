@@ -54,7 +54,7 @@ def checked_step(op: str, operands: Sequence[Value], settings: Params) -> Step:
     return Step(Slot(checked_shape(inferred[0]), inferred[1]), PRIMITIVES[op], operands, params)
 
 
-def _frozen(value: object, depth: int = 2) -> Any:
+def _frozen(value: object, depth: int = 3) -> Any:
     if isinstance(value, list) and depth:
         return tuple(_frozen(item, depth - 1) for item in value)
     return value
@@ -85,6 +85,7 @@ _KINDS: dict[str, Callable[[Any], bool]] = {
     "int": _is_count,
     "Sizes": _is_sizes,
     "Bounds": _is_bounds,
+    "tuple[Bounds, ...]": lambda value: type(value) is tuple and all(map(_is_bounds, value)),
     "_Padding": lambda value: value is None or _is_signed(value),
     "bool": lambda value: type(value) is bool,
     "float": lambda value: type(value) in (bool, float) or _is_signed(value),
@@ -139,6 +140,11 @@ def _polygamma(x: Value, *, order: int) -> bool:
 @_rule("gamma_quantile")
 def _gamma_quantile(alpha: Value, probability: Value) -> bool:
     return bool(alpha.dtype == probability.dtype == np.float64)
+
+
+@_rule("gamma_moment")
+def _gamma_moment(alpha: Value, x: Value, *, powers: Sizes) -> bool:
+    return _gamma_quantile(alpha, x) and len(powers) == 2
 
 
 @_rule("reshape")
@@ -213,6 +219,13 @@ def _cut(x: Value, *, bounds: Bounds) -> bool:
 def _embed(x: Value, *, bounds: Bounds, shape: Sizes, fill: float) -> bool:
     holds_fill = x.dtype.kind != "i" or np.iinfo(x.dtype).min <= fill <= np.iinfo(x.dtype).max
     return holds_fill and _lie_within(bounds, shape) and x.shape == tuple(b[1] for b in bounds)
+
+
+@_rule("add_slices")
+def _add_slices(x: Value, *parts: Value, bounds: tuple[Bounds, ...]) -> bool:
+    pairs = zip(parts, bounds, strict=True)
+    fit = all(_embed(part, bounds=place, shape=x.shape, fill=0) for part, place in pairs)
+    return fit and _share("f", x, *parts)
 
 
 @_rule("concat")

@@ -35,7 +35,11 @@ def _product(a: Array, b: Array) -> Value:
 def _for_blas(x: Array) -> Array:
     """NumPy falls back to a slow loop unless each matrix is a run of rows or of columns."""
     steps = x.strides[-2:]
-    return x if x.itemsize in steps and min(steps) > 0 else np.ascontiguousarray(x)
+    if x.itemsize in steps and min(steps) > 0:
+        return x
+    distinct = x[tuple(slice(None) if stride else slice(1) for stride in x.strides[:-2])]
+    copy = np.ascontiguousarray(distinct)
+    return copy if copy.shape == x.shape else np.broadcast_to(copy, x.shape)
 
 
 def _matmul(a: Array, b: Array) -> Value:
@@ -70,12 +74,39 @@ def _jvp(tangents: Sequence[Value], out: Value, a: Value, b: Value) -> Value:
 
 def _transpose(position: int, ct: Value, a: Value, b: Value) -> Value:
     if position == 0:
-        return summed_to(matmul(ct, swapped(b)), a.shape)
-    return summed_to(matmul(swapped(a), ct), b.shape)
+        return _summed_product(ct, swapped(b), a.shape)
+    return _summed_product(swapped(a), ct, b.shape)
+
+
+def _summed_product(a: Value, b: Value, shape: Sizes) -> Value:
+    """`a @ b`, summed over the axes of the stack that `shape` lacks."""
+    (rows, depth), columns = a.shape[-2:], b.shape[-1]
+    rank = max(a.ndim, b.ndim)
+    if rank == 2 or rows * columns <= depth * (rows + columns):
+        return summed_to(matmul(a, b), shape)
+    # The stack of products would outgrow its factors, so the sum joins that of the product.
+    a, b = (reshaped(x, (1,) * (rank - x.ndim) + x.shape) for x in (a, b))
+    stack = ((1,) * (rank - len(shape)) + shape)[:-2]
+    summed = [axis for axis, size in enumerate(stack) if size == 1]
+    kept = [axis for axis, size in enumerate(stack) if size != 1]
+    length = depth * math.prod(a.shape[axis] for axis in summed)
+
+    def folded(x: Value) -> Value:
+        x = permuted(x, [*kept, *summed, rank - 2, rank - 1])
+        return reshaped(x, (*x.shape[: len(kept)], length, x.shape[-1]))
+
+    return reshaped(matmul(swapped(folded(swapped(a))), folded(b)), shape)
 
 
 def _batch(batched: Sequence[bool], a: Value, b: Value) -> Value:
-    return dot(a, b) if b.ndim == 2 else matmul(*aligned(batched, (a, b)))
+    if b.ndim == 2:
+        return dot(a, b)
+    a, b = aligned(batched, (a, b))
+    if not batched[0] and b.shape[-1] == 1 and math.prod(a.shape[:-2] + b.shape[1:-2]) == 1:
+        # One product with all the vectors reads the matrix once.
+        matrix, vectors = reshaped(a, a.shape[-2:]), reshaped(b, b.shape[:-1])
+        return reshaped(dot(vectors, swapped(matrix)), _infer(a, b)[0])
+    return matmul(a, b)
 
 
 matmul: Primitive = Primitive(

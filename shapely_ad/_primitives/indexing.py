@@ -73,11 +73,12 @@ def _selection_shape(x: Sizes, index: Sizes, axis: int, batch_dims: int, **_: ob
 
 
 def _index_select_batch(batched: Sequence[bool], x: Value, index: Value, **params: Any) -> Value:
-    if all(batched) or params["batch_dims"]:
+    if not batched[0]:
+        index = moved(index, 0, params["batch_dims"])
+        return moved(index_select(x, index, **params), params["axis"], 0)
+    if batched[1] or params["batch_dims"]:
         return _over_batch(index_select, batched, x, index, **params)
-    if batched[0]:
-        return index_select(x, index, **params | {"axis": params["axis"] + 1})
-    return moved(index_select(x, index, **params), params["axis"], 0)
+    return index_select(x, index, **params | {"axis": params["axis"] + 1})
 
 
 def _gather_batch(batched: Sequence[bool], x: Value, index: Value, axis: int) -> Value:

@@ -8,9 +8,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from shapely_ad._core.primitive import Array, Primitive, Value
+from shapely_ad._core.primitive import Array, Primitive, Sizes, Value
 from shapely_ad._primitives import elementwise as e
-from shapely_ad._primitives.structure import reduce_sum, reshape
 
 
 def _from_scipy(name: str) -> Callable[..., Array]:
@@ -49,6 +48,8 @@ _STEP = 1 / 16
 _GRID = np.arange(-3.75, 2.5, _STEP)
 _NODES = np.exp(np.pi / 2 * np.sinh(_GRID))
 _WEIGHTS = _NODES * np.pi / 2 * np.cosh(_GRID) * _STEP
+# With a value for each node, this many draws stay in the CPU's cache.
+_BLOCK = 128
 
 
 def _quantile_slope(alpha: Value, x: Value) -> Value:
@@ -58,20 +59,45 @@ def _quantile_slope(alpha: Value, x: Value) -> Value:
 
         x * integral of (log x + s - digamma(alpha)) exp(alpha s - x (exp(s) - 1)) ds
 
-    from 0 to either infinity. The side away from the mode is free of cancellation. The sum is
-    made of primitives, so it has derivatives of its own.
+    from 0 to either infinity. The side away from the mode is free of cancellation.
     """
-    one = e.number(x, 1)
-    a, point = (reshape(value, shape=(*value.shape, 1)) for value in (alpha, x))
-    upward = e.less(e.maximum(a, one), point)
-    decay = e.absolute(e.subtract(a, point))
-    direction = e.where(upward, one, -one)
-    width = e.stop_gradient(e.divide(direction, e.add(decay, e.sqrt(e.minimum(point, a)))))
-    s = e.multiply(width, _NODES)
-    exponent = e.subtract(e.multiply(a, s), e.multiply(point, e.subtract(e.exp(s), one)))
-    score = e.add(e.subtract(e.log(point), polygamma(a, order=0)), s)
-    cells = e.multiply(e.multiply(width, _WEIGHTS), e.scale(score, e.exp(exponent)))
-    return e.multiply(x, reduce_sum(cells, axes=(x.ndim,)))
+    plain, weighted = (gamma_moment(alpha, x, powers=(power, 0)) for power in (0, 1))
+    score = e.subtract(e.log(x), polygamma(alpha, order=0))
+    return e.multiply(x, e.add(e.multiply(score, plain), weighted))
+
+
+def _gamma_moment(alpha: Array, x: Array, powers: tuple[int, int]) -> Array:
+    alpha, x = np.broadcast_arrays(alpha, x)
+    alphas, points, out = alpha.reshape(-1, 1), x.reshape(-1, 1), np.empty(x.size)
+    for start in range(0, x.size, _BLOCK):
+        a, point = alphas[start : start + _BLOCK], points[start : start + _BLOCK]
+        direction = np.where(np.maximum(a, 1) < point, 1, -1)
+        width = direction / (np.abs(a - point) + np.sqrt(np.minimum(point, a)))
+        s = width * _NODES
+        fall = 1 - np.exp(s)
+        cells = np.exp(a * s + point * fall)
+        for factor, power in zip((s, fall), powers, strict=True):
+            if power:
+                np.multiply(cells, factor**power, cells, where=cells != 0)
+        out[start : start + _BLOCK] = width[:, 0] * np.einsum("ij,j->i", cells, _WEIGHTS)
+    return out.reshape(x.shape)
+
+
+def _next_moment(operand: int) -> Callable[..., Value]:
+    def term(tangent: Value, out: Value, alpha: Value, x: Value, powers: Sizes) -> Value:
+        raised = tuple(power + (at == operand) for at, power in enumerate(powers))
+        return e.scale(tangent, gamma_moment(alpha, x, powers=raised))
+
+    return term
+
+
+gamma_moment: Primitive = e.elementwise(
+    "gamma_moment", _gamma_moment, _next_moment(0), _next_moment(1)
+)
+"""The integral of `s**p f**q exp(alpha s + x f)`, where `f = 1 - exp(s)` and `powers` is (p, q).
+
+Each derivative raises one of the powers.
+"""
 
 
 def _gamma_quantile(alpha: Array, probability: Array) -> Value:

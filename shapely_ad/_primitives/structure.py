@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import itertools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -225,14 +224,53 @@ embed: Primitive = Primitive(
 )
 
 
+def _add_slices(
+    x: Array, *parts: Array, bounds: tuple[Bounds, ...], in_place: bool = False
+) -> Array:
+    out = x if in_place else contiguous_copy(x)
+    for part, place in zip(parts, bounds, strict=True):
+        cells = out[_slices(place)]
+        np.add(cells, part, cells)
+    return out
+
+
+def _add_slices_jvp(
+    tangents: Sequence[Value], out: Value, x: Value, *parts: Value, bounds: tuple[Bounds, ...]
+) -> Value:
+    dx, *dparts = tangents
+    moving = [pair for pair in zip(dparts, bounds, strict=True) if pair[0] is not None]
+    if not moving:
+        return dx
+    sources, places = zip(*moving, strict=True)
+    return add_slices(or_zeros(dx, x), *sources, bounds=places)
+
+
+def _add_slices_batch(batched: Sequence[bool], *xs: Value, bounds: tuple[Bounds, ...]) -> Value:
+    x, *parts = all_batched(batched, xs)
+    return add_slices(x, *parts, bounds=tuple(whole(x.shape[:1]) + place for place in bounds))
+
+
+add_slices: Primitive = Primitive(
+    "add_slices",
+    _add_slices,
+    infer=lambda x, *parts, bounds: (x.shape, x.dtype),
+    jvp=_add_slices_jvp,
+    places=lambda x, *parts, bounds: (whole(x.shape), *bounds),
+    batch=_add_slices_batch,
+)
+"""A copy of `x` with each part added to the cells that a cut of its bounds would read."""
+
+
 def _concat_infer(*parts: Value, axis: int) -> tuple[Sizes, NumpyDType]:
     shape, length = parts[0].shape, sum(part.shape[axis] for part in parts)
     return (*shape[:axis], length, *shape[axis + 1 :]), parts[0].dtype
 
 
-def _concat_transpose(position: int, ct: Value, *parts: Value, axis: int) -> Value:
-    start = sum(part.shape[axis] for part in itertools.islice(parts, position))
-    return cut_along(ct, axis, start, parts[position].shape[axis])
+def _concat_places(*parts: Value, axis: int) -> Iterator[Bounds]:
+    bounds, start = whole(parts[0].shape), 0
+    for part in parts:
+        yield (*bounds[:axis], (start, part.shape[axis], 1), *bounds[axis + 1 :])
+        start += part.shape[axis]
 
 
 concat: Primitive = Primitive(
@@ -240,6 +278,6 @@ concat: Primitive = Primitive(
     lambda *parts, axis: np.concatenate(parts, axis),
     infer=_concat_infer,
     jvp=lambda tangents, out, *parts, axis: concat(*map(or_zeros, tangents, parts), axis=axis),
-    transpose=_concat_transpose,
+    places=_concat_places,
     batch=lambda batched, *parts, axis: concat(*all_batched(batched, parts), axis=axis + 1),
 )

@@ -35,9 +35,14 @@ def _overlap_add(x: Array, size: Pair, stride: Pair) -> Array:
     *leading, rows, columns, height, width, channels = x.shape
     overlaps = math.ceil(height / stride[0]) * math.ceil(width / stride[1])
     out = np.zeros((*leading, *size, channels), accumulator(x, overlaps))
-    for i, j in itertools.product(range(height), range(width)):
-        cells = out[..., i :: stride[0], j :: stride[1], :]
-        cells[..., :rows, :columns, :] += x[..., i, j, :]
+    if height * width <= rows * columns:
+        for i, j in itertools.product(range(height), range(width)):
+            cells = out[..., i :: stride[0], j :: stride[1], :]
+            cells[..., :rows, :columns, :] += x[..., i, j, :]
+    else:  # A few large windows, as in a global pool.
+        for i, j in itertools.product(range(rows), range(columns)):
+            cells = out[..., i * stride[0] :, j * stride[1] :, :]
+            cells[..., :height, :width, :] += x[..., i, j, :, :, :]
     return out.astype(x.dtype, copy=False)
 
 

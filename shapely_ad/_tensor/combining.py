@@ -8,7 +8,7 @@ from typing import TypeAlias
 from shapely_ad._core.primitive import Primitive
 from shapely_ad._primitives import contraction, structure
 from shapely_ad._primitives import elementwise as e
-from shapely_ad._primitives.structure import flattened, reshaped, stretched
+from shapely_ad._primitives.structure import flattened, reshaped
 from shapely_ad._shapes.arguments import find_axis
 from shapely_ad._shapes.rules.contraction import BATCH, parse_einsum
 from shapely_ad._tensor.checking import check, corrects_keywords, describe, position
@@ -85,14 +85,17 @@ def einsum(spec: str, *tensors: AnyTensor) -> AnyTensor:
     stack = tuple(map(int, result.shape[start : start + max(b - a for a, b in spans)]))
     # Private-use characters label the axes of the ellipsis, as no letter can clash with them.
     labels = "".join(chr(0xE000 + axis) for axis in range(len(stack)))
-    operands = []
+    operands, spelled = [], []
     for letters, x, (a, b) in zip(inputs, tensors, spans, strict=True):
         data, shape = x._data, x._data.shape
         if BATCH in letters:
-            data = reshaped(data, shape[:a] + (1,) * (len(stack) - (b - a)) + shape[a:])
-            data = stretched(data, shape[:a] + stack + shape[b:])
+            # An axis that broadcasts is dropped. Stretched, it would be in the cotangent too.
+            own = enumerate(shape[a:b], len(stack) - (b - a))
+            axes = [axis for axis, size in own if size == stack[axis]]
+            data = reshaped(data, (*shape[:a], *(stack[axis] for axis in axes), *shape[b:]))
+            letters = letters.replace(BATCH, "".join(labels[axis] for axis in axes))
         operands.append(data)
-    spelled = [letters.replace(BATCH, labels) for letters in inputs]
+        spelled.append(letters)
     return wrap(contraction.einsum(operands, spelled, output.replace(BATCH, labels)), result)
 
 

@@ -64,7 +64,7 @@ def _is_linear(step: Step) -> bool:
         return not all(varies[:2])
     if primitive is e.divide:
         return not varies[1]
-    if primitive.transpose is None and primitive is not e.subtract:
+    if not (primitive.transpose or primitive.places or primitive is e.subtract):
         return False
     offsets = [x for x in operands if not isinstance(x, Slot) and x.dtype.kind == "f"]
     return result.dtype.kind == "f" and not params.get("fill") and all(map(_is_zero, offsets))

@@ -13,9 +13,11 @@ from shapely_ad._core.recording import Recorded, Recorder, Slot, Step
 from shapely_ad._primitives.elementwise import add
 from shapely_ad._primitives.indexing import index_select
 from shapely_ad._primitives.rows import Rows, by_rows, joined, lookup_cotangent
-from shapely_ad._primitives.structure import summed_to
+from shapely_ad._primitives.structure import cut, summed_to
 from shapely_ad._transforms.forward import Dual, Forward, is_float, push_forward
+from shapely_ad._transforms.reads import READS, PendingReads
 from shapely_ad._transforms.trees import leaves
+from shapely_ad._transforms.views import ViewRecorder
 
 # From the cotangents of a linear map's outputs to those of its inputs. None stands for zero.
 Transpose = Callable[[Sequence[Value | None]], Sequence[Value | None]]
@@ -43,15 +45,22 @@ class _Opaque(NamedTuple):
 
 
 class _Sums(dict[Slot, Value]):
-    """The cotangent that each slot has received so far."""
+    """The cotangent that each slot has received so far, but for the reads of it that wait."""
 
     def __init__(self, tables: dict[Slot, Slot]) -> None:
         self._tables = tables
         self._lookups: dict[Slot, list[Rows]] = {}
+        self._reads: dict[Slot, PendingReads] = {}
+
+    def take(self, slot: Slot) -> Value | None:
+        """A slot's cotangent, once all its uses are undone."""
+        if slot in self._reads:
+            self._settle(slot)
+        return self.pop(slot, None)
 
     def total(self, slot: Slot) -> Value | Rows | None:
         """An input's cotangent, which is `Rows` if nothing but marked lookups used it."""
-        dense, lookups = self.get(slot), self._lookups.get(slot)
+        dense, lookups = self.take(slot), self._lookups.get(slot)
         if lookups is None:
             return dense
         return joined(lookups) if dense is None else joined(lookups).added_to(dense)
@@ -64,10 +73,10 @@ class _Sums(dict[Slot, Value]):
     def undo(self, steps: Sequence[Step | _Deferred]) -> None:
         for step in reversed(steps):
             if not isinstance(step, _Deferred):
-                if step.result in self:
-                    self._transpose(step, self.pop(step.result))
-            elif step in self:
-                arguments = self.pop(step), *step.values
+                if step.result in self or step.result in self._reads:
+                    self._transpose(step, self.take(step.result))
+            elif step in self or step in self._reads:
+                arguments = self.take(step) if self._reads else self.pop(step), *step.values
                 for term, slot in step.terms:
                     part = term(*arguments)
                     if slot.shape != step.shape:
@@ -79,15 +88,32 @@ class _Sums(dict[Slot, Value]):
         if primitive is index_select and operands[0] in self._tables and not params["axis"]:
             rows = lookup_cotangent(operands[1], cotangent, params["padding_index"])
             self._lookups.setdefault(self._tables[operands[0]], []).append(rows)
-            return
-        assert primitive.transpose is not None, f"a jvp rule applied {primitive} to a tangent"
-        for position, slot in enumerate(operands):
-            if isinstance(slot, Slot):
-                part = primitive.transpose(position, cotangent, *operands, **params)
-                self[slot] = add(self[slot], part) if slot in self else part
+        elif primitive in READS:
+            self._postpone(step, cotangent)
+        elif primitive.places is not None:
+            for slot, bounds in zip(operands, primitive.places(*operands, **params), strict=True):
+                if isinstance(slot, Slot):
+                    self.receive([slot], [cut(cotangent, bounds=bounds)])
+        else:
+            assert primitive.transpose is not None, f"a jvp rule applied {primitive} to a tangent"
+            for position, slot in enumerate(operands):
+                if isinstance(slot, Slot):
+                    part = primitive.transpose(position, cotangent, *operands, **params)
+                    self[slot] = add(self[slot], part) if slot in self else part
+
+    def _postpone(self, read: Step, cotangent: Value) -> None:
+        slot = read.operands[0]
+        if slot not in self._reads:
+            self._reads[slot] = PendingReads(slot)
+        self._reads[slot].append(read, cotangent)
+        if self._reads[slot].is_full():
+            self._settle(slot)
+
+    def _settle(self, slot: Slot) -> None:
+        self[slot] = self._reads.pop(slot).added_to(self.pop(slot, None))
 
 
-class Tape(Recorder):
+class Tape(ViewRecorder):
     """Records the linear ops on tangents."""
 
     _steps: list[Any]  # Each is a `Step` or is `_Deferred`.
@@ -121,7 +147,7 @@ class Tape(Recorder):
         for opaque in reversed(self._opaque):
             sums.undo(self._steps[opaque.steps_before : end])
             end = opaque.steps_before
-            arrived = [sums.pop(slot, None) for slot in opaque.outputs]
+            arrived = list(map(sums.take, opaque.outputs))
             if any(cotangent is not None for cotangent in arrived):
                 sums.receive(opaque.inputs, opaque.transpose(arrived))
         sums.undo(self._steps[:end])

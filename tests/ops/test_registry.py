@@ -117,6 +117,7 @@ def test_every_primitive_is_reached_and_infers_its_result(monkeypatch):
     table = sa.nn.Embedding(5, 3, key=sa.random.key(0), sparse=True)
     sa.optim.global_norm(sa.grad(lambda table: table(sa.arange(2)).sum())(table))
     sa.grad(lambda xs: (xs[0] @ xs[1]).sum())((sa.sparse.from_dense(sa.eye(2)), sa.ones((2, 3))))
+    sa.grad(lambda x: x[0] * x[1])(sa.ones(2))
     ours = {
         value
         for module in vars(sa._primitives).values()
