@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 import sys
 from collections.abc import Callable
+from dataclasses import dataclass, field
 from functools import cached_property, partial
 from importlib.util import find_spec
 from pathlib import Path
@@ -18,7 +19,7 @@ from mypy.types import Type
 from mypy_plugin._compat.passes import AGENDA, REVIEW, make_noticeable
 from mypy_plugin._library import defer_library
 from mypy_plugin._reporting.guard import Hook, HookPair, give_up, guarded
-from mypy_plugin._types.names import LIBRARY, SHAPELESS, in_library
+from mypy_plugin._types.names import CALLABLES, LIBRARY, SHAPELESS, in_library
 
 if TYPE_CHECKING:
     from mypy_plugin._hooks.dispatch import Hooks
@@ -30,15 +31,27 @@ _TYPING_STUBS = "_typeshed", "typing_extensions"
 _NO_HOOKS: HookPair = None, None
 
 
+@dataclass(slots=True)
+class _Answers:
+    """The hooks that have been found for one kind of name."""
+
+    find: Callable[[str], HookPair]
+    steady: dict[str, HookPair] = field(default_factory=dict)
+    recent: dict[str, HookPair] = field(default_factory=dict)
+    """Those for users' names, which hold while mypy checks one function."""
+
+
 class ShapePlugin(Plugin):
     def __init__(self, options: Options) -> None:
         super().__init__(options)
         defer_library()
         self._loaded: dict[str, MypyFile] = {}
         self._last_module: tuple[MypyFile | None, bool] = None, False
-        self._functions: dict[str, HookPair] = {REVIEW: (None, partial(guarded, self._review))}
-        self._methods: dict[str, HookPair] = {}
-        self._attributes: dict[str, HookPair] = {}
+        self._is_in_function = False
+        self._functions = _Answers(lambda fullname: self._hooks.for_function(fullname))
+        self._functions.steady[REVIEW] = None, partial(guarded, self._review)
+        self._methods = _Answers(lambda fullname: self._hooks.for_method(fullname))
+        self._attributes = _Answers(lambda fullname: (None, self._hooks.for_attribute(fullname)))
         self._plain_types: set[str] = set()
 
     def set_modules(self, modules: dict[str, MypyFile]) -> None:
@@ -56,14 +69,17 @@ class ShapePlugin(Plugin):
         if self._is_always_plain(fullname):
             self._plain_types.add(fullname)
             return None
-        hook = self._find(lambda: (None, self._hooks.for_annotation(fullname)))[1]
+        try:  # As `_analysing` does, but mypy asks this of every name in every annotation.
+            hook = self._hooks.for_annotation(fullname)
+        except Exception as fault:
+            return partial(give_up, fault)
         return None if hook is None else partial(_annotation, hook)
 
     def _is_always_plain(self, fullname: str) -> bool:
         """Most annotations that mypy reads are in the stubs of NumPy and the standard library."""
         package = fullname.partition(".")[0]
         if package in SHAPELESS:
-            return not fullname.endswith(".Callable")
+            return fullname not in CALLABLES
         module = self._loaded.get(package)
         is_standard = package in sys.stdlib_module_names or package in _TYPING_STUBS
         return is_standard and module is not None and module.is_stub
@@ -71,60 +87,53 @@ class ShapePlugin(Plugin):
     def get_base_class_hook(self, fullname: str) -> Hook | None:
         if fullname in self._plain_types:
             return None
-        return self._find(lambda: (None, self._hooks.for_base_class(fullname)))[1]
+        return self._analysing(lambda hooks, name: hooks.for_base_class(name), fullname)
 
     def get_dynamic_class_hook(self, fullname: str) -> Hook | None:
-        return self._find(lambda: (None, self._hooks.for_assigned_call(fullname)))[1]
+        return self._analysing(lambda hooks, name: hooks.for_assigned_call(name), fullname)
 
     def get_attribute_hook(self, fullname: str) -> Hook | None:
-        return self._checking(self._attributes, self._for_attribute, fullname)[1]
+        hook = self._checking(self._attributes, fullname)[1]
+        self._attributes.recent.clear()  # Within `__init__`, a field's type may yet be completed.
+        return hook
 
     def get_function_signature_hook(self, fullname: str) -> Hook | None:
-        return self._checking(self._functions, self._for_function, fullname)[0]
+        return self._checking(self._functions, fullname)[0]
 
     def get_function_hook(self, fullname: str) -> Hook | None:
-        return self._checking(self._functions, self._for_function, fullname)[1]
+        return self._checking(self._functions, fullname)[1]
 
     def get_method_signature_hook(self, fullname: str) -> Hook | None:
-        return self._checking(self._methods, self._for_method, fullname)[0]
+        return self._checking(self._methods, fullname)[0]
 
     def get_method_hook(self, fullname: str) -> Hook | None:
-        return self._checking(self._methods, self._for_method, fullname)[1]
+        return self._checking(self._methods, fullname)[1]
 
-    def _for_attribute(self, fullname: str) -> HookPair:
-        return None, self._hooks.for_attribute(fullname)
-
-    def _for_function(self, fullname: str) -> HookPair:
-        return self._hooks.for_function(fullname)
-
-    def _for_method(self, fullname: str) -> HookPair:
-        return self._hooks.for_method(fullname)
-
-    def _checking(
-        self, known: dict[str, HookPair], find: Callable[[str], HookPair], fullname: str
-    ) -> HookPair:
+    def _checking(self, answers: _Answers, fullname: str) -> HookPair:
         """The hooks for a name that mypy meets in checking code. It asks at every step."""
-        if LIBRARY not in self._loaded or not AGENDA.notice(self._is_reviewed):
+        if LIBRARY not in self._loaded or not AGENDA.notice(self._enter):
             return _NO_HOOKS
-        hooks = known.get(fullname)
+        hooks = answers.steady.get(fullname) or answers.recent.get(fullname)
         if hooks is None:
-            hooks = self._find(partial(find, fullname))
+            hooks = _guarded_pair(answers.find, fullname)
             if fullname.startswith(_STEADY):
-                known[fullname] = hooks
+                answers.steady[fullname] = hooks
+            elif self._is_in_function:
+                answers.recent[fullname] = hooks
         return hooks
 
-    def _find(self, find: Callable[[], HookPair]) -> HookPair:
+    def _analysing(self, find: Callable[[Hooks, str], Hook | None], fullname: str) -> Hook | None:
         if LIBRARY not in self._loaded:
-            return _NO_HOOKS
-        try:
-            signature, call = find()
-        except Exception as fault:  # Only a hook is told which line to report it on.
-            return None, partial(give_up, fault)
-        return signature and partial(guarded, signature), call and partial(guarded, call)
+            return None
+        return _guarded_pair(lambda name: (None, find(self._hooks, name)), fullname)[1]
 
-    def _is_reviewed(self, module: MypyFile) -> bool:
+    def _enter(self, module: MypyFile, is_function: bool) -> bool:
+        """mypy has moved on to another function of a user's module. True if that is reviewed."""
         from mypy_plugin._types.scope import uses_library
 
+        self._is_in_function = is_function
+        self._functions.recent.clear()
+        self._methods.recent.clear()
         if module is not self._last_module[0]:
             self._last_module = module, uses_library(module)
             self._restore_marks(module)
@@ -160,6 +169,14 @@ class ShapePlugin(Plugin):
         return digest.hexdigest()
 
 
+def _guarded_pair(find: Callable[[str], HookPair], fullname: str) -> HookPair:
+    try:
+        signature, call = find(fullname)
+    except Exception as fault:  # Only a hook is told which line to report it on.
+        return None, partial(give_up, fault)
+    return signature and partial(guarded, signature), call and partial(guarded, call)
+
+
 def _annotation(hook: Hook, ctx: AnalyzeTypeContext) -> object:
     guarded(make_noticeable, ctx)
-    return hook(ctx)
+    return guarded(hook, ctx)

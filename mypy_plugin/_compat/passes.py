@@ -73,8 +73,11 @@ class Agenda:
         self._last_seen: tuple[object, object] = None, None
         self._is_users_code = True
 
-    def notice(self, is_wanted: Callable[[MypyFile], bool]) -> bool:
-        """Put down whatever mypy is checking just now. False within the library itself."""
+    def notice(self, enter: Callable[[MypyFile, bool], bool]) -> bool:
+        """Put down whatever mypy is checking just now. False within the library itself.
+
+        `enter` hears of each new module or function, and says whether it is to be reviewed.
+        """
         checker: Any = checker_state.type_checker
         if checker is None:
             return True
@@ -82,7 +85,7 @@ class Agenda:
         if function is not self._last_seen[0] or queue is not self._last_seen[1]:
             self._last_seen = function, queue
             self._is_users_code = checker.tree.fullname.partition(".")[0] != "shapely_ad"
-            if self._is_users_code and is_wanted(checker.tree):
+            if self._is_users_code and enter(checker.tree, function is not None):
                 self._job(checker)
         return self._is_users_code
 

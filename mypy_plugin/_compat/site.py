@@ -15,6 +15,7 @@ from mypy.messages import format_type
 from mypy.nodes import (
     ARG_POS,
     ARG_STAR,
+    ARG_STAR2,
     ArgKind,
     ComparisonExpr,
     Context,
@@ -242,6 +243,8 @@ class Site:
 
     def arguments(self, ctx: CallContext, formals: Sequence[ArgKind]) -> list[list[Argument]]:
         """The arguments of each parameter, with `*tuple` and `**typed_dict` taken apart."""
+        if not any(ARG_STAR in kinds or ARG_STAR2 in kinds for kinds in ctx.arg_kinds):
+            return [[*map(Argument, *pair)] for pair in zip(ctx.arg_types, ctx.args, strict=True)]
         expander = ArgTypeExpander(self._checker.expr_checker.argument_infer_context())
 
         def argument(place: int, typ: Type, node: Expression, kind: ArgKind) -> Argument:

@@ -26,6 +26,7 @@ from mypy.types import (
     TypeType,
     TypeVarId,
     TypeVarLikeType,
+    TypeVarType,
     UnionType,
     UnpackType,
     get_proper_type,
@@ -140,6 +141,18 @@ def nested_types(typ: Type) -> Iterator[Type]:
             pending.append(get_proper_type(current))
         elif not isinstance(current, TypeVarLikeType):
             pending.extend(_parts(current))
+
+
+def has_instance(typ: Type, classes: frozenset[str]) -> bool:
+    """Whether one of these classes is among the `nested_types`, with no walk in the usual cases."""
+    if isinstance(typ, Instance):
+        if typ.type.fullname in classes:
+            return True
+        for argument in typ.args:
+            if not isinstance(argument, TypeVarType) and has_instance(argument, classes):
+                return True
+        return False
+    return any(isinstance(t, Instance) and t.type.fullname in classes for t in nested_types(typ))
 
 
 def _parts(typ: Type) -> Sequence[Type]:

@@ -100,7 +100,6 @@ class Calls:
         phrase = partial(in_context, name, specs)
 
         def rule(supposing: Site) -> Sequence[Solution]:
-            solutions: Sequence[Solution] = [matcher.blank()]
             try:
                 solutions = matcher.solutions([[*map(supposing.supposed, a)] for a in arguments])
             except (ShapeError, DTypeError, IndexError) as error:
@@ -108,6 +107,7 @@ class Calls:
                     raise type(error)(phrase(str(error))) from None
                 # With no tensor in sight, sizes that disagree are just ints, as they are to mypy.
                 unchecked(str(error).partition(". ")[0])
+                solutions = [matcher.blank()]
             if isinstance(ctx, MethodContext) and _meets_unknown_size(ctx.type, signature.name):
                 unchecked("a size of the object is int, which the arguments must fit")
             return solutions

@@ -34,6 +34,7 @@ from mypy_plugin._types.identity import LibraryFunctions
 from mypy_plugin._types.kinds import is_form, is_named_axis
 from mypy_plugin._types.names import (
     ARITHMETIC,
+    CALLABLES,
     CSR,
     SEQUENTIAL,
     SHAPELESS,
@@ -48,7 +49,6 @@ _NONE: HookPair = None, None
 _OPERATORS = {
     f"{ARITHMETIC}.{name}": name for name in ("Add", "Sub", "Mul", "Div", "Given", "OrAny")
 }
-_CALLABLES = "typing.Callable", "collections.abc.Callable"
 _OP_PREFIXES = {
     "_tensor": "",
     "_batches": "",
@@ -81,12 +81,12 @@ class Hooks:
     def for_annotation(self, fullname: str) -> Hook | None:
         if self._annotations.hands_back():
             return None
-        if not _may_have_shapes(fullname):
-            return self._annotations.function if fullname in _CALLABLES else None
+        if fullname in CALLABLES:
+            return self._annotations.function
         if fullname in _OPERATORS:
             return partial(self._annotations.operator, _OPERATORS[fullname])
         node = self._node(fullname)
-        if takes_dims(node):
+        if not isinstance(node, TypeVarExpr) and takes_dims(node):
             return partial(self._annotations.generic, fullname)
         if self._annotations.is_nested or in_library(fullname):
             return None

@@ -6,10 +6,13 @@ import inspect
 import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cache
+from typing import NamedTuple
 
 from mypy.nodes import (
     ARG_OPT,
     ARG_STAR,
+    ArgKind,
     CallExpr,
     ComparisonExpr,
     Expression,
@@ -46,7 +49,11 @@ from mypy_plugin._types.written import argument_value, spread
 from shapely_ad._shapes.rules import RULES
 from shapely_ad._shapes.values import Many, join
 
-_MISSING = object()
+
+class _Parameter(NamedTuple):
+    name: str
+    default: object
+    is_variadic: bool
 
 
 @dataclass
@@ -57,26 +64,25 @@ class Operands:
 
     @staticmethod
     def of_call(site: Site, op: str, ctx: CallContext) -> Operands:
-        names = parameter_names(op, ctx.callee_arg_names)
-        kinds = [ARG_STAR if _is_variadic(op, name) else ARG_OPT for name in names]
-        given = dict(zip(names, site.arguments(ctx, kinds), strict=True))
-        wanted = list(RULES[op].parameters)
-        if _is_method(op):
-            wanted[0] = "self"
-            if "self" not in given:
-                owner = ctx.type if isinstance(ctx, MethodContext) else None
-                given["self"] = [receiver(site, owner)]
-        return Operands(op, [given.get(name, []) for name in wanted])
+        kinds, places = _layout(op, tuple(ctx.callee_arg_names))
+        written = site.arguments(ctx, kinds)
+        given = [[] if place is None else written[place] for place in places]
+        if _is_method(op) and places[0] is None:
+            given[0] = [receiver(site, ctx.type if isinstance(ctx, MethodContext) else None)]
+        return Operands(op, given)
 
     def values(self, site: Site) -> list[tuple[object, ...]]:
         """Each way to call the rule, which is none if an argument is missing."""
-        parameters = RULES[self.op].parameters.values()
-        given = self.given + [[]] * (len(parameters) - len(self.given))
-        choices = [
-            _choices(site, self.op, parameter, list(map(site.supposed, arguments)))
-            for parameter, arguments in zip(parameters, given, strict=True)
-        ]
-        return [] if [_MISSING] in choices else list(itertools.product(*choices))
+        choices = []
+        for parameter, arguments in itertools.zip_longest(_parameters(self.op), self.given):
+            if arguments or parameter.is_variadic:
+                supposed = [site.supposed(argument) for argument in arguments or ()]
+                choices.append(_choices(site, self.op, parameter, supposed))
+            elif parameter.default is inspect.Parameter.empty:
+                return []
+            else:
+                choices.append([parameter.default])
+        return list(itertools.product(*choices))
 
     def written(self, site: Site) -> Iterator[tuple[Expression, Type]]:
         """Each argument that is written out, or each item if it is a list or a tuple."""
@@ -92,8 +98,19 @@ def _is_method(op: str) -> bool:
     return op.startswith(("Tensor.", "sparse.CSR.")) or op.endswith(".__call__")
 
 
-def _is_variadic(op: str, name: str | None) -> bool:
-    return name is not None and name == RULES[op].variadic
+@cache
+def _parameters(op: str) -> list[_Parameter]:
+    rule = RULES[op]
+    return [_Parameter(n, p.default, n == rule.variadic) for n, p in rule.parameters.items()]
+
+
+@cache
+def _layout(op: str, formals: tuple[str | None, ...]) -> tuple[list[ArgKind], list[int | None]]:
+    """The kind of each of a signature's parameters, and which of them each of the rule's is."""
+    names, rule = parameter_names(op, formals), RULES[op]
+    kinds = [ARG_STAR if name and name == rule.variadic else ARG_OPT for name in names]
+    wanted = ["self", *list(rule.parameters)[1:]] if _is_method(op) else list(rule.parameters)
+    return kinds, [names.index(name) if name in names else None for name in wanted]
 
 
 def parameter_names(op: str, names: Sequence[str | None]) -> list[str | None]:
@@ -137,16 +154,12 @@ def _kind(typ: ProperType) -> object:
     return layer or type(as_value(typ))
 
 
-def _choices(
-    site: Site, op: str, parameter: inspect.Parameter, arguments: list[Argument]
-) -> list[object]:
+def _choices(site: Site, op: str, parameter: _Parameter, arguments: list[Argument]) -> list[object]:
     """The values that an argument may have: one, or one for each kind of member of a union."""
-    if _is_variadic(op, parameter.name):
+    if parameter.is_variadic:
         # mypy lists a starred tuple once for each of its items.
         written = {argument.iterable or place: argument for place, argument in enumerate(arguments)}
         return [tuple(item for argument in written.values() for item in _items(site, argument))]
-    if not arguments:
-        return [_MISSING if parameter.default is parameter.empty else parameter.default]
     typ, node = arguments[0].type, arguments[0].expression
     if is_tensor(typ):
         return [argument_value(site, typ, node)]

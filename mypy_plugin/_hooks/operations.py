@@ -67,13 +67,13 @@ BUILTINS = {
 
 def relax(encode: Encoder, op: str, ctx: FunctionSigContext | MethodSigContext) -> CallableType:
     """Leave the arguments that the rule takes to the rule, so that one mistake is one error."""
-    site, signature, rule = Site(ctx.api, ctx.context), ctx.default_signature, RULES[op]
+    signature, rule = ctx.default_signature, RULES[op]
     keywords = ctx.context.arg_names if isinstance(ctx.context, CallExpr) else []
     advice = keyword_advice(rule.label, keywords, signature.arg_names) if any(keywords) else None
     if op == "Tensor.select" and len(keywords) > len(signature.arg_names):
         advice = SELECT
     if advice:
-        site.report(advice, CALL_ARG)
+        Site(ctx.api, ctx.context).report(advice, CALL_ARG)
         return accepting_anything(encode, signature)
     # Where Any is expected, mypy takes a list comprehension for a list of Any.
     anything = encode.instance("builtins.object")

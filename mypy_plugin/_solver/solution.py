@@ -65,8 +65,7 @@ class Solution:
 
         def work_out(instance: Instance) -> Type | None:
             # Before the variables go one by one: H * K may be known where H and K are not.
-            has_pack = any(isinstance(part, UnpackType) for part in nested_types(instance))
-            if is_form(instance) and not has_pack:
+            if is_form(instance) and UnpackType not in map(type, nested_types(instance)):
                 return self._encode.dim(self.equations.resolve(as_dim(instance)))
             return None
 

@@ -97,6 +97,8 @@ _Sequences = tuple[ProperType, ...]
 _Type = TypeVar("_Type", bound=Type)
 _Value = TypeVar("_Value")
 _MAX_REMEMBERED = 1024
+# Each result is kept with its operands, so that their ids stay theirs.
+_worked_out: dict[tuple[str, int, int], tuple[Dim, Dim, Dim]] = {}
 
 
 def _by_identity(decode: Callable[[_Type], _Value]) -> Callable[[_Type], _Value]:
@@ -121,9 +123,18 @@ def _variable_dim(variable: TypeVarType) -> Dim:
 
 @_by_identity
 def _formula(form: Instance) -> Dim:
-    return _OPERATORS[form.type.fullname](*map(as_dim, form.args))
+    """mypy makes a new `Mul[H, K]` at each use, but of the same `H` and `K`."""
+    a, b = map(as_dim, form.args)
+    key = form.type.fullname, id(a), id(b)
+    found = _worked_out.get(key)
+    if found is None:
+        if len(_worked_out) >= _MAX_REMEMBERED:
+            _worked_out.clear()
+        found = _worked_out[key] = a, b, _OPERATORS[key[0]](a, b)
+    return found[2]
 
 
+@_by_identity
 def variable_symbol(variable: TypeVarLikeType) -> Symbol:
     scope = f"{variable.id.namespace}:{variable.id.raw_id}"
     return Symbol(variable.name, scope, is_bounded_by(variable, AXIS), variable)

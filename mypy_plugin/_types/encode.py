@@ -15,14 +15,25 @@ from mypy.types import (
     Type,
     TypeAliasType,
     TypeVarTupleType,
+    TypeVarType,
     UnpackType,
     get_proper_type,
 )
 
-from mypy_plugin._compat.types import any_type, nested_types, replace_instances
+from mypy_plugin._compat.types import any_type, has_instance, nested_types, replace_instances
 from mypy_plugin._types.decode import as_dim
 from mypy_plugin._types.kinds import has_spec, is_form, is_loose, mark_loose, members
-from mypy_plugin._types.names import ARITHMETIC, COORDINATE, CSR, DTYPES, FORMS, INDEX, INT, TENSOR
+from mypy_plugin._types.names import (
+    ARITHMETIC,
+    COORDINATE,
+    CSR,
+    DTYPES,
+    FORM_CLASSES,
+    FORMS,
+    INDEX,
+    INT,
+    TENSOR,
+)
 from shapely_ad._shapes.arguments import is_dim, is_sequence
 from shapely_ad._shapes.dims import (
     ANY_AXES,
@@ -98,7 +109,8 @@ class Encoder:
             plain = self.instance(INT)
             return mark_loose(plain) if dim.trusted else plain
         if isinstance(atom := dim.atom, Symbol):
-            return self._atom(atom)
+            origin = atom.origin
+            return origin if isinstance(origin, TypeVarType) else self._atom(atom)
         # Equal symbols may stand for different copies of a variable, so only the same will do.
         known = self._formulas.get(id(dim))
         if known is None:
@@ -171,7 +183,7 @@ class Encoder:
 
     def canonical(self, typ: Type) -> Type:
         """`typ` with its arithmetic worked out, which mypy's substitutions leave undone."""
-        if not any(map(is_form, nested_types(typ))):
+        if not has_instance(typ, FORM_CLASSES):
             return typ
         return replace_instances(typ, lambda t: self.dim(as_dim(t)) if is_form(t) else None)
 

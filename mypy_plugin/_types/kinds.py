@@ -19,10 +19,9 @@ from mypy.types import (
     get_proper_type,
 )
 
-from mypy_plugin._types.names import AXIS, CSR, FORMS, INT, LOOSE, TENSOR, WITH_SPEC
+from mypy_plugin._types.names import AXIS, CSR, FORM_CLASSES, INT, LOOSE, TENSOR, WITH_SPEC
 from shapely_ad._shapes.rules import RULES
 
-_FORMS = frozenset(f"{FORMS}.{name}" for name in ("Add", "Sub", "Mul", "Div", "ExactDiv", "Count"))
 _LOOSE_COLUMN = -2
 
 
@@ -41,7 +40,7 @@ def has_spec(typ: Type | None) -> TypeGuard[Instance]:
 
 def is_form(typ: Type) -> TypeGuard[Instance]:
     """Whether this is one of the classes that spell dim arithmetic."""
-    return isinstance(typ, Instance) and typ.type.fullname in _FORMS
+    return isinstance(typ, Instance) and typ.type.fullname in FORM_CLASSES
 
 
 def mark_loose(size: Instance) -> Instance:

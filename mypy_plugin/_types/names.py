@@ -10,9 +10,13 @@ DTYPE = f"{DTYPES}.DType"
 INDEX = f"{DTYPES}.Index"
 ARITHMETIC = "shapely_ad._shapes.arithmetic"
 FORMS = "shapely_ad._shapes.forms"
+FORM_CLASSES = frozenset(
+    f"{FORMS}.{name}" for name in ("Add", "Sub", "Mul", "Div", "ExactDiv", "Count")
+)
 TRANSFORMED = f"{FORMS}.Transformed"
 MODULE = "shapely_ad._transforms.module.Module"
 SEQUENTIAL = "shapely_ad.nn._composition.Sequential"
+CALLABLES = "typing.Callable", "collections.abc.Callable"
 INT = "builtins.int"
 # Marks an `int` by an attribute that no program can spell. mypy's cache keeps it.
 LOOSE = "<loose>"

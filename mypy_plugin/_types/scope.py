@@ -16,13 +16,14 @@ from mypy.types import (
 )
 
 from mypy_plugin._compat.syntax import imported_modules
-from mypy_plugin._compat.types import has_placeholder, nested_types
+from mypy_plugin._compat.types import has_instance, has_placeholder, nested_types
 from mypy_plugin._types.kinds import (
     has_spec,
     is_bounded_by,
-    is_form,
 )
-from mypy_plugin._types.names import INT, in_library
+from mypy_plugin._types.names import FORM_CLASSES, INT, WITH_SPEC, in_library
+
+_SHAPED = FORM_CLASSES.union(WITH_SPEC)
 
 
 def uses_library(module: MypyFile) -> bool:
@@ -36,7 +37,7 @@ def names_library(module: MypyFile) -> bool:
 
 
 def mentions_shapes(typ: Type) -> bool:
-    return any(has_spec(part) or is_form(part) for part in nested_types(typ))
+    return has_instance(typ, _SHAPED)
 
 
 def stands_for(variable: Type, fullname: str) -> bool:

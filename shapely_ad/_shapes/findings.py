@@ -18,7 +18,7 @@ _T = TypeVar("_T")
 _MAX_RUNS = 512
 
 
-@dataclass
+@dataclass(slots=True)
 class _Run:
     findings: dict[Code, str]
     path: list[int]

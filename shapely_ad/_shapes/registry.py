@@ -42,19 +42,23 @@ class Rule:
 
     def __call__(self, *arguments: object) -> Any:
         try:
-            refuse_axis_first(self.label, dict(zip(self.parameters, arguments, strict=False)))
-            result = self.function(*map(self._admit, self.parameters.values(), arguments))
+            if "index" in self.parameters:
+                refuse_axis_first(self.label, dict(zip(self.parameters, arguments, strict=False)))
+            admitted = list(arguments)
+            for place, name in self._tensor_parameters:
+                if place < len(admitted) and not isinstance(admitted[place], Spec):
+                    admitted[place] = as_tensor(admitted[place], name)
+            result = self.function(*admitted[: len(self.parameters)])
             for spec in tensors_among((result,)):
                 within_size_limit(within_rank_limit(spec.shape))
             return result
         except (TypeError, ValueError, IndexError) as error:
             raise type(error)(in_context(self.label, arguments, str(error))) from None
 
-    @staticmethod
-    def _admit(parameter: inspect.Parameter, value: object) -> object:
-        if parameter.annotation != "Spec" or isinstance(value, Spec):
-            return value
-        return as_tensor(value, parameter.name)
+    @cached_property
+    def _tensor_parameters(self) -> list[tuple[int, str]]:
+        numbered = enumerate(self.parameters.values())
+        return [(place, p.name) for place, p in numbered if p.annotation == "Spec"]
 
 
 RULES: dict[str, Rule] = {}
