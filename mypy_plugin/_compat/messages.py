@@ -15,7 +15,12 @@ from mypy_plugin._compat.syntax import place_of
 
 
 def lines_with_errors(site: Site) -> set[int]:
-    return {info.line for info in _reported(site) if info.severity == "error"}
+    """Those of the function at this site, or else of the whole file."""
+    node, errors = site.context, _reported(site)
+    lines = {info.line for info in errors if info.severity == "error"}
+    if not isinstance(node, FuncDef):
+        return lines
+    return lines.intersection(range(node.line, (node.end_line or node.line) + 1))
 
 
 def has_error(site: Site, codes: Collection[ErrorCode]) -> bool:

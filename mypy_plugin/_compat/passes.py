@@ -63,6 +63,8 @@ class Job:
     is_aside: bool = False
     is_outdated: bool = False
     """Set by a review that has changed the function, which mypy must then check again."""
+    changed_fields: set[str] = field(default_factory=set)
+    """The fields whose types that review has changed, which outdates their readers too."""
 
 
 class Agenda:
@@ -110,7 +112,9 @@ class Agenda:
             self._join(checker, queue)
             return
         waiting = {f for deferred in checker.deferred_nodes for f in _functions(deferred.node)}
+        changed: set[str] = set()
         for job in self._jobs.pop(checker.tree.fullname, {}).values():
+            job.is_outdated = bool(changed) and _reads_any(job.function, changed)
             while job.function not in waiting:
                 for function in _as_checked(job.function):
                     with self._within(checker, job, function):
@@ -118,6 +122,7 @@ class Agenda:
                 if not job.is_outdated or job.function is None:
                     break
                 self._check_again(checker, job, job.function)
+            changed |= job.changed_fields
         self._last_seen = None, None
 
     def _check_again(self, checker: TypeChecker, job: Job, function: FuncDef) -> None:
@@ -173,6 +178,11 @@ class Agenda:
 
 
 AGENDA = Agenda()
+
+
+def _reads_any(function: FuncDef | None, fields: set[str]) -> bool:
+    parts = expressions_in(function) if function else ()
+    return any(isinstance(part, MemberExpr) and part.name in fields for part in parts)
 
 
 def _as_checked(function: FuncDef | None) -> list[FuncItem | None]:

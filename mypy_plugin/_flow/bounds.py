@@ -1,4 +1,4 @@
-"""How small a plain `int` can be, by where it comes from and by the tests on it."""
+"""How small or large a plain `int` can be, by where it comes from and by the tests on it."""
 
 from __future__ import annotations
 
@@ -13,6 +13,7 @@ from mypy.nodes import (
     MemberExpr,
     NameExpr,
     OpExpr,
+    SliceExpr,
     StarExpr,
     TupleExpr,
 )
@@ -22,10 +23,11 @@ from mypy_plugin._flow.conditions import identity
 from mypy_plugin._flow.operands import part_of_shape
 from mypy_plugin._flow.outline import outline_of
 from mypy_plugin._flow.relations import Relation
+from mypy_plugin._types.distances import distance
 from mypy_plugin._types.formulas import value_of
 from mypy_plugin._types.written import size_of
 from shapely_ad._shapes.arguments import is_dim, is_sequence
-from shapely_ad._shapes.dims import UNKNOWN
+from shapely_ad._shapes.dims import UNKNOWN, Dim
 from shapely_ad._shapes.proofs import never_negative
 from shapely_ad._shapes.values import Layer, Many, Spec
 
@@ -42,6 +44,39 @@ def least_int(site: Site, known: list[Relation]) -> int | None:
     bounds = [bound for part in (call.callee, *call.args) for bound in _bounds(site, known, part)]
     found = [bound for bound in bounds if bound is not None]
     return min(found) if found and found == bounds else None
+
+
+def window_ends(site: Site, known: list[Relation]) -> Iterator[tuple[object, list[Dim]]]:
+    """Each slice of this subscript that starts at 0 or later, with sizes that it ends within."""
+    key = site.context.index if isinstance(site.context, IndexExpr) else None
+    for cut in key.items if isinstance(key, TupleExpr) else [key]:
+        if isinstance(cut, SliceExpr) and (start := cut.begin_index) and (stop := cut.end_index):
+            least = _least(site, known, start, _MAX_DEPTH)
+            if least is not None and least >= 0:
+                length = distance(site, start, stop)
+                by_start = [most + length for most in _most(site, known, start)]
+                yield cut, [*_most(site, known, stop), *by_start]
+
+
+def _most(site: Site, known: list[Relation], node: Expression) -> Iterator[Dim]:
+    for limit, is_strict in _limits(site, known, node, "<"):
+        yield limit - is_strict
+    if (bounds := _range_of(site, node)) and (stop := size_of(site, bounds[1])) is not None:
+        yield stop - 1
+
+
+def _range_of(site: Site, node: Expression) -> tuple[Expression | None, Expression] | None:
+    """The start and the stop of the rising `range` that a loop variable runs over."""
+    binding = outline_of(site).only_binding(node) if isinstance(node, NameExpr) else None
+    match binding.source if binding and binding.iterates else None:
+        case CallExpr(callee=NameExpr(fullname="builtins.range"), args=[stop]):
+            return None, stop
+        case CallExpr(callee=NameExpr(fullname="builtins.range"), args=[start, stop, *step]):
+            sizes = [size_of(site, part) for part in step]
+            return (
+                (start, stop) if all(s is not None and never_negative(s) for s in sizes) else None
+            )
+    return None
 
 
 def _least_axis(site: Site, known: list[Relation], tensor: Expression) -> int | None:
@@ -92,18 +127,23 @@ def _least(site: Site, known: list[Relation], node: Expression, depth: int) -> i
 
 
 def _tested(site: Site, known: list[Relation], node: Expression) -> Iterator[int]:
+    limits = _limits(site, known, node, ">")
+    return (limit + is_strict for limit, is_strict in limits if isinstance(limit, int))
+
+
+def _limits(
+    site: Site, known: list[Relation], node: Expression, order: str
+) -> Iterator[tuple[Dim, bool]]:
+    """Each size to which a test has put `node` in this order, and whether strictly so."""
     version = outline_of(site).version
-    subject = identity(node, version)
+    subject, reverse = identity(node, version), "<" if order == ">" else ">"
     for left, operator, right in known:
-        for side, other, above in ((left, right, ">"), (right, left, "<")):
+        for side, other, wanted in ((left, right, order), (right, left, reverse)):
             if side is None or other is None or identity(side, version) != subject:
                 continue
-            if isinstance(limit := size_of(site, other), int) and operator in (
-                above,
-                f"{above}=",
-                "==",
-            ):
-                yield limit + (operator == above)
+            limit = size_of(site, other)
+            if limit is not None and operator in (wanted, f"{wanted}=", "=="):
+                yield limit, operator == wanted
 
 
 def _by_origin(site: Site, known: list[Relation], node: Expression, depth: int) -> int | None:
@@ -118,6 +158,8 @@ def _by_origin(site: Site, known: list[Relation], node: Expression, depth: int) 
             return None if a is None or b is None else min(a, b)
         case CallExpr(callee=NameExpr(fullname="builtins.len")):
             return 0
+        case NameExpr() if depth and (bounds := _range_of(site, node)):
+            return 0 if bounds[0] is None else _least(site, known, bounds[0], depth - 1)
         case NameExpr() if depth and (binding := outline_of(site).only_binding(node)):
             source = binding.source
             if not isinstance(source, Expression):

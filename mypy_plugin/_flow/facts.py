@@ -17,7 +17,7 @@ from mypy.types import AnyType, Instance, Type, UnpackType, get_proper_type
 from mypy_plugin._compat.site import Site
 from mypy_plugin._compat.syntax import expressions_in
 from mypy_plugin._flow.bindings import Binding
-from mypy_plugin._flow.bounds import least_int
+from mypy_plugin._flow.bounds import least_int, window_ends
 from mypy_plugin._flow.conditions import Condition, Path, identity
 from mypy_plugin._flow.operands import part_of_shape, sizes_of
 from mypy_plugin._flow.outline import outline_of
@@ -48,6 +48,7 @@ def facts_at(site: Site, also: Path = ()) -> Facts:
         if right is None:
             _learn_of_each(site, facts, left, outcome=operator == "!=")
     facts.least_int = least_int(site, known)
+    facts.window_ends = dict(window_ends(site, known))
     return facts
 
 

@@ -11,7 +11,8 @@ from mypy.types import AnyType, Instance, Type, UnpackType, get_proper_type
 from mypy_plugin._compat.site import Argument, Site
 from mypy_plugin._compat.trials import on_trial
 from mypy_plugin._compat.types import any_type, map_instance_to_supertype
-from mypy_plugin._reporting.verdicts import leave_unchecked
+from mypy_plugin._flow.variants import is_one_of_unlike_stages
+from mypy_plugin._reporting.verdicts import STAGES_MUST_FIT, leave_unchecked
 from mypy_plugin._solver.expected import as_expected
 from mypy_plugin._solver.functions import apply, remembering_lambda, signature_of
 from mypy_plugin._types.decode import as_value
@@ -35,8 +36,16 @@ def call_layers(encode: Encoder, ctx: MethodContext) -> Type:
     site = Site(ctx.api, ctx.context)
     if not ctx.arg_types[0] or not isinstance(ctx.type, Instance):
         return ctx.default_return_type
+    through = partial(_through_layers, site, encode, ctx, ctx.type)
+    if is_one_of_unlike_stages(site) and on_trial(site, through) is None:
+        leave_unchecked(site, "this call", STAGES_MUST_FIT)
+        return ctx.default_return_type
+    return through()
+
+
+def _through_layers(site: Site, encode: Encoder, ctx: MethodContext, stack: Instance) -> Type:
     x = ctx.arg_types[0][0]
-    layers = map_instance_to_supertype(ctx.type, encode.instance(SEQUENTIAL).type).args
+    layers = map_instance_to_supertype(stack, encode.instance(SEQUENTIAL).type).args
     for number, layer in enumerate(layers):
         if isinstance(layer, UnpackType):
             x = _repeat(site, encode, get_proper_type(layer.type), x)

@@ -13,7 +13,7 @@ from mypy_plugin._hooks import ndarrays, operations, scalars, sizes, sums
 from mypy_plugin._hooks.comparisons import compare_shapes
 from mypy_plugin._hooks.mapping import builtin_map
 from mypy_plugin._reporting.guard import Hook
-from mypy_plugin._solver.stages import iterate_stages
+from mypy_plugin._solver.stages import iterate_stages, starred_stages
 from mypy_plugin._types.arrays import NDARRAY
 from mypy_plugin._types.encode import Encoder
 from mypy_plugin._types.names import INT, TENSOR
@@ -41,6 +41,7 @@ _FUNCTIONS: _Table = {
     "builtins.sum": sums.builtin_sum,
     "math.prod": sizes.fold,
     INT: _int,
+    **dict.fromkeys(("<list>", "<tuple>"), starred_stages),
     **dict.fromkeys(("builtins.zip", "builtins.enumerate", "builtins.reversed"), iterate_stages),
     **dict.fromkeys(("builtins.min", "builtins.max", "math.ceil", "math.floor"), sizes.function),
 }

@@ -69,6 +69,8 @@ class Crossing:
     """The `xs` of `xs.append(value)`."""
     within: tuple[Expression, ...] = ()
     """The displays and lambdas that `value` is a part of, from the inside out."""
+    target: Expression | None = None
+    """The `self.x` of `self.x = value`."""
 
     @property
     def blamed(self) -> list[Context]:
@@ -98,7 +100,9 @@ def crossings(
     elif isinstance(statement, OperatorAssignmentStmt) and matters(statement.rvalue):
         extended = site.known_type(statement.lvalue)
         if isinstance(extended, Instance) and is_mutable_container(extended):
-            yield from _into(site, statement.rvalue, extended)
+            for crossing in _into(site, statement.rvalue, extended):
+                is_item = bool(crossing.within)
+                yield replace(crossing, container=statement.lvalue if is_item else None)
     elif isinstance(statement, ForStmt):
         yield from _each(site, statement.expr, _declared_for(site, statement.index))
     elif isinstance(statement, FuncDef | Decorator):
@@ -138,7 +142,8 @@ def _assigned(site: Site, target: Expression, value: Expression) -> Iterator[Cro
     if not isinstance(target, TupleExpr | ListExpr):
         container = target.base if isinstance(target, IndexExpr) else None
         for crossing in _into(site, value, _declared_for(site, target)):
-            yield replace(crossing, container=container)
+            is_field = isinstance(target, MemberExpr) and not crossing.within
+            yield replace(crossing, container=container, target=target if is_field else None)
     elif isinstance(value, TupleExpr) and len(value.items) == len(target.items):
         for part, item in zip(target.items, value.items, strict=True):
             yield from _assigned(site, part, item)

@@ -12,6 +12,7 @@ from mypy.types import Instance, get_proper_type
 from mypy_plugin._compat.site import Site
 from mypy_plugin._compat.syntax import contains, expressions_in
 from mypy_plugin._flow.outline import Outline, outline_of
+from mypy_plugin._review.assembly import annotate
 from mypy_plugin._review.body import Line
 from mypy_plugin._review.crossings import Crossing, is_mutable_container
 from mypy_plugin._solver.widening import widened
@@ -43,8 +44,8 @@ def widen_container(site: Site, encode: Encoder, store: Crossing, lines: list[Li
         item = widened(encode, item, found)
     if item == declared.args[-1] or not _varies(outline, store.value, variable, set()):
         return False
-    definition.type = variable.type = declared.copy_modified(args=[*declared.args[:-1], item])
-    target.is_inferred_def = variable.is_inferred = False
+    wider = declared.copy_modified(args=[*declared.args[:-1], item])
+    annotate((definition, target, variable), wider)
     return True
 
 

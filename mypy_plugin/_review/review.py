@@ -17,6 +17,7 @@ from mypy.nodes import (
     NameExpr,
     RefExpr,
     TypeInfo,
+    Var,
 )
 from mypy.plugin import FunctionContext
 from mypy.subtypes import is_same_type
@@ -26,12 +27,19 @@ from mypy_plugin._compat.messages import has_error, lines_with_errors, retract, 
 from mypy_plugin._compat.passes import AGENDA, Job
 from mypy_plugin._compat.site import Site
 from mypy_plugin._compat.types import is_subtype
+from mypy_plugin._flow.conditions import Path
 from mypy_plugin._flow.facts import facts_at, narrowed_type
 from mypy_plugin._flow.outline import forget_outlines
 from mypy_plugin._flow.variants import forget_variants, variants_of
 from mypy_plugin._reporting.codes import DTYPE, INDEX, SHAPE
 from mypy_plugin._reporting.guard import report_fault
 from mypy_plugin._reporting.verdicts import Verdict, announce, is_counting
+from mypy_plugin._review.allowances import (
+    allow_comparisons_of_sizes,
+    follows_unlike_stages,
+    without_absent_sizes,
+)
+from mypy_plugin._review.assembly import admit_part
 from mypy_plugin._review.body import Line, lines_of
 from mypy_plugin._review.closures import stale_names
 from mypy_plugin._review.crossings import Crossing, crossings, is_mutable_container
@@ -56,6 +64,8 @@ _MISMATCHES = (
     errorcodes.TYPEDDICT_ITEM,
     errorcodes.MISC,
 )
+# Only mypy's checker gives these, so it gives them anew. Its analyser gives `misc` too, but once.
+_FOUND_AGAIN = {*_MISMATCHES, errorcodes.ASSERT_TYPE, errorcodes.CALL_ARG} - {errorcodes.MISC}
 _PLAIN = (*WITH_SPEC, "builtins.float", "builtins.bool", "builtins.str")
 
 
@@ -67,7 +77,7 @@ def review_module(encode: Encoder, ctx: FunctionContext) -> Type:
         here = site.at(job.function or Context(1))
         try:
             if job.function is None or not job.function.is_dynamic() or site.checks_untyped_defs:
-                Review(here, encode, job, lines_with_errors(site), counting).run()
+                Review(here, encode, job, lines_with_errors(here), counting).run()
         except Exception as fault:
             report_fault(here, fault)
 
@@ -83,16 +93,17 @@ class Review:
         self, site: Site, encode: Encoder, job: Job, faulty: set[int], counting: bool
     ) -> None:
         self._site, self._encode, self._job, self._faulty = site, encode, job, faulty
+        self._lines = lines_of(site)
         self._losses = Losses(site, encode, job.visits) if counting else None
-        self._filled_on_trust: set[object] = set()
+        self._filled_on_trust: set[Var] = set()
 
     def run(self) -> None:
-        site, lines = self._site, lines_of(self._site)
-        if self._needs_wider_containers(lines):
+        site, lines = self._site, self._lines
+        if self._job.is_outdated or self._widen_holders():
             self._job.is_outdated = True
             for visit in self._job.visits.values():
                 retract(site.at(visit.node), (SHAPE, DTYPE, INDEX) if visit.failed else ())
-            retract_all(site, {*_MISMATCHES, errorcodes.ASSERT_TYPE} - {errorcodes.MISC})
+            retract_all(site, _FOUND_AGAIN)
             return
         if self._losses is not None:
             for call, claim in _untyped_calls(site, lines):
@@ -108,17 +119,22 @@ class Review:
                 self._list(line.statement, left)
             if self._faulty:
                 self._check_asserted_types(line)
+                allow_comparisons_of_sizes(site, line)
             if self._losses is not None and isinstance(line.statement, ClassDef):
                 self._check_overrides_in(line.statement)
         if (method := self._job.function) is not None and method.info:
             self._check_override(method.info, method.name, method)
 
-    def _needs_wider_containers(self, lines: list[Line]) -> bool:
-        widened = False
+    def _widen_holders(self) -> bool:
+        """Annotate the lists and fields that mypy has found too narrow. True if there were any."""
+        site, lines, widened = self._site, self._lines, False
         for line in lines if self._faulty and self._job.function else ():
-            for store in crossings(self._site, line, (), lambda value: value.line in self._faulty):
-                if store.container is not None and not is_subtype(store.found, store.declared):
-                    widened = widen_container(self._site, self._encode, store, lines) or widened
+            for store in crossings(site, line, (), lambda value: value.line in self._faulty):
+                if (holder := admit_part(site, store, lines)) is not None:
+                    self._job.changed_fields |= {holder.name} if holder.info else set()
+                    widened = True
+                elif store.container is not None and not is_subtype(store.found, store.declared):
+                    widened = widen_container(site, self._encode, store, lines) or widened
         return widened
 
     def _matters(self, value: Expression) -> bool:
@@ -137,8 +153,7 @@ class Review:
         is_refused = any(has_error(place, _MISMATCHES) for place in blamed)
         speller, fits = Speller(self._encode), False
         if is_refused and not is_subtype(crossing.found, crossing.declared):
-            spellings = list(self._respelled(site, speller, crossing, declared))
-            fits = all(is_subtype(typ, declared) for typ in spellings)
+            fits = self._fits_on_its_paths(site, speller, crossing, declared)
         else:
             speller.respell(self._narrowed(site, crossing.value, crossing.found), declared)
         for found, wanted in speller.behaviours:
@@ -154,28 +169,42 @@ class Review:
             retract(place, _MISMATCHES)
         if self._losses is None or crossing.is_matched or (is_refused and not fits):
             return
-        if speller.trusts and isinstance(container := crossing.container, NameExpr):
-            self._filled_on_trust.add(
-                container.node if getattr(container.node, "is_inferred", False) else None
-            )
-        is_filled = (
-            isinstance(crossing.value, NameExpr) and crossing.value.node in self._filled_on_trust
-        )
+        holder = getattr(crossing.container, "node", None)
+        if speller.trusts and isinstance(holder, Var) and holder.is_inferred:
+            self._filled_on_trust.add(holder)
+        is_filled = getattr(crossing.value, "node", None) in self._filled_on_trust
         if speller.trusts or (is_filled and claims_a_shape(declared)):
             self._list(site.context, f"a shape that is not known must be {site.show(declared)}")
         elif self._opens_a_container(crossing):
             self._list(site.context, f"no other shape may be put into this {site.show(declared)}")
 
+    def _fits_on_its_paths(
+        self, site: Site, speller: Speller, crossing: Crossing, declared: Type
+    ) -> bool:
+        spellings = list(self._respelled(site, speller, crossing, declared))
+        misfits = [(typ, path) for typ, path in spellings if not is_subtype(typ, declared)]
+        if not misfits:
+            return True
+        lenient = Speller(self._encode, trusts_ints=True)
+        is_allowed = all(
+            is_subtype(typ, without_absent_sizes(site, declared, path)) for typ, path in misfits
+        ) or (
+            any(is_subtype(lenient.respell(typ, declared), declared) for typ, _ in spellings)
+            and follows_unlike_stages(site, self._lines)
+        )
+        speller.trusts = speller.trusts or is_allowed
+        return is_allowed
+
     def _respelled(
         self, site: Site, speller: Speller, crossing: Crossing, declared: Type
-    ) -> Iterator[Type]:
+    ) -> Iterator[tuple[Type, Path]]:
         """The value on each path, in the declared words as far as that path's tests allow."""
         is_whole = crossing.found == site.known_type(crossing.value)
         for variant in variants_of(site, crossing.value if is_whole else None, crossing.found):
             narrowed = self._narrowed(site, crossing.value, variant.type)
             with assuming(facts_at(site, variant.path)):
                 respelled = speller.respell(narrowed, declared)
-            yield respelled
+            yield respelled, variant.path
 
     def _narrowed(self, site: Site, value: Expression, found: Type) -> Type:
         return narrowed_type(site, self._encode, value, found) if is_tensor(found) else found
@@ -195,7 +224,7 @@ class Review:
                     continue
                 speller, crossing = Speller(self._encode), Crossing(node.expr, node.type, found)
                 spellings = list(self._respelled(site, speller, crossing, node.type))
-                if not speller.trusts and all(is_same_type(t, node.type) for t in spellings):
+                if not speller.trusts and all(is_same_type(t, node.type) for t, _ in spellings):
                     retract(site, [errorcodes.ASSERT_TYPE])
 
     def _check_overrides_in(self, definition: ClassDef) -> None:

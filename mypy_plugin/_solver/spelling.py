@@ -26,15 +26,15 @@ from mypy_plugin._types.decode import as_dim, as_shape, as_spec
 from mypy_plugin._types.encode import Encoder
 from mypy_plugin._types.kinds import fixed_items, has_spec, is_bounded_by, layer_base, members
 from mypy_plugin._types.names import INT
-from shapely_ad._shapes.dims import ANY, ANY_AXES, Dim, Pack, Unknown
+from shapely_ad._shapes.dims import ANY, ANY_AXES, UNKNOWN, Dim, Pack, Unknown
 from shapely_ad._shapes.dtypes import AnyDType, DType
 from shapely_ad._shapes.matching import has_unknown_rank
 from shapely_ad._shapes.proofs import equal, is_named
 
 
 class Speller:
-    def __init__(self, encode: Encoder) -> None:
-        self._encode = encode
+    def __init__(self, encode: Encoder, trusts_ints: bool = False) -> None:
+        self._encode, self._trusts_ints = encode, trusts_ints
         self.trusts = False
         """Whether something unknown was taken to be as declared."""
         self.behaviours: list[tuple[ProperType, ProperType]] = []
@@ -79,7 +79,7 @@ class Speller:
     def _one_of(self, given: ProperType, options: list[ProperType]) -> Type:
         trials = []
         for option in options:
-            trial = Speller(self._encode)
+            trial = Speller(self._encode, self._trusts_ints)
             trial._open = self._open
             respelled = trial.respell(given, option)
             if is_subtype(respelled, option):
@@ -132,7 +132,7 @@ class Speller:
     def _is_same(self, found: Dim, wanted: Dim) -> bool:
         if isinstance(found, Pack) or isinstance(wanted, Pack):
             return bool(equal(found, wanted))
-        if ANY in (found, wanted):
+        if ANY in (found, wanted) or (self._trusts_ints and found == UNKNOWN):
             self.trusts = self.trusts or not isinstance(wanted, Unknown)
             return True
         # An equal size does not give a running tensor its name.

@@ -7,6 +7,7 @@ from functools import lru_cache
 
 from mypy.join import join_type_list
 from mypy.nodes import (
+    ARG_STAR,
     AssignmentStmt,
     CallExpr,
     Context,
@@ -19,6 +20,7 @@ from mypy.nodes import (
     Node,
     StarExpr,
     Statement,
+    TupleExpr,
 )
 from mypy.plugin import FunctionContext
 from mypy.types import Instance, TupleType, Type, get_proper_type
@@ -28,7 +30,7 @@ from mypy_plugin._compat.syntax import all_statements, expressions_in, first_sta
 from mypy_plugin._compat.types import make_simplified_union
 from mypy_plugin._solver.functions import signature_of
 from mypy_plugin._types.encode import Encoder
-from mypy_plugin._types.kinds import fixed_items
+from mypy_plugin._types.kinds import fixed_items, members
 from mypy_plugin._types.names import MODULE
 
 _inferring: list[ListExpr] = []
@@ -67,7 +69,7 @@ def _displays(routine: Routine, version: Statement | None) -> dict[Context, List
     }
 
 
-def _has_items_called(site: Site, display: ListExpr) -> bool:
+def _has_items_called(site: Site, display: Expression) -> bool:
     statements = list(all_statements(site.module.defs))
     assignments = (s for s in statements if isinstance(s, AssignmentStmt) and s.rvalue is display)
     names = {name for s in assignments for name in _names(s.lvalues[0], outermost=True)}
@@ -90,6 +92,22 @@ def _names(node: Expression, outermost: bool = False) -> set[str]:
     return {part.name for part in parts if isinstance(part, NameExpr | MemberExpr)}
 
 
+def starred_stages(encode: Encoder, ctx: FunctionContext) -> Type:
+    """`(first, *rest)` or `[*rest, last]`, which mypy checks as a call."""
+    site, display = Site(ctx.api, ctx.context), ctx.context
+    joined = get_proper_type(ctx.default_return_type)
+    if not isinstance(display, ListExpr | TupleExpr) or not isinstance(joined, Instance):
+        return joined
+    if StarExpr not in map(type, display.items) or signature_of(joined.args[0]):
+        return joined
+    [given] = site.arguments(ctx, [ARG_STAR])
+    items = [member for argument in given for member in members(argument.type)]
+    if not any(map(_is_module, items)) or not all(map(signature_of, items)):
+        return joined
+    is_called = _has_items_called(site, display)
+    return joined.copy_modified(args=[make_simplified_union(items)]) if is_called else joined
+
+
 def iterate_stages(encode: Encoder, ctx: FunctionContext) -> Type:
     """`zip`, `enumerate` or `reversed` of a tuple of unlike modules, which mypy joins too."""
     result = get_proper_type(ctx.default_return_type)
@@ -107,5 +125,8 @@ def iterate_stages(encode: Encoder, ctx: FunctionContext) -> Type:
 
 def _stages_in(typ: Type) -> Type | None:
     items = [get_proper_type(item) for item in fixed_items(typ) or ()]
-    has_module = any(isinstance(item, Instance) and item.type.has_base(MODULE) for item in items)
-    return make_simplified_union(items) if has_module else None
+    return make_simplified_union(items) if any(map(_is_module, items)) else None
+
+
+def _is_module(typ: Type) -> bool:
+    return isinstance(typ, Instance) and typ.type.has_base(MODULE)

@@ -11,12 +11,14 @@ from mypy.nodes import (
     AssignmentStmt,
     BreakStmt,
     CallExpr,
+    ConditionalExpr,
     ContinueStmt,
     Expression,
     ExpressionStmt,
     ForStmt,
     GeneratorExpr,
     IndexExpr,
+    IntExpr,
     ListComprehension,
     ListExpr,
     MemberExpr,
@@ -28,6 +30,7 @@ from mypy.nodes import (
     SliceExpr,
     StarExpr,
     TupleExpr,
+    UnaryExpr,
     WhileStmt,
 )
 
@@ -41,6 +44,7 @@ from shapely_ad._shapes.arguments import is_sequence
 from shapely_ad._shapes.dims import UNKNOWN, Dim, Unknown, product, total
 from shapely_ad._shapes.inferred import length_of
 from shapely_ad._shapes.proofs import never_negative
+from shapely_ad._shapes.values import join_dims
 
 _SAME_LENGTH = frozenset(
     f"builtins.{name}" for name in ("list", "tuple", "enumerate", "reversed", "sorted")
@@ -76,6 +80,10 @@ def count_of(site: Site, iterable: Expression) -> Dim:
                     return _surely(count_of(site, sequence)) * size
         case IndexExpr(base=whole, index=SliceExpr() as cut):
             return count_of(site, whole) - _trimmed(site, cut)
+        case ConditionalExpr(if_expr=first, else_expr=second):
+            return join_dims(count_of(site, first), count_of(site, second))
+        case NameExpr() if (numbers := _range_in(site, iterable)) is not None:
+            return count_of(site, numbers)
         case CallExpr(callee=RefExpr(fullname=name)):
             return _call_count(site, name, iterable)
         case NameExpr() if (found := filling(site, iterable)) is not None:
@@ -86,7 +94,8 @@ def count_of(site: Site, iterable: Expression) -> Dim:
 def filling(site: Site, name: NameExpr) -> Filling | None:
     """How a variable came by its items, if nothing but appends that surely ran can change them."""
     usage = usage_at(site)
-    found = usage.definition(name) if is_sequence(value_of(site, name)) else None
+    is_list = is_sequence(value_of(site, name))
+    found = usage.definition(name, but_for=_is_reversal) if is_list else None
     if found is None or (block := usage.parent(found[0])) not in set(usage.ancestors(name)):
         return None
     appended = []
@@ -116,6 +125,31 @@ def starred_items(site: Site, name: NameExpr) -> tuple[object, ...] | None:
     end = len(items) - (len(targets) - place - 1)
     is_aligned = place <= end and length_of(items[:place] + items[end:]) == len(targets) - 1
     return items[place:end] if is_aligned else None
+
+
+def _range_in(site: Site, name: NameExpr) -> CallExpr | None:
+    match usage_at(site).definition(name):
+        case _, CallExpr(callee=RefExpr(fullname="builtins.range")) as numbers:
+            return numbers
+    return None
+
+
+def _is_reversal(statement: Node) -> bool:
+    """`rows = rows[::-1]`, which leaves a list as long as it was."""
+    match statement:
+        case AssignmentStmt(
+            lvalues=[NameExpr(node=target)],
+            rvalue=IndexExpr(
+                base=NameExpr(node=source),
+                index=SliceExpr(
+                    begin_index=None,
+                    end_index=None,
+                    stride=UnaryExpr(op="-", expr=IntExpr(value=1)),
+                ),
+            ),
+        ):
+            return target is source
+    return False
 
 
 def _passes(counts: list[Dim]) -> Dim:
@@ -175,6 +209,8 @@ def _only_reads(usage: Usage, read: NameExpr) -> bool:
     match usage.parent(read):
         case IndexExpr() as subscript:
             return not usage.is_target(subscript)
+        case MemberExpr(name="reverse"):
+            return True
         case CallExpr(callee=RefExpr(fullname=name) as callee):
             is_op = isinstance(callee, MemberExpr) and callee.name in ("reshape", "broadcast_to")
             return is_op or name in _READERS or in_library(name)

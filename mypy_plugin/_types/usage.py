@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import lru_cache
 
 from mypy.nodes import (
@@ -69,9 +69,13 @@ class Usage:
         is_loop_variable = field == "index" and isinstance(parent, Statement)
         return field in _TARGETS or is_loop_variable or isinstance(parent, DelStmt | Pattern)
 
-    def definition(self, name: NameExpr) -> tuple[AssignmentStmt, Expression] | None:
+    def definition(
+        self, name: NameExpr, but_for: Callable[[Node], bool] | None = None
+    ) -> tuple[AssignmentStmt, Expression] | None:
         """The one assignment that binds a variable, if it precedes `name`, and the value."""
         bindings = self.bindings(name)
+        if but_for is not None:
+            bindings = [target for target in bindings if not but_for(self.statement(target))]
         if len(bindings) != 1 or not bindings[0].is_new_def:
             return None
         target = bindings[0]

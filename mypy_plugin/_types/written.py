@@ -117,7 +117,7 @@ def _written_slice(site: Site, cut: SliceExpr) -> slice:
     if low is not None and high is not None and isinstance(start, Unknown):
         length = distance(site, low, high)
         if never_negative(length):
-            stop = AfterStart(length)
+            stop = AfterStart(length, cut)
     return slice(start, stop, step)
 
 
@@ -128,6 +128,8 @@ def _written_sequence(site: Site, items: Many, expression: Expression) -> tuple[
             size = traced_size(site, factor)
             if isinstance(size, int) and size <= MAX_RANK:
                 return spread(site, display) * size
+            if spread(site, display) == (1,):  # To stretch over `*S`, which no type can say.
+                return (Many(ANY),)
         case CallExpr(callee=RefExpr(fullname="builtins.tuple" | "builtins.list"), args=[source]):
             if (numbers := _written_range(site, source)) is not None:
                 return numbers

@@ -32,11 +32,13 @@ class Facts:
         self._equalities: list[tuple[Dim, Dim]] = []
         self.least_int: int | None = None
         """What none of the plain `int`s that are given to the op is less than."""
+        self.window_ends: dict[object, list[Dim]] = {}
+        """For each window that starts at 0 or later, sizes within which it ends."""
         self.alternatives: list[Facts] = []
         """Other readings, since `D` cannot be written as both `H * x` and `2 * y` at once."""
 
     def __bool__(self) -> bool:
-        known = self._values or self._packs or self._zeros or self._slacks
+        known = self._values or self._packs or self._zeros or self._slacks or self.window_ends
         return bool(known) or self.least_int is not None
 
     def equate(self, a: Dim, b: Dim) -> None:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from shapely_ad._shapes.dims import UNKNOWN, Dim, Pack, Shape, Symbol, Unknown, atoms, total
 from shapely_ad._shapes.dtypes import IndexInto
@@ -16,6 +16,8 @@ class AfterStart:
     """The stop of `x[i : i + n]`, which is known only by how far it is from the start."""
 
     length: Dim
+    source: object = field(default=None, compare=False)
+    """The slice, by which the facts know it."""
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,7 @@ from shapely_ad._shapes.arguments import (
 from shapely_ad._shapes.dims import ANY, UNKNOWN, Dim, Pack, Poly, Shape, Unknown, divide_evenly
 from shapely_ad._shapes.dtypes import Bool
 from shapely_ad._shapes.errors import ShapeError, Undecidable
+from shapely_ad._shapes.facts import assumed
 from shapely_ad._shapes.findings import degenerate, holds, unchecked
 from shapely_ad._shapes.inferred import AfterStart
 from shapely_ad._shapes.matching import same_shape
@@ -133,7 +134,7 @@ def _slice_length(cut: slice, size: Dim, place: int) -> Dim:
         unchecked("the step of the slice is not known")
         return UNKNOWN
     if isinstance(cut.stop, AfterStart) and never_negative(step):
-        return (_window(cut.stop.length, size, place) + step - 1) // step
+        return (_window(cut.stop, size, place) + step - 1) // step
     if isinstance(step, int) and step < 0:
         high = size if cut.start is None else _bound(cut.start, size, place, room=1) + 1
         low = 0 if cut.stop is None else _bound(cut.stop, size, place) + 1
@@ -153,7 +154,10 @@ def _slice_length(cut: slice, size: Dim, place: int) -> Dim:
     return (high - low + step - 1) // step
 
 
-def _window(length: Dim, size: Dim, place: int) -> Dim:
+def _window(stop: AfterStart, size: Dim, place: int) -> Dim:
+    length, facts = stop.length, assumed()
+    if facts and any(at_most(end, size) for end in facts.window_ends.get(stop.source, ())):
+        return length
     if at_most(length, size) is False:
         raise IndexError(
             f"a window of {show(length)} does not fit axis {place}, of size {show(size)}. "
