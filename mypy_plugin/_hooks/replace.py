@@ -21,9 +21,10 @@ from mypy_plugin._reporting.verdicts import judge
 from mypy_plugin._solver.conformance import Conformer
 from mypy_plugin._solver.containers import written_items
 from mypy_plugin._solver.expected import as_expected
-from mypy_plugin._solver.fitting import FIX, MISFITS, is_behaviour, need_fit
+from mypy_plugin._solver.fitting import FIX, MISFITS, need_fit
 from mypy_plugin._solver.functions import remembering_lambda
 from mypy_plugin._solver.records import Record
+from mypy_plugin._solver.spelling import is_behaviour
 from mypy_plugin._types.decode import as_spec
 from mypy_plugin._types.encode import Encoder
 from mypy_plugin._types.kinds import is_tensor, layer_base, members

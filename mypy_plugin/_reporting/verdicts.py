@@ -107,7 +107,7 @@ def deliver(
         code = next(code for kind, code in _FAILURES.items() if isinstance(error, kind))
         site.report(str(error), code, final=final)
         if final:
-            conclude(site, Verdict.FAILED, failed=True)
+            conclude(site, Verdict.FAILED, has_no_result=True)
     elif not errors_only:
         verdict, claim = Verdict.PROVED, None
         for name, problem in outcome.findings.items():
@@ -129,14 +129,15 @@ def conclude(
     verdict: Verdict,
     claim: str | None = None,
     *,
-    failed: bool = False,
+    has_no_result: bool = False,
     is_op: bool = False,
 ) -> None:
     """Record a visit. The review lists its claim, unless that follows from an earlier loss."""
     if not site.is_checked:
         return
     job, place, counting = AGENDA.job_at(site), place_of(site.context), is_counting(site)
-    visit = Visit(site.context, site.standing if counting else Standing.FINAL, claim, failed, is_op)
+    standing = site.standing if counting else Standing.FINAL
+    visit = Visit(site.context, standing, claim, has_no_result, is_op)
     earlier = job.visits.get(place)
     if earlier is None or _weight(visit) > _weight(earlier):
         job.visits[place] = visit

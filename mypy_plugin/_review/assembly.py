@@ -13,7 +13,8 @@ from mypy_plugin._compat.site import Site
 from mypy_plugin._compat.syntax import expressions_in, statements_in
 from mypy_plugin._compat.types import is_subtype, make_simplified_union
 from mypy_plugin._review.body import Line
-from mypy_plugin._review.crossings import Crossing, is_mutable_container
+from mypy_plugin._review.crossings import Crossing
+from mypy_plugin._solver.containers import is_mutable_container
 from mypy_plugin._solver.functions import signature_of
 from mypy_plugin._types.kinds import has_spec, members
 from mypy_plugin._types.names import MODULE

@@ -52,10 +52,9 @@ from mypy_plugin._compat.site import Site
 from mypy_plugin._compat.syntax import Place, place_of, written_arguments
 from mypy_plugin._compat.types import erase_typevars, nested_types
 from mypy_plugin._review.body import Line
+from mypy_plugin._solver.containers import is_mutable_container
 from mypy_plugin._solver.functions import signature_of
 from mypy_plugin._types.kinds import fixed_items, has_spec, members
-
-_MUTABLE = ("typing.MutableSequence", "typing.MutableMapping", "typing.MutableSet")
 
 
 @dataclass(frozen=True)
@@ -198,14 +197,14 @@ def _into(
 
 def _each(site: Site, iterable: Expression, declared: Type | None) -> Iterator[Crossing]:
     found = site.known_type(iterable)
-    if declared is not None and isinstance(found, Instance) and _is_container(found):
+    if declared is not None and isinstance(found, Instance) and _holds_items(found):
         yield from [] if has_spec(found) else [Crossing(iterable, declared, found.args[0])]
 
 
 def _items(value: Expression, declared: Type) -> Iterator[tuple[Expression, Type | None]]:
     if isinstance(value, ListComprehension):
         value = value.generator
-    match value, [option for option in members(declared) if _is_container(option)]:
+    match value, [option for option in members(declared) if _holds_items(option)]:
         case ConditionalExpr(if_expr=first, else_expr=second), _:
             yield from ((first, declared), (second, declared))
         case LambdaExpr(), _ if len(results := _results_of(declared)) == 1:
@@ -226,11 +225,7 @@ def _results_of(declared: Type) -> list[Type]:
     return [option.ret_type for option in members(declared) if isinstance(option, CallableType)]
 
 
-def is_mutable_container(typ: Instance) -> bool:
-    return bool(typ.args) and any(map(typ.type.has_base, _MUTABLE))
-
-
-def _is_container(typ: ProperType) -> bool:
+def _holds_items(typ: ProperType) -> bool:
     if isinstance(typ, Instance):
         return bool(typ.args) and typ.type.has_base("typing.Iterable")
     return isinstance(typ, TypedDictType)

@@ -14,7 +14,8 @@ from mypy_plugin._compat.syntax import contains, expressions_in
 from mypy_plugin._flow.outline import Outline, outline_of
 from mypy_plugin._review.assembly import annotate
 from mypy_plugin._review.body import Line
-from mypy_plugin._review.crossings import Crossing, is_mutable_container
+from mypy_plugin._review.crossings import Crossing
+from mypy_plugin._solver.containers import is_mutable_container
 from mypy_plugin._solver.widening import widened
 from mypy_plugin._types.encode import Encoder
 from mypy_plugin._types.kinds import members

@@ -42,11 +42,12 @@ from mypy_plugin._review.allowances import (
 from mypy_plugin._review.assembly import admit_part
 from mypy_plugin._review.body import Line, lines_of
 from mypy_plugin._review.closures import stale_names
-from mypy_plugin._review.crossings import Crossing, crossings, is_mutable_container
+from mypy_plugin._review.crossings import Crossing, crossings
 from mypy_plugin._review.growth import widen_container
 from mypy_plugin._review.losses import Losses
 from mypy_plugin._review.statements import check_statement
 from mypy_plugin._solver.conformance import Conformance, Conformer
+from mypy_plugin._solver.containers import is_mutable_container
 from mypy_plugin._solver.functions import signature_of
 from mypy_plugin._solver.spelling import Speller, claims_a_shape, is_size
 from mypy_plugin._types.encode import Encoder

@@ -45,12 +45,16 @@ from shapely_ad._shapes.dims import Unknown
 from shapely_ad._shapes.matching import has_unknown_rank
 from shapely_ad._shapes.values import Spec
 
-_MODULES = "builtins", "typing", "collections"
 _MUTABLE = "typing.MutableSequence", "typing.MutableMapping", "typing.MutableSet"
+_MODULES = "builtins", "typing", "collections"
 
 
 def is_container(typ: Instance) -> bool:
     return bool(typ.args) and typ.type.module_name in _MODULES
+
+
+def is_mutable_container(typ: Instance) -> bool:
+    return bool(typ.args) and any(map(typ.type.has_base, _MUTABLE))
 
 
 def record_class(typ: ProperType, encode: Encoder) -> Instance | None:
@@ -113,7 +117,7 @@ def is_fresh(node: Expression | None) -> bool:
 
 def admits_other_shapes(declared: Instance, actual: Type) -> bool:
     """Whether a callee may put a tensor in this container that the caller's type rules out."""
-    if not any(map(declared.type.has_base, _MUTABLE)):
+    if not is_mutable_container(declared):
         return False
     wanted, given = (
         [as_spec(t) for t in nested_types(c) if has_spec(t)] for c in (declared, actual)

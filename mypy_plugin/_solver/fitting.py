@@ -7,7 +7,6 @@ from collections.abc import Sequence
 from mypy.nodes import TypeInfo
 from mypy.types import (
     AnyType,
-    CallableType,
     Instance,
     ProperType,
     TupleType,
@@ -19,6 +18,7 @@ from mypy.types import (
 
 from mypy_plugin._compat.site import Site
 from mypy_plugin._compat.types import is_subtype, map_instance_to_supertype, nested_types
+from mypy_plugin._solver.spelling import is_behaviour
 from mypy_plugin._types.decode import as_dim, as_shape, as_spec, as_value
 from mypy_plugin._types.kinds import fixed_items, has_spec, members
 from mypy_plugin._types.names import MODULE
@@ -105,11 +105,6 @@ def _is_of_kind(new: ProperType, declared: ProperType) -> bool:
     return is_subtype(new, declared) or bool(
         given and wanted and given.type.has_base(wanted.type.fullname)
     )
-
-
-def is_behaviour(typ: ProperType) -> bool:
-    """A function or a protocol, which values of many classes may satisfy."""
-    return typ.type.is_protocol if isinstance(typ, Instance) else isinstance(typ, CallableType)
 
 
 def _need_same_sizes(site: Site, declared: ProperType, new: ProperType, place: str) -> None:

@@ -149,6 +149,7 @@ def is_size(typ: Type) -> bool:
 
 
 def is_behaviour(typ: ProperType) -> bool:
+    """A function or a user's protocol, which values of many classes may satisfy."""
     if isinstance(typ, Instance):
         return typ.type.is_protocol and typ.type.module_name not in ("typing", "_typeshed")
     return isinstance(typ, CallableType)
