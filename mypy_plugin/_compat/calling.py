@@ -15,10 +15,6 @@ from mypy_plugin._compat.site import Argument, CallContext, Site
 __all__ = ["mypys_partial", "mypys_partial_call"]
 
 
-def in_lambda(site: Site) -> bool:
-    return bool(site._checker.expr_checker.in_lambda_expr)
-
-
 def written_arguments(ctx: CallContext) -> list[Argument]:
     """The arguments of a call, each once: mypy lists a starred tuple for each of its items."""
     by_node = {

@@ -25,7 +25,6 @@ from mypy.types import (
     get_proper_type,
 )
 
-from mypy_plugin._compat.calling import in_lambda
 from mypy_plugin._compat.site import Argument, CallContext, Site
 from mypy_plugin._compat.types import (
     bindings,
@@ -43,7 +42,7 @@ from mypy_plugin._reporting.verdicts import FAILED, Outcome, attempt, deliver
 from mypy_plugin._solver.arguments import Matcher
 from mypy_plugin._solver.branches import Branches, Trial, is_vague
 from mypy_plugin._solver.expected import as_expected
-from mypy_plugin._solver.outlines import is_shapeless, loosened
+from mypy_plugin._solver.outlines import loosened
 from mypy_plugin._solver.signatures import (
     Template,
     template_of,
@@ -123,9 +122,7 @@ class Calls:
             )
             branches = Branches(site, self._encode, operands, run)
         trials = branches.trials() if branches else run(site, ())
-        # A lambda is first seen with parameters of no known shape, and again when it is called.
-        early = in_lambda(site) and any(map(is_shapeless, given))
-        if FAILED in [deliver(site, trial.outcome, phrase, errors_only=early) for trial in trials]:
+        if FAILED in [deliver(site, trial.outcome, phrase) for trial in trials]:
             return ctx.default_return_type
         declared = self._with_other_variables(template, ctx.default_return_type)
         results = [self._result(matcher, trial.outcome, declared) for trial in trials]

@@ -3,19 +3,24 @@
 from __future__ import annotations
 
 from mypy.errorcodes import COMPARISON_OVERLAP
-from mypy.nodes import CallExpr, ComparisonExpr, FuncItem, NameExpr
+from mypy.nodes import CallExpr, ComparisonExpr, Expression, FuncItem, NameExpr
 from mypy.types import CallableType, NoneType, Type
 
 from mypy_plugin._compat.messages import has_error, retract
 from mypy_plugin._compat.site import Site
-from mypy_plugin._compat.types import erase_typevars
+from mypy_plugin._compat.syntax import expressions_in
+from mypy_plugin._compat.types import erase_typevars, is_subtype
 from mypy_plugin._flow.conditions import Path, certainties
 from mypy_plugin._flow.operands import sizes_of
 from mypy_plugin._flow.outline import outline_of
 from mypy_plugin._flow.variants import is_one_of_unlike_stages
 from mypy_plugin._review.body import Line
+from mypy_plugin._solver.spelling import Speller
+from mypy_plugin._types.decode import as_value
+from mypy_plugin._types.encode import Encoder
 from mypy_plugin._types.kinds import members
 from mypy_plugin._types.scope import variables_in
+from shapely_ad._shapes.arguments import is_dim
 from shapely_ad._shapes.dims import Poly
 
 
@@ -37,11 +42,29 @@ def without_absent_sizes(site: Site, declared: Type, path: Path) -> Type:
     return erase_typevars(declared, (own & left_out) - required)
 
 
-def follows_unlike_stages(site: Site, lines: list[Line]) -> bool:
-    """Whether a loop has run stages whose order, and so whose last result, mypy does not know."""
+def ends_unlike_stages(
+    site: Site, encode: Encoder, lines: list[Line], results: list[Type], declared: Type
+) -> bool:
+    """Whether one result fits, after a loop over stages of which mypy does not know the last."""
+    lenient = Speller(encode, trusts_ints=True)
+    if not any(is_subtype(lenient.respell(result, declared), declared) for result in results):
+        return False
     earlier = (line for line in lines if line.statement.line < site.context.line)
     calls = (node for line in earlier for node in line.expressions if isinstance(node, CallExpr))
     return any(is_one_of_unlike_stages(site.at(call)) for call in calls)
+
+
+def is_an_empty_total(site: Site, value: Expression, misfit: Type) -> bool:
+    """Whether this is the 0 with which a total starts, before a loop adds tensors to it."""
+    if not all(isinstance(n := as_value(t), float) or is_dim(n) for t in members(misfit)):
+        return False
+    outline = outline_of(site)
+    for name in (part for part in expressions_in(value) if isinstance(part, NameExpr)):
+        reaches = [r for r in outline.reaches(name) if r.binding is not None and not r.certain]
+        sources = [getattr(reach.binding, "source", None) for reach in reaches]
+        if len(sources) > 1 and any(getattr(source, "value", None) == 0 for source in sources):
+            return True
+    return False
 
 
 def allow_comparisons_of_sizes(site: Site, line: Line) -> None:

@@ -36,7 +36,8 @@ from mypy_plugin._reporting.guard import report_fault
 from mypy_plugin._reporting.verdicts import Verdict, announce, is_counting
 from mypy_plugin._review.allowances import (
     allow_comparisons_of_sizes,
-    follows_unlike_stages,
+    ends_unlike_stages,
+    is_an_empty_total,
     without_absent_sizes,
 )
 from mypy_plugin._review.assembly import admit_part
@@ -186,12 +187,12 @@ class Review:
         misfits = [(typ, path) for typ, path in spellings if not is_subtype(typ, declared)]
         if not misfits:
             return True
-        lenient = Speller(self._encode, trusts_ints=True)
         is_allowed = all(
-            is_subtype(typ, without_absent_sizes(site, declared, path)) for typ, path in misfits
-        ) or (
-            any(is_subtype(lenient.respell(typ, declared), declared) for typ, _ in spellings)
-            and follows_unlike_stages(site, self._lines)
+            is_subtype(typ, without_absent_sizes(site, declared, path))
+            or (len(misfits) < len(spellings) and is_an_empty_total(site, crossing.value, typ))
+            for typ, path in misfits
+        ) or ends_unlike_stages(
+            site, self._encode, self._lines, [t for t, _ in spellings], declared
         )
         speller.trusts = speller.trusts or is_allowed
         return is_allowed

@@ -12,8 +12,10 @@ from mypy.nodes import (
     CallExpr,
     Context,
     Expression,
+    ExpressionStmt,
     ForStmt,
     IndexExpr,
+    ListComprehension,
     ListExpr,
     MemberExpr,
     NameExpr,
@@ -71,8 +73,7 @@ def _displays(routine: Routine, version: Statement | None) -> dict[Context, List
 
 def _has_items_called(site: Site, display: Expression) -> bool:
     statements = list(all_statements(site.module.defs))
-    assignments = (s for s in statements if isinstance(s, AssignmentStmt) and s.rvalue is display)
-    names = {name for s in assignments for name in _names(s.lvalues[0], outermost=True)}
+    names = {name for statement in statements for name in _holders(statement, display)}
     for loop in (statement for statement in statements if isinstance(statement, ForStmt)):
         is_over_it = display in expressions_in(loop.expr) or names & _names(loop.expr)
         if is_over_it and any(
@@ -81,6 +82,22 @@ def _has_items_called(site: Site, display: Expression) -> bool:
             return True
     picked = (callee for callee in _callees(site.module) if isinstance(callee, IndexExpr))
     return any(names & _names(callee.base, outermost=True) for callee in picked)
+
+
+def _holders(statement: Statement, display: Expression) -> set[str]:
+    """What this statement keeps the display in, whole or as one row of a list."""
+    match statement:
+        case AssignmentStmt(lvalues=[holder], rvalue=value):
+            pass
+        case ExpressionStmt(
+            expr=CallExpr(callee=MemberExpr(name="append", expr=holder), args=[value])
+        ):
+            pass
+        case _:
+            return set()
+    rows = value.items if isinstance(value, ListExpr) else []
+    rows = [value.generator.left_expr] if isinstance(value, ListComprehension) else rows
+    return _names(holder, outermost=True) if display in (value, *rows) else set()
 
 
 def _callees(node: Node) -> Iterator[Expression]:

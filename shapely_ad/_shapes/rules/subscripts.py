@@ -170,13 +170,13 @@ def _window(stop: AfterStart, size: Dim, place: int) -> Dim:
 
 def _bound(bound: object, size: Dim, place: int, room: int = 0) -> Dim:
     """A bound as an offset from the start of the axis, which must leave `room` after it."""
-    if not is_dim(bound) or isinstance(bound, Unknown) or _may_count_from_end(bound, size):
+    from_end = bound < 0 if isinstance(bound, int) else _is_negative(bound)
+    if not is_dim(bound) or not (from_end or _is_from_start(bound, size)):
         unchecked(
             "a bound of the slice is not known, or may be negative and so count from the end. "
             "For a known length, use narrow"
         )
         return ANY if bound in (ANY, LOOSE) else UNKNOWN
-    from_end = isinstance(bound, int) and bound < 0
     needed = -bound if from_end else bound + room
     if not holds_at_least(size, needed):
         raise IndexError(
@@ -187,15 +187,20 @@ def _bound(bound: object, size: Dim, place: int, room: int = 0) -> Dim:
     return size + bound if from_end else bound
 
 
-def _may_count_from_end(bound: Dim, size: Dim) -> bool:
-    """Whether the bound can be negative and still lie inside the axis.
+def _is_negative(bound: object) -> bool:
+    """As the `-k` of `x[:-k]` is, once a test has shown that `k` is not 0."""
+    return isinstance(bound, Poly) and bool(assumed()) and never_negative(-bound - 1)
+
+
+def _is_from_start(bound: Dim, size: Dim) -> bool:
+    """False if the bound can be negative and still lie inside the axis.
 
     On an axis of T, `t - 2` can: at 1 it is -1. `t - 1` cannot, as then the axis is empty.
     """
     if not isinstance(bound, Poly) or never_negative(bound):
-        return False
+        return not isinstance(bound, Unknown)
     empty_if_negative = (divide_evenly(size, bound + 1), divide_evenly(size, bound))
-    return not (
+    return bool(
         any(ratio is not None and never_negative(ratio) for ratio in empty_if_negative)
         or at_most(size, bound + 1)
     )

@@ -166,3 +166,47 @@ def unlike_sizes(x: Tensor[F32, B, Width], y: Tensor[F32, B, Inner], w: Width, i
         return
     assert x.shape[1] == y.shape[1]
     x @ x  # E: shape
+
+
+class Pairs(nn.Module):
+    def __init__(self, width: Width) -> None:
+        self.appended = []
+        for _ in range(2):
+            self.appended.append([nn.Linear(width, width, key=key), nn.LayerNorm(width)])
+        self.listed = [[Skip(), nn.LayerNorm(width)] for _ in range(2)]
+
+    def __call__(self, x: Tensor[F32, B, Width]) -> Tensor[F32, B, Width]:
+        for linear, norm in self.appended:
+            x = norm(linear(x))
+        for skip, other in self.listed:
+            x = other(skip(x))
+        return x
+
+
+def running_total(xs: list[Tensor[F32, B]]) -> Tensor[F32]:
+    total = 0.0
+    for x in xs:
+        total += x.sum()
+    return total / len(xs)
+
+
+def total_of_rows(xs: list[Tensor[F32, B]]) -> Tensor[F32]:
+    total = 0
+    for x in xs:
+        total = total + x
+    return total  # E: return-value
+
+
+def total_in_one_branch(x: Tensor[F32, B], flag: bool) -> Tensor[F32]:
+    total = 0
+    if flag:
+        total = x.sum()
+    return total  # E: return-value
+
+
+def chomp(x: Tensor[F32, T, D], k: M) -> Tensor[F32, T, D]:
+    padded = x.pad(((k, 0), (0, 0)))
+    assert_type(padded[:-k], Tensor[F32, int, D])
+    assert k > 0
+    assert_type(padded[-k:], Tensor[F32, M, D])
+    return padded[:-k]
