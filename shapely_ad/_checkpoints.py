@@ -11,14 +11,17 @@ from shapely_ad._core.warning import warn
 from shapely_ad._files import container
 from shapely_ad._files.axis_names import MAX_NAMES, Names, labels_of
 from shapely_ad._files.container import FilePath
+from shapely_ad._files.shards import find_shards
 from shapely_ad._shapes.dtypes import show_dtype
 from shapely_ad._shapes.errors import DTypeError, ShapeError
 from shapely_ad._shapes.matching import same_shape
 from shapely_ad._tensor.storage import AnyTensor
 from shapely_ad._tensor.tensor import Tensor, named
+from shapely_ad._transforms.attributes import cache_names
 from shapely_ad._transforms.forward import with_data
 from shapely_ad._transforms.trees import dotted, walk, warn_of_hidden
 from shapely_ad._transforms.trees.hidden import arrays_in, complaints, is_tensor
+from shapely_ad._transforms.trees.statics import places
 from shapely_ad._transforms.trees.walking import copied
 from shapely_ad.sparse._storing import spelled_out, with_patterns
 
@@ -85,7 +88,7 @@ def save(path: FilePath, tree: object) -> None:
 
 
 def _omissions(tree: object) -> list[str]:
-    found = list(complaints(tree, "is not saved", is_tensor, in_functions=True))
+    found = list(complaints(tree, "is not saved", is_tensor, is_model=True))
     if paths := arrays_in(tree):
         found.append(
             f"what is at {paths} is an array and not a tensor, so it is not saved. Convert it with "
@@ -101,20 +104,40 @@ def load(path: FilePath, *, like: _Tree) -> _Tree: ...
 def load(path: FilePath, *, like: object = None) -> object:
     """Read a safetensors file into a tree like `like`, or else into a dict by dotted path.
 
-    float16 and bfloat16 widen to `F32`, and integers other than int32 to `I64`.
+    `path` may also be a Hugging Face index of shards, or its folder. Floats of 8 and 16 bits widen
+    to `F32`, and integers other than int32 to `I64`.
     """
-    arrays, _, fields = container.read(path, _KIND, _VERSION)
-    wanted, names, axes, tensors = _by_path(like), Names(), fields.get("axes", {}), {}
+    shards, wanted, names = find_shards(path), _by_path(like), Names()
+    tensors: dict[str, AnyTensor] = {}
+    for file in shards.files:
+        for key, x in _read(file, wanted, names).items():
+            if shards.homes.get(key, file) != file:
+                continue
+            if key in tensors:
+                raise ValueError(
+                    f"{os.fspath(path)} has {key or _ROOT} in {file} and in another file, so they "
+                    "are not shards of one checkpoint. Load one file"
+                )
+            tensors[key] = x
+    for key, file in shards.homes.items():
+        if key not in tensors:
+            raise ValueError(f"{file} does not hold {key}, though the index says that it does")
+    return tensors if like is None else _filled(f"load of {os.fspath(path)}", tensors, like)
+
+
+def _read(file: str, wanted: Mapping[str, AnyTensor], names: Names) -> dict[str, AnyTensor]:
+    arrays, _, fields = container.read(file, _KIND, _VERSION)
+    axes, tensors = fields.get("axes", {}), {}
     if not isinstance(axes, dict):
-        raise ValueError(f"{os.fspath(path)} is damaged: its axis names are not listed by path")
+        raise ValueError(f"{file} is damaged: its axis names are not listed by path")
     for key, array in arrays.items():
         preferred = wanted[key]._spec.shape if key in wanted else ()
         try:
             shape = names.labelled(array.shape, axes.get(key, [None] * array.ndim), preferred)
         except ValueError as error:
-            raise ValueError(f"{os.fspath(path)}, at {key}: {error}") from None
+            raise ValueError(f"{file}, at {key}: {error}") from None
         tensors[key] = named(array, shape)
-    return tensors if like is None else _filled(f"load of {os.fspath(path)}", tensors, like)
+    return tensors
 
 
 def _filled(op: str, tensors: Mapping[str, AnyTensor], like: _Tree) -> _Tree:
@@ -123,7 +146,8 @@ def _filled(op: str, tensors: Mapping[str, AnyTensor], like: _Tree) -> _Tree:
     like = with_patterns(op, tensors, like)
     wanted = _by_path(like)
     missing = [f"{key or _ROOT} is missing" for key in wanted if key not in tensors]
-    extra = [f"{k or _ROOT} is extra: the tree has none there" for k in tensors if k not in wanted]
+    unwanted = _less_caches(op, [key for key in tensors if key not in wanted], like)
+    extra = [f"{key or _ROOT} is extra: the tree has none there" for key in unwanted]
     misshapen, mistyped = [], []
     for key, old in wanted.items():
         new, place = tensors.get(key, old), key or _ROOT
@@ -142,6 +166,19 @@ def _filled(op: str, tensors: Mapping[str, AnyTensor], like: _Tree) -> _Tree:
         raise kind("\n  ".join([f"{op}: the tensors do not fit the tree.", *faults]))
     result: _Tree = with_data(like, [tensors[dotted(path)]._data for path, _ in walk(like)])
     return result
+
+
+def _less_caches(op: str, keys: list[str], like: object) -> list[str]:
+    """Earlier releases saved what a cached property had stored, and their files still open."""
+    caches = tuple(
+        dotted((*path, name, ""))
+        for path, node, is_static in (places(like) if keys else ())
+        for name in cache_names(type(node))
+        if not is_static
+    )
+    if cached := [key for key in keys if f"{key}.".startswith(caches)]:
+        warn(f"{op}: {cached[0]} is not loaded, since it is a cached property of the tree")
+    return [key for key in keys if key not in cached]
 
 
 def _few(faults: list[str]) -> list[str]:

@@ -6,6 +6,7 @@ import contextlib
 import os
 import secrets
 import stat
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -17,22 +18,35 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
     if target.exists() and not target.is_file():
         kind = IsADirectoryError if target.is_dir() else OSError
         raise kind(f"cannot write {os.fspath(path)}: it is not a regular file")
+    if target.exists():
+        # A rename asks only the folder, so the file is asked too. This does not truncate it.
+        os.close(os.open(path, os.O_WRONLY))
     draft = target.with_name(f".{target.name[:32]}.{secrets.token_hex(8)}.tmp")
     try:
         draft.touch(exist_ok=False)
     except OSError as error:
-        raise OSError(error.errno, error.strerror, os.fspath(path)) from None
+        reason = f"{error.strerror} (making a file in its folder)"
+        raise OSError(error.errno, reason, os.fspath(path)) from None
     try:
         # A writer may put a private file in the draft's place, so the mode is read first.
-        mode = stat.S_IMODE((target if target.exists() else draft).stat().st_mode)
+        old = (target if target.exists() else draft).stat()
         yield draft
         with draft.open("r+b") as file:
             os.fsync(file.fileno())
-        draft.chmod(mode)
+        _hand_over(draft, old)
         draft.replace(target)
     finally:
         draft.unlink(missing_ok=True)
     _flush_folder(target.parent)
+
+
+def _hand_over(draft: Path, old: os.stat_result) -> None:
+    """Whoever could write the old file can write the new, as far as this user may arrange it."""
+    draft.chmod(stat.S_IMODE(old.st_mode))
+    if sys.platform != "win32":
+        with contextlib.suppress(OSError):
+            os.chown(draft, -1, old.st_gid)
+            os.chown(draft, old.st_uid, -1)
 
 
 def _flush_folder(folder: Path) -> None:

@@ -15,6 +15,7 @@ import numpy as np
 
 from shapely_ad._core.primitive import Array
 from shapely_ad._files.atomic import replacing
+from shapely_ad._files.float8 import FLOAT8
 from shapely_ad._primitives.elementwise import converted
 from shapely_ad._shapes.errors import DTypeError
 
@@ -24,13 +25,6 @@ MAX_HEADER_BYTES = 1 << 25
 _METADATA, _ENTRY = "__metadata__", "shapely_ad"
 _KEPT = {"F32": "<f4", "F64": "<f8", "I32": "<i4", "I64": "<i8"}
 _WIDENED_INTEGERS = {"I8": "i1", "I16": "<i2", "U8": "u1", "U16": "<u2", "U32": "<u4", "U64": "<u8"}
-# How a zip archive, torch.save's older format and an LFS pointer begin.
-_PICKLED = "It looks like a pickle or a zip archive. Convert it with safetensors.torch.save_file"
-_LOOKALIKES = {
-    b"PK\x03\x04": _PICKLED,
-    b"\x80\x02\x8a\x0a": _PICKLED,
-    b"version ": "It looks like a Git LFS pointer. Fetch the file with git lfs pull",
-}
 
 
 class Contents(NamedTuple):
@@ -90,8 +84,11 @@ def _bytes_of(name: str) -> bytes:
     with open(name, "rb", buffering=0) as file:
         start, size = file.read(8), os.fstat(file.fileno()).st_size
         if not 8 < 8 + _header_size(start) <= size:
-            hint = next((text for s, text in _LOOKALIKES.items() if start.startswith(s)), "")
-            raise _unreadable(name, hint or "It has no complete header")
+            from shapely_ad._files.lookalikes import advice  # It loads zipfile.
+
+            if hint := advice(name, start):
+                raise ValueError(f"{name} is not a safetensors file. {hint}")
+            raise _unreadable(name, "It has no complete header")
         _limit_header(name, _header_size(start))
         file.seek(0)
         return file.readall()
@@ -146,6 +143,8 @@ def _array(entry: dict[str, Any]) -> Array:
         flat = converted(np.frombuffer(raw, "<f2"), np.dtype(np.float32))
     elif code == "BF16":  # It is the upper half of a float32.
         flat = (np.frombuffer(raw, "<u2").astype(np.uint32) << 16).view(np.float32)
+    elif code in FLOAT8:
+        flat = FLOAT8[code][np.frombuffer(raw, np.uint8)]
     elif code == "BOOL":
         flat = np.frombuffer(raw, np.uint8) != 0
     else:

@@ -6,7 +6,7 @@ import contextlib
 import functools
 import inspect
 from collections.abc import Callable
-from types import MemberDescriptorType
+from types import GetSetDescriptorType, MemberDescriptorType
 from typing import Any, TypeVar
 
 _KINDS_OF_METHOD = (classmethod, functools.partialmethod, functools.singledispatchmethod)
@@ -18,7 +18,7 @@ def per_class(find: Callable[[Any], _Fact]) -> Callable[[type], _Fact]:
     return functools.lru_cache(maxsize=1024)(find)
 
 
-def _class_attributes(cls: type) -> dict[str, Any]:
+def class_attributes(cls: type) -> dict[str, Any]:
     return {name: value for base in reversed(cls.__mro__) for name, value in vars(base).items()}
 
 
@@ -30,7 +30,7 @@ def cache_names(cls: type) -> frozenset[str]:
     """
     return frozenset(
         name
-        for name, value in _class_attributes(cls).items()
+        for name, value in class_attributes(cls).items()
         if inspect.ismethoddescriptor(value)
         and not (callable(value) or isinstance(value, _KINDS_OF_METHOD))
     )
@@ -41,22 +41,29 @@ def slots_of(cls: type) -> dict[str, MemberDescriptorType]:
     """The slots, among them those of built-in classes, such as a `defaultdict`'s factory."""
     return {
         name: value
-        for name, value in _class_attributes(cls).items()
+        for name, value in class_attributes(cls).items()
         if type(value) is MemberDescriptorType and name not in ("__dict__", "__weakref__")
     }
 
 
+@per_class
+def _has_dict(cls: type) -> bool:
+    """False too for a proxy, whose `__dict__` is a property that asks another object."""
+    return isinstance(
+        class_attributes(cls).get("__dict__"), GetSetDescriptorType | MemberDescriptorType
+    )
+
+
 def instance_dict(value: object) -> dict[str, Any]:
-    if not type(value).__dictoffset__:
-        return {}
-    found: dict[str, Any] = object.__getattribute__(value, "__dict__")
-    return found
+    return object.__getattribute__(value, "__dict__") if _has_dict(type(value)) else {}
 
 
 def in_dict(value: object) -> dict[str, Any]:
     """What is in `__dict__`, but for cached properties."""
-    caches = cache_names(type(value))
-    return {name: x for name, x in dict.items(instance_dict(value)) if name not in caches}
+    found = dict.copy(instance_dict(value))
+    for name in cache_names(type(value)):
+        found.pop(name, None)
+    return found
 
 
 def in_slots(value: object) -> dict[str, Any]:

@@ -80,6 +80,10 @@ class Module(metaclass=_FreezeAfterInit):
         return f"{type(self).__name__}({fields})"
 
 
+# Read from the slot itself, which is quick, and asks no `__getattr__` of a subclass.
+_FROZEN_FIELDS = vars(Module)["_frozen_fields"].__get__
+
+
 def assemble(cls: type[_Module], fields: Iterable[tuple[str, object]]) -> _Module:
     """A frozen module with these fields, made without running `__init__`."""
     module = object.__new__(cls)
@@ -91,9 +95,9 @@ def assemble(cls: type[_Module], fields: Iterable[tuple[str, object]]) -> _Modul
 
 def fields_of(module: Module) -> dict[str, Any]:
     """All that a module holds, but for what its cached properties have stored."""
-    found = vars(module)
+    found = module.__dict__
     try:
-        names = object.__getattribute__(module, "_frozen_fields")
+        names = _FROZEN_FIELDS(module)
         if len(names) == len(found):
             return found
     except AttributeError:
@@ -102,11 +106,15 @@ def fields_of(module: Module) -> dict[str, Any]:
     return {name: value for name, value in found.items() if name in names or name not in caches}
 
 
-def late_fields(module: Module) -> list[str]:
+def late_fields(module: Any) -> list[str]:
     """The fields that were put in after `__init__`, by going round the freeze."""
-    fields = fields_of(module)
-    names = _slot(module, "_frozen_fields", fields)
-    return [name for name in fields if name not in names] if len(fields) > len(names) else []
+    try:
+        names = _FROZEN_FIELDS(module)
+    except (AttributeError, TypeError):  # It is still being made, or is no module.
+        return []
+    if len(names) == len(module.__dict__):
+        return []
+    return [name for name in fields_of(module) if name not in names]
 
 
 def _slot(module: Module, name: str, default: object) -> Any:

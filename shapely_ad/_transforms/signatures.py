@@ -59,21 +59,26 @@ def _describe(
         elif cls is tuple or cls is list:
             key.append(cls)
             _describe(node, key, arrays, watched, depth + 1)
+        elif cls is float or cls is bool:
+            key.append(static_key(node))
+        elif (kind := kind_of(cls)) is not None:
+            if kind.has_attributes:
+                items, shell = kind.split(node)
+                key.append((tuple(shell.carried), tuple(shell.aliases.items())))
+                watched += shell.carried.values()
+            else:
+                items = node if cls is dict else kind.items(node)
+            key.append(cls)
+            are_plain = not kind.has_keys or PLAIN.issuperset(map(type, items))
+            key.append(tuple(items if are_plain else map(static_key, items)))
+            _describe(items.values(), key, arrays, watched, depth + 1)
         elif cls is RowSparse:
             key.append(cls)
             _describe(node._fields().values(), key, arrays, watched, depth + 1)
-        elif (kind := kind_of(cls)) is None:
+        else:
             key.append(static_key(node))
             if can_change_unseen(cls):
                 watched.append(node)
-        else:
-            items, shell = kind.split(node)
-            if shell is not kind:
-                key.append((tuple(shell.carried), tuple(shell.aliases.items())))
-                watched += shell.carried.values()
-            key.append(cls)
-            key.append(tuple(map(static_key, items) if kind.has_keys else items))
-            _describe(items.values(), key, arrays, watched, depth + 1)
     key.append(_END)
 
 
@@ -112,7 +117,7 @@ def refuse_unhashable(transform: str, args: tuple[Any, ...], kwargs: dict[str, A
 
 
 def _why_unhashable(transform: str, path: str, leaf: object) -> str:
-    for complaint in complaints({path: leaf}, "cannot be traced", is_tensor, in_functions=False):
+    for complaint in complaints({path: leaf}, "cannot be traced", is_tensor, is_model=False):
         return f"{transform}, in the arguments: {complaint}"
     fix = (
         "Make a tensor with sa.tensor"

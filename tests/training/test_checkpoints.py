@@ -1,16 +1,20 @@
 """Trees to and from dicts and files."""
 
 import errno
+import functools
 import os
 import pickle
 import stat
 import sys
+import tempfile
 import zipfile
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 import safetensors.numpy
+import scipy.sparse
 
 import shapely_ad as sa
 from shapely_ad._files.axis_names import MAX_NAMES
@@ -19,6 +23,7 @@ from shapely_ad._files.container import MAX_HEADER_BYTES, describe
 from ..transforms.support import Batch, Time, description_of, names, with_header
 
 FIXTURES = Path(__file__).parent.parent / "fixtures"
+NOBODY = 65534
 
 
 class Net(sa.nn.Module):
@@ -188,7 +193,6 @@ def test_a_file_that_pytorch_wrote_is_widened():
     ("dtype", "shape", "error", "words"),
     [
         ("U64", [1], OverflowError, "does not fit I64"),
-        ("F8_E4M3", [8], sa.DTypeError, "F8_E4M3"),
         ("F64", [1] * 33, ValueError, "at most 32 axes"),
     ],
 )
@@ -273,6 +277,95 @@ def test_saving_again_keeps_the_mode_and_a_link(path, tmp_path):
     sa.save(link, Net(1))
     assert link.is_symlink() and stat.S_IMODE(path.stat().st_mode) == 0o640
     assert contents(sa.load(path)) == contents(Net(1))
+
+
+@pytest.fixture
+def own_folder():
+    """A folder in which permissions count. Root is another user for as long as the test runs."""
+    with tempfile.TemporaryDirectory() as name:
+        if os.geteuid():
+            yield Path(name)
+            return
+        os.chown(name, NOBODY, -1)
+        os.seteuid(NOBODY)
+        try:
+            yield Path(name)
+        finally:
+            os.seteuid(0)
+
+
+SAVERS = {
+    "model": functools.partial(sa.save, tree=Net(1)),
+    "sparse": functools.partial(sa.save, tree=sa.sparse.from_scipy(scipy.sparse.eye_array(2))),
+    "graph": sa.trace(abs, sa.ones(())).save,
+}
+
+
+@pytest.mark.parametrize("save", SAVERS.values(), ids=SAVERS)
+def test_a_protected_file_stays(own_folder, save):
+    sa.save(path := own_folder / "best", Net(0))
+    (link := own_folder / "latest").symlink_to(path)
+    old = path.read_bytes()
+    path.chmod(0o444)
+    for target in (path, link):
+        with pytest.raises(PermissionError, match=target.name):
+            save(target)
+    path.chmod(0o644)
+    own_folder.chmod(0o500)
+    with pytest.raises(PermissionError, match=r"its folder.*best"):
+        save(path)
+    own_folder.chmod(0o700)
+    assert (path.read_bytes(), sorted(own_folder.iterdir())) == (old, [path, link])
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can give a file away")
+def test_saving_again_keeps_the_owner(path):
+    sa.save(path, Net(0))
+    os.chown(path, NOBODY, NOBODY)
+    sa.save(path, Net(1))
+    assert (path.stat().st_uid, path.stat().st_gid) == (NOBODY, NOBODY)
+
+
+class Foreign:
+    def __dlpack__(self): ...
+
+
+@pytest.mark.parametrize(
+    ("held", "place"),
+    [
+        (np.ones(2), "extra"),
+        ([1, Foreign()], "extra.1"),
+        (scipy.sparse.eye_array(2), "extra"),
+        (SimpleNamespace(mean=np.ones(2)), "extra.mean"),
+    ],
+    ids=["numpy", "dlpack", "scipy", "nested"],
+)
+def test_an_array_that_is_left_out_is_named(path, held, place):
+    with pytest.warns(sa.UsageWarning, match=rf"at {place} is an array.*sa\.tensor") as caught:
+        sa.save(path, {"w": sa.ones(()), "extra": held, "rate": np.float32(0.1)})
+    assert ([w.filename for w in caught], list(sa.load(path))) == ([__file__], ["w"])
+    with pytest.raises(ValueError, match=f"holds no tensors.*at {place} is an array"):
+        sa.save(path, {"extra": held})
+
+
+def test_a_warning_made_an_error_does_not_cost_the_checkpoint(path):
+    with pytest.raises(sa.UsageWarning):
+        sa.save(path, {"w": sa.ones(()), "extra": np.ones(2)})
+    assert list(sa.load(path)) == ["w"]
+
+
+def test_a_file_with_the_value_of_a_cached_property_still_opens(path):
+    class Cached(sa.nn.Module):
+        def __init__(self):
+            self.w = sa.zeros(())
+
+        @functools.cached_property
+        def double(self):
+            return self.w * 2
+
+    sa.save(path, {"m": {"w": sa.tensor(3.0), "double": sa.tensor(5.0)}})
+    with pytest.warns(sa.UsageWarning, match=r"m\.double is not loaded"):
+        assert sa.load(path, like={"m": Cached()})["m"].double.item() == 6
 
 
 def test_misuse_of_save_is_named(path, tmp_path):

@@ -88,30 +88,22 @@ class _Dict(Kind):
         return mapping
 
 
-class _List(Kind):
+class _Sequence(Kind):
     def items(self, node: Any) -> Items:
-        return dict(enumerate(list.__iter__(node)))
+        values = list(self.base.__iter__(node))
+        names = getattr(node, "_fields", ())
+        return dict(zip(names, values, strict=True) if names else enumerate(values))
 
     def filled(self, children: Items) -> Any:
+        if self.base is tuple:
+            return tuple.__new__(self.cls, children.values())
         sequence = list.__new__(self.cls)
         list.extend(sequence, children.values())
         return sequence
 
 
-class _Tuple(Kind):
-    def items(self, node: Any) -> Items:
-        names = getattr(self.cls, "_fields", ())
-        if len(names) == tuple.__len__(node):
-            return dict(zip(names, tuple.__iter__(node), strict=True))
-        return dict(enumerate(tuple.__iter__(node)))
-
-    def filled(self, children: Items) -> Any:
-        return tuple.__new__(self.cls, children.values())
-
-
 class _Module(Kind):
-    def items(self, node: Any) -> Items:
-        return fields_of(node)
+    items = staticmethod(fields_of)  # type: ignore[assignment]  # One call fewer for each layer.
 
     def filled(self, children: Items) -> Any:
         return assemble(self.cls, children.items())
@@ -138,6 +130,14 @@ class _Dataclass(Kind):
         return record
 
 
+_BUILT_IN: dict[type, type[Kind]] = {
+    OrderedDict: _Dict,
+    dict: _Dict,
+    list: _Sequence,
+    tuple: _Sequence,
+}
+
+
 def _is_read_only(attribute: object) -> bool:
     return isinstance(attribute, property) and attribute.fset is None
 
@@ -149,7 +149,7 @@ def kind_of(cls: type) -> Kind | None:
         return _Module(cls, cls)
     if issubclass(cls, Enum):  # A member is one of a kind, even if it is a tuple too.
         return None
-    for base, kind in ((OrderedDict, _Dict), (dict, _Dict), (list, _List), (tuple, _Tuple)):
+    for base, kind in _BUILT_IN.items():
         if issubclass(cls, base):
             return kind(cls, base) if _can_be_made(cls, base) else None
     if dataclasses.is_dataclass(cls) and _can_be_made(cls, object):
@@ -174,8 +174,9 @@ def split(node: object) -> tuple[Items, Shell] | None:
 
 def children(node: object) -> Items | None:
     """As `split`, less the shell."""
-    parts = split(node)
-    return None if parts is None else parts[0]
+    if (kind := kind_of(type(node))) is None:
+        return None
+    return kind.split(node)[0] if kind.has_attributes else kind.items(node)
 
 
 class _WithAttributes(Shell):

@@ -28,9 +28,15 @@ def tree_map(f: Callable[..., AnyTensor], tree: _Tree, /, *others: object) -> _T
         paired(tree, other, "tree_map", ("tree 0", f"tree {number}"))
         for number, other in enumerate(others, 1)
     ]
-    # `f` may return its argument, which a donation would take from both trees.
-    results = map(f, leaves(tree), *columns)
-    return with_leaves(tree, (copy.copy(x) if isinstance(x, Tensor) else x for x in results))
+
+    def mapped(*tensors: AnyTensor) -> AnyTensor:
+        result = f(*tensors)
+        for x in tensors:
+            if result is x:  # A donation would take it from both trees.
+                return copy.copy(result)
+        return result
+
+    return with_leaves(tree, map(mapped, leaves(tree), *columns))
 
 
 def replace(module: _Tree, /, **fields: object) -> _Tree:

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections import deque
-from collections.abc import Callable, Iterator, Mapping, Sequence, Set
+from collections.abc import Callable, Collection, Iterator, Mapping
 from types import BuiltinMethodType, FunctionType, MethodType, SimpleNamespace
 from typing import Any
 
@@ -12,10 +11,11 @@ from shapely_ad._core.primitive import Interpreter
 from shapely_ad._core.warning import warn
 from shapely_ad._shapes.dtypes import F32, F64
 from shapely_ad._tensor.tensor import Tensor
-from shapely_ad._transforms.module import Module, late_fields
-from shapely_ad._transforms.trees.containers import is_tree_of_tensors, kind_of
-from shapely_ad._transforms.trees.statics import KEYS, Place, inside, is_array, places
-from shapely_ad._transforms.trees.walking import Path, dotted, walk
+from shapely_ad._transforms.attributes import class_attributes, per_class
+from shapely_ad._transforms.module import late_fields
+from shapely_ad._transforms.trees.containers import children, is_tree_of_tensors, kind_of
+from shapely_ad._transforms.trees.statics import KEYS, inside, is_array, places
+from shapely_ad._transforms.trees.walking import Path, dotted, leaves, walk
 
 MAX_SEARCHED = 4096  # Objects behind each static leaf.
 _MAX_NAMED = 5
@@ -35,13 +35,13 @@ def warn_of_hidden(
 ) -> None:
     """Warns of the tensors in static leaves. `effect` is what befalls one: "is not saved"."""
     if type(tree) is not Tensor:
-        for complaint in complaints(tree, effect, matters, in_functions=True):
+        for complaint in complaints(tree, effect, matters, is_model=True):
             warn(f"{op}: {complaint}")
 
 
 def warn_of_constants(transform: str, arguments: Mapping[Any, object], effect: str) -> None:
-    """As `warn_of_hidden`, for a call's arguments, where a closure is meant to keep its own."""
-    for complaint in complaints(arguments, effect, is_tensor, in_functions=False):
+    """As `warn_of_hidden`, for a call's arguments, by position or name."""
+    for complaint in complaints(arguments, effect, is_tensor, is_model=False):
         warn(f"{transform}, in the arguments: {complaint}")
 
 
@@ -57,27 +57,30 @@ def warn_of_escaped(transform: Interpreter, result: object) -> None:
 
 
 def complaints(
-    tree: object, effect: str, matters: Callable[[Any], bool], *, in_functions: bool
+    tree: object, effect: str, matters: Callable[[Any], bool], *, is_model: bool
 ) -> Iterator[str]:
-    """A sentence or two for each class of object that hides tensors, and for each late field."""
-    by_class: dict[type, tuple[Place, list[Path]]] = {}
-    for place in places(tree):
-        if not place.is_static:
-            if isinstance(place.value, Module):
-                yield from _of_late_fields(place)
-        elif in_functions or not issubclass(type(place.value), _FUNCTIONS):
-            for steps, value in inside(place.value, MAX_SEARCHED, closures=in_functions):
+    """A sentence or two for each class of object that hides tensors, and for each odd field.
+
+    The functions that a model holds are searched too. Those among a call's arguments are not.
+    """
+    by_class: dict[type, tuple[Path, list[Path]]] = {}
+    for path, node, is_static in places(tree):
+        cls = type(node)
+        if not is_static:
+            if is_model and (_class_parameters(cls) or late_fields(node)):
+                yield from _of_odd_fields(path, node, effect)
+        elif is_model or not issubclass(cls, _FUNCTIONS):
+            for steps, value in inside(node, MAX_SEARCHED, closures=is_model):
                 if matters(value):
-                    _, paths = by_class.setdefault(type(place.value), (place, []))
-                    paths.append((*place.path, *steps))
-    for holder, (first, *others) in by_class.values():
+                    by_class.setdefault(cls, (path, []))[1].append((*path, *steps))
+    for cls, (path, (first, *others)) in by_class.items():
         also = f". The same goes for {_listed(others)}" if others else ""
-        yield f"the tensor at {dotted(first)} {effect}, since {_cause_and_fix(holder)}{also}"
+        yield f"the tensor at {dotted(first)} {effect}, since {_cause_and_fix(path, cls)}{also}"
 
 
-def _cause_and_fix(holder: Place) -> str:
-    cls, where = type(holder.value), dotted(holder.path) or "the root"
-    if holder.path[-1:] == (KEYS,):
+def _cause_and_fix(path: Path, cls: type) -> str:
+    where = dotted(path) or "the root"
+    if path[-1:] == (KEYS,):
         return "the keys of a dict are static. Make it a value, under a string"
     if kind_of(cls) is not None:
         return (
@@ -95,21 +98,40 @@ def _cause_and_fix(holder: Place) -> str:
 def _instead_of(cls: type) -> str:
     if issubclass(cls, Mapping | SimpleNamespace):
         return "Use a dict or a dataclass"
-    if issubclass(cls, Sequence | Set | deque):
+    if issubclass(cls, Collection | Iterator):
         return "Use a list or a tuple"
     if hasattr(cls, "model_fields"):
         return f"Make {cls.__name__} a dataclass, as with pydantic.dataclasses.dataclass"
     return f"Make {cls.__name__} a subclass of nn.Module, or a dataclass"
 
 
-def _of_late_fields(module: Place) -> Iterator[str]:
-    for name in late_fields(module.value):
-        if is_tree_of_tensors(vars(module.value)[name]):
+def _of_odd_fields(path: Path, node: Any, effect: str) -> Iterator[str]:
+    cls = type(node)
+    for name in late_fields(node):
+        if is_tree_of_tensors(vars(node)[name]):
             yield (
-                f"{dotted((*module.path, name))} was put into its {type(module.value).__name__} "
-                "after __init__, and counts as a parameter of its own. If it is computed from "
-                "others, use functools.cached_property. If not, set it in __init__"
+                f"{dotted((*path, name))} was put into its {cls.__name__} after __init__, and "
+                "counts as a parameter of its own. If it is computed from others, use "
+                "functools.cached_property. If not, set it in __init__"
             )
+    for name in _class_parameters(cls):
+        if name not in (children(node) or ()):
+            yield (
+                f"what is at {dotted((*path, name))} {effect}, since it belongs to the class "
+                f"{cls.__name__}. Set it in __init__, or name it in capitals if it is a constant"
+            )
+
+
+@per_class
+def _class_parameters(cls: type) -> list[str]:
+    """The tensors and layers that are made in the body of a class."""
+    return [
+        name
+        for name, value in class_attributes(cls).items()
+        if not name.isupper()
+        and is_tree_of_tensors(value)
+        and any(map(is_parameter, leaves(value)))
+    ]
 
 
 def warn_of_shared(op: str, tree: object) -> None:
@@ -133,10 +155,10 @@ def arrays_in(tree: object) -> str:
     """The paths of the arrays of NumPy and other libraries, as words. Empty if there is none."""
     return _listed(
         [
-            (*place.path, *steps)
-            for place in places(tree)
-            if place.is_static and not issubclass(type(place.value), _FUNCTIONS)
-            for steps, value in inside(place.value, MAX_SEARCHED, closures=False)
+            (*path, *steps)
+            for path, node, is_static in places(tree)
+            if is_static and not issubclass(type(node), _FUNCTIONS)
+            for steps, value in inside(node, MAX_SEARCHED, closures=False)
             if is_array(type(value))
         ]
     )

@@ -12,7 +12,7 @@ import numpy as np
 from shapely_ad._shapes.axis import provenance
 from shapely_ad._transforms.attributes import per_class
 from shapely_ad._transforms.trees.containers import kind_of, split
-from shapely_ad._transforms.trees.statics import can_hold, inside, places
+from shapely_ad._transforms.trees.statics import SCALARS, can_hold, inside, places
 from shapely_ad._transforms.trees.walking import Path
 
 # Among these, values that are equal are interchangeable.
@@ -20,6 +20,7 @@ PLAIN = frozenset((int, str, NoneType, FunctionType))
 MAX_WATCHED = 512  # Objects behind each static value.
 MAX_WATCHED_BYTES = 4096
 _VALUES = (int, float, complex, str, bytes, np.generic, np.dtype, range, Enum, NoneType)
+_COLLECTIONS = (dict, list, tuple, set, frozenset)
 Snapshot = tuple[tuple[Path, Hashable], ...]
 
 
@@ -47,9 +48,8 @@ def can_change_unseen(cls: Any) -> bool:
 
     A class with an `__eq__` of its own has said what counts.
     """
-    if cls is MethodType or issubclass(cls, set | frozenset | tuple):
-        return True  # By way of what they hold.
-    return cls.__eq__ is object.__eq__ and cls is not FunctionType and can_hold(cls)
+    is_by_identity = cls.__eq__ is object.__eq__ or cls is MethodType
+    return is_by_identity and cls is not FunctionType and can_hold(cls)
 
 
 def snapshot(value: object) -> Snapshot:
@@ -58,12 +58,14 @@ def snapshot(value: object) -> Snapshot:
 
 
 def snapshots(tree: object) -> dict[Path, Snapshot]:
-    """A snapshot of each part of a tree that a comparison of its static leaves would miss."""
+    """A snapshot of each part of a tree that can change in place."""
     found = {}
     for path, value, is_static in places(tree):
         if is_static and can_change_unseen(type(value)):
             found[path] = snapshot(value)
-        elif not is_static and (parts := split(value)):
+        elif is_static and can_hold(type(value)) and type(value) is not FunctionType:
+            found[path] = (((), hash(static_key(value))),)
+        elif parts := split(value):
             found |= {(*path, name): snapshot(x) for name, x in parts[1].carried.items()}
     return found
 
@@ -78,11 +80,11 @@ def _state(value: Any) -> Any:
     cls = type(value)
     if cls in PLAIN:
         return value
-    if issubclass(cls, _VALUES) and cls.__hash__ is not None:
+    if cls in SCALARS or (issubclass(cls, _VALUES) and cls.__hash__ is not None):
         return static_key(value)
     if cls is np.ndarray and value.nbytes <= MAX_WATCHED_BYTES and not value.dtype.hasobject:
         return value.dtype, value.shape, value.tobytes()
-    if issubclass(cls, dict | list | tuple | set | frozenset):
+    if issubclass(cls, _COLLECTIONS):
         return cls, len(value)
     if cls is MethodType or kind_of(cls) is not None:
         return cls  # Its parts say the rest.

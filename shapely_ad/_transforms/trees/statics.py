@@ -2,23 +2,26 @@
 
 from __future__ import annotations
 
+import gc
 import itertools
+import weakref
 from collections import deque
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator, MappingView
 from enum import Enum
 from logging import Logger
 from types import CellType, FunctionType, MappingProxyType, ModuleType, NoneType
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from shapely_ad._tensor.row_sparse import RowSparse
 from shapely_ad._tensor.tensor import Tensor
-from shapely_ad._transforms.attributes import in_dict, in_slots, instance_dict, per_class
+from shapely_ad._transforms.attributes import in_dict, in_slots, per_class, slots_of
 from shapely_ad._transforms.module import Module, fields_of
-from shapely_ad._transforms.trees.containers import MAX_DEPTH, kind_of, split
+from shapely_ad._transforms.trees.containers import MAX_DEPTH, TooDeep, kind_of, split
 from shapely_ad._transforms.trees.walking import Path, depth_error
 
+Place = tuple[Path, Any, bool]  # With whether the object is static.
 Part = tuple[Hashable, Any]
 SCALARS: frozenset[type] = frozenset((bool, int, float, complex, str, bytes, NoneType))
 KEYS = "keys()"  # The step of a path that leads into the keys of a dict.
@@ -28,48 +31,49 @@ _CLOSED = (np.generic, np.dtype, range, Enum, type, ModuleType, Logger, Tensor)
 _ARRAY_PROTOCOLS = ("__array__", "__array_interface__", "__dlpack__", "toarray")
 
 
-class Place(NamedTuple):
-    path: Path
-    value: Any
-    is_static: bool
+def places(tree: object) -> list[Place]:
+    """Each container and each static leaf, key or carried attribute. Most scalars are left out."""
+    found: list[Place] = []
+    try:
+        if type(tree) not in _PASSED_OVER:
+            _visit((), tree, found)
+    except TooDeep:
+        raise depth_error(tree) from None
+    return found
 
 
-def places(tree: object) -> Iterator[Place]:
-    """Each container, and what is static but no scalar: leaves, keys and carried attributes."""
-    pending: list[tuple[Path, object]] = [] if isinstance(tree, Tensor) else [((), tree)]
-    while pending:
-        path, node = pending.pop()
-        parts = split(node)
-        yield Place(path, node, parts is None)
-        if parts is None:
-            continue
-        if len(path) > MAX_DEPTH:
-            raise depth_error(tree)
-        items, shell = parts
-        for name, value in shell.carried.items():
-            if type(value) not in SCALARS:
-                yield Place((*path, name), value, True)
-        for key, child in reversed(items.items()):
-            if type(key) not in SCALARS:
-                yield Place((*path, KEYS), key, True)
-            if type(child) not in _PASSED_OVER:
-                pending.append(((*path, key), child))
+def _visit(path: Path, node: object, found: list[Place]) -> None:
+    if len(path) > MAX_DEPTH:
+        raise TooDeep
+    parts = split(node)
+    found.append((path, node, parts is None))
+    if parts is None:
+        return
+    items, shell = parts
+    for key, child in items.items():
+        if type(key) not in SCALARS:
+            found.append(((*path, KEYS), key, True))
+        if type(child) not in _PASSED_OVER:
+            _visit((*path, key), child, found)
+    if shell.carried:
+        found += [((*path, name), value, True) for name, value in shell.carried.items()]
 
 
-def inside(value: object, limit: int, *, closures: bool) -> Iterator[tuple[Path, Any]]:
-    """`value` and what it leads to, nearest first, up to `limit` objects.
+def inside(value: object, limit: int, *, closures: bool) -> list[tuple[Path, Any]]:
+    """`value` and what it leads to, nearest first. Past `limit` objects no more are opened.
 
     No collection gives over a quarter of those, so that a vocabulary does not crowd out the rest.
     """
     found: list[tuple[Path, Any]] = [((), value)]
     opened = set()
     for path, holder in found:
-        yield path, holder
-        if len(found) < limit and can_hold(type(holder)) and id(holder) not in opened:
+        cls = type(holder)
+        if cls in SCALARS or not can_hold(cls) or (cls is FunctionType and not closures):
+            continue
+        if len(found) < limit and id(holder) not in opened:
             opened.add(id(holder))
-            if closures or type(holder) is not FunctionType:
-                parts = itertools.islice(_parts(holder), limit // 4)
-                found += [((*path, step), part) for step, part in parts]
+            found += [((*path, step), part) for step, part in _parts(holder, limit // 4)]
+    return found
 
 
 @per_class
@@ -88,17 +92,27 @@ def _is_ours(module: object) -> bool:
     return str(module).partition(".")[0] == "shapely_ad"
 
 
-def _parts(holder: Any) -> Iterable[Part]:
+@per_class
+def _is_only_a_dict(cls: type) -> bool:
+    """True of most classes that users write, whose instances `jit` looks at in each call."""
+    is_special = issubclass(cls, Iterable | weakref.ref) or _is_ours(cls.__module__)
+    return not (is_special or slots_of(cls))
+
+
+def _parts(holder: Any, count: int) -> Iterable[Part]:
     cls = type(holder)
+    if _is_only_a_dict(cls):
+        return in_dict(holder).items()
     if issubclass(cls, Module):
         return fields_of(holder).items()
     home = holder.__globals__.get("__name__") if cls is FunctionType else cls.__module__
     if _is_ours(home) and kind_of(cls) is None:
         # Of a graph or a transformed function, only what was wrapped is the user's.
-        return [part for part in instance_dict(holder).items() if part[0] == "__wrapped__"]
+        return [part for part in in_dict(holder).items() if part[0] == "__wrapped__"]
     if cls is FunctionType:
         return _closed_over(holder)
-    return itertools.chain(in_slots(holder).items(), in_dict(holder).items(), _entries(holder))
+    attributes = in_slots(holder) | in_dict(holder)
+    return [*attributes.items(), *_entries(holder, count)]
 
 
 def _closed_over(function: FunctionType) -> Iterator[Part]:
@@ -110,16 +124,21 @@ def _closed_over(function: FunctionType) -> Iterator[Part]:
     yield from vars(function).items()
 
 
-def _entries(holder: Any) -> Iterator[Part]:
+def _entries(holder: Any, count: int) -> Iterator[Part]:
+    """Each is listed in one call, since another thread may be changing the collection."""
     cls = type(holder)
-    for base in (list, tuple, deque, set, frozenset):
-        if issubclass(cls, base):
-            yield from enumerate(base.__iter__(holder))
     if issubclass(cls, dict) or cls is MappingProxyType:
         pairs = holder.items() if cls is MappingProxyType else dict.items(holder)
-        for number, (key, value) in enumerate(pairs):
+        for number, (key, value) in enumerate(list(itertools.islice(pairs, count))):
             if type(key) in SCALARS:
                 yield key, value
             else:
                 yield f"{KEYS}.{number}", key
                 yield f"values().{number}", value
+    elif cls is weakref.ref:
+        yield "__call__()", holder()
+    elif cls.__module__ in ("builtins", "itertools") and issubclass(cls, Iterator | MappingView):
+        yield from enumerate(gc.get_referents(holder))  # To iterate would be to use it up.
+    for base in (list, tuple, deque, set, frozenset):
+        if issubclass(cls, base):
+            yield from enumerate(list(itertools.islice(base.__iter__(holder), count)))

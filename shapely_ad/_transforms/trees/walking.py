@@ -51,8 +51,8 @@ def _collect(nodes: Iterable[Any], found: list[AnyTensor], depth: int) -> None:
             found.append(node)
         elif cls is tuple or cls is list:
             _collect(node, found, depth + 1)
-        elif cls not in COMMON_STATICS and (parts := split(node)):
-            _collect(parts[0].values(), found, depth + 1)
+        elif cls not in COMMON_STATICS and (items := children(node)):
+            _collect(items.values(), found, depth + 1)
 
 
 def stored_leaves(tree: object) -> list[AnyTensor]:
