@@ -20,9 +20,9 @@ from shapely_ad._tensor.tensor import Tensor, named
 from shapely_ad._transforms.attributes import cache_names
 from shapely_ad._transforms.forward import with_data
 from shapely_ad._transforms.trees import dotted, walk, warn_of_hidden
-from shapely_ad._transforms.trees.hidden import arrays_in, complaints, is_tensor
+from shapely_ad._transforms.trees.hidden import arrays_in, complaints
 from shapely_ad._transforms.trees.statics import places
-from shapely_ad._transforms.trees.walking import copied
+from shapely_ad._transforms.trees.walking import copied, is_tensor
 from shapely_ad.sparse._storing import spelled_out, with_patterns
 
 _Tree = TypeVar("_Tree")

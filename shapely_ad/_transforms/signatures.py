@@ -11,7 +11,7 @@ from shapely_ad._core.warning import warn
 from shapely_ad._tensor.row_sparse import RowSparse
 from shapely_ad._tensor.tensor import Tensor
 from shapely_ad._transforms.trees.containers import MAX_DEPTH, TooDeep, kind_of
-from shapely_ad._transforms.trees.hidden import complaints, is_tensor
+from shapely_ad._transforms.trees.hidden import complaints
 from shapely_ad._transforms.trees.snapshots import (
     PLAIN,
     Snapshot,
@@ -22,7 +22,7 @@ from shapely_ad._transforms.trees.snapshots import (
     static_key,
 )
 from shapely_ad._transforms.trees.statics import is_array
-from shapely_ad._transforms.trees.walking import depth_error, dotted, walk_all
+from shapely_ad._transforms.trees.walking import depth_error, dotted, is_tensor, walk_all
 
 # The structure, specs and static values, and then what each changeable one of those holds.
 Signature = tuple[tuple[object, ...], tuple[Snapshot, ...]]
@@ -119,12 +119,9 @@ def refuse_unhashable(transform: str, args: tuple[Any, ...], kwargs: dict[str, A
 def _why_unhashable(transform: str, path: str, leaf: object) -> str:
     for complaint in complaints({path: leaf}, "cannot be traced", is_tensor, is_model=False):
         return f"{transform}, in the arguments: {complaint}"
-    fix = (
-        "Make a tensor with sa.tensor"
-        if is_array(type(leaf))
-        else "Make it hashable, or close over it"
-    )
+    fix = "Make it hashable, or close over it"
     return (
         f"{transform}: argument {path} is of type {type(leaf).__name__}, which is not a tensor "
-        f"and so is part of the signature, but cannot be hashed. {fix}"
+        f"and so is part of the signature, but cannot be hashed. "
+        f"{'Make a tensor with sa.tensor' if is_array(type(leaf)) else fix}"
     )

@@ -7,7 +7,6 @@ so that `hidden` can name the tensors there and `jit` can see it change.
 
 from shapely_ad._transforms.trees.editing import replace, tree_map
 from shapely_ad._transforms.trees.hidden import (
-    is_parameter,
     warn_of_constants,
     warn_of_escaped,
     warn_of_hidden,
@@ -20,6 +19,7 @@ from shapely_ad._transforms.trees.walking import (
     builder,
     densified,
     dotted,
+    is_parameter,
     leaves,
     stored_leaves,
     walk,

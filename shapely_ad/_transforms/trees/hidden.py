@@ -7,27 +7,19 @@ from collections.abc import Callable, Collection, Iterator, Mapping
 from types import BuiltinMethodType, FunctionType, MethodType, SimpleNamespace
 from typing import Any
 
+import numpy as np
+
 from shapely_ad._core.primitive import Interpreter
 from shapely_ad._core.warning import warn
-from shapely_ad._shapes.dtypes import F32, F64
 from shapely_ad._tensor.tensor import Tensor
-from shapely_ad._transforms.attributes import class_attributes, per_class
-from shapely_ad._transforms.module import late_fields
-from shapely_ad._transforms.trees.containers import children, is_tree_of_tensors, kind_of
+from shapely_ad._transforms.trees.containers import kind_of
+from shapely_ad._transforms.trees.odd_fields import odd_fields
 from shapely_ad._transforms.trees.statics import KEYS, inside, is_array, places
-from shapely_ad._transforms.trees.walking import Path, dotted, leaves, walk
+from shapely_ad._transforms.trees.walking import Path, dotted, is_parameter, is_tensor, walk
 
 MAX_SEARCHED = 4096  # Objects behind each static leaf.
 _MAX_NAMED = 5
 _FUNCTIONS = (FunctionType, MethodType, BuiltinMethodType, functools.partial)
-
-
-def is_tensor(value: Any) -> bool:
-    return issubclass(type(value), Tensor)
-
-
-def is_parameter(value: Any) -> bool:
-    return is_tensor(value) and value._spec.dtype in (F32, F64)
 
 
 def warn_of_hidden(
@@ -67,8 +59,11 @@ def complaints(
     for path, node, is_static in places(tree):
         cls = type(node)
         if not is_static:
-            if is_model and (_class_parameters(cls) or late_fields(node)):
-                yield from _of_odd_fields(path, node, effect)
+            if is_model:
+                yield from odd_fields(path, node, effect)
+        elif not is_model and is_array(cls) and not issubclass(cls, np.ndarray):
+            # NumPy's are refused outright, but PyTorch's can be hashed.
+            yield f"the array at {dotted(path)} {effect}. Make a tensor with sa.tensor"
         elif is_model or not issubclass(cls, _FUNCTIONS):
             for steps, value in inside(node, MAX_SEARCHED, closures=is_model):
                 if matters(value):
@@ -103,35 +98,6 @@ def _instead_of(cls: type) -> str:
     if hasattr(cls, "model_fields"):
         return f"Make {cls.__name__} a dataclass, as with pydantic.dataclasses.dataclass"
     return f"Make {cls.__name__} a subclass of nn.Module, or a dataclass"
-
-
-def _of_odd_fields(path: Path, node: Any, effect: str) -> Iterator[str]:
-    cls = type(node)
-    for name in late_fields(node):
-        if is_tree_of_tensors(vars(node)[name]):
-            yield (
-                f"{dotted((*path, name))} was put into its {cls.__name__} after __init__, and "
-                "counts as a parameter of its own. If it is computed from others, use "
-                "functools.cached_property. If not, set it in __init__"
-            )
-    for name in _class_parameters(cls):
-        if name not in (children(node) or ()):
-            yield (
-                f"what is at {dotted((*path, name))} {effect}, since it belongs to the class "
-                f"{cls.__name__}. Set it in __init__, or name it in capitals if it is a constant"
-            )
-
-
-@per_class
-def _class_parameters(cls: type) -> list[str]:
-    """The tensors and layers that are made in the body of a class."""
-    return [
-        name
-        for name, value in class_attributes(cls).items()
-        if not name.isupper()
-        and is_tree_of_tensors(value)
-        and any(map(is_parameter, leaves(value)))
-    ]
 
 
 def warn_of_shared(op: str, tree: object) -> None:

@@ -12,6 +12,7 @@ from collections.abc import Callable, Hashable, Iterable, Iterator
 from typing import Any, TypeVar
 
 from shapely_ad._core.primitive import Value
+from shapely_ad._shapes.dtypes import F32, F64
 from shapely_ad._tensor.row_sparse import RowSparse
 from shapely_ad._tensor.storage import AnyTensor
 from shapely_ad._tensor.tensor import Tensor, wrap
@@ -30,6 +31,14 @@ Builder = Callable[[Iterator[Value]], Any]
 
 def dotted(path: Path) -> str:
     return ".".join(map(str, path))
+
+
+def is_tensor(value: Any) -> bool:
+    return issubclass(type(value), Tensor)  # `isinstance` would wake a lazy proxy.
+
+
+def is_parameter(value: Any) -> bool:
+    return is_tensor(value) and value._spec.dtype in (F32, F64)
 
 
 def leaves(tree: object) -> list[AnyTensor]:
