@@ -18,7 +18,15 @@ from shapely_ad._shapes.wording import counted, show_apart, show_shape
 from shapely_ad._tensor.storage import AnyTensor, AxisLike
 from shapely_ad._tensor.tensor import Tensor, named
 from shapely_ad._transforms.derivatives import need_function
-from shapely_ad._transforms.trees import densified, dotted, leaves, walk_all, with_leaves
+from shapely_ad._transforms.trees import (
+    densified,
+    dotted,
+    leaves,
+    walk_all,
+    warn_of_constants,
+    warn_of_escaped,
+    with_leaves,
+)
 
 
 class Batched(Tracer):
@@ -69,6 +77,7 @@ def map_over(f: Callable[..., object], args: Any, axes: Sequence[int | None], si
         pairs = zip(leaves(args), axes, strict=True)
         members = [x if axis is None else batcher.hide_axis(x, axis) for x, axis in pairs]
         out = densified(f(*with_leaves(args, members)))
+        warn_of_escaped(batcher, out)
     return with_leaves(out, map(batcher.show_axis, leaves(out)))
 
 
@@ -111,6 +120,8 @@ def _mapped_axes(
         if wanted is None:
             axes += [None] * len(leaves(argument))
             continue
+        if type(argument) is not Tensor:
+            warn_of_constants("vmap", {number: argument}, "is not mapped")
         for path, x in walk_all(argument):
             place = f"argument {number}" + (f" at {dotted(path)}" if path else "")
             if isinstance(x, np.ndarray):

@@ -20,7 +20,15 @@ from shapely_ad._tensor.tensor import wrap
 from shapely_ad._transforms.execution import Executable
 from shapely_ad._transforms.forward import Forward, is_float, push_forward
 from shapely_ad._transforms.reverse import Transpose, record_tangents, tangent_inputs
-from shapely_ad._transforms.trees import builder, leaves, matched, stored_leaves, with_leaves
+from shapely_ad._transforms.trees import (
+    builder,
+    is_parameter,
+    leaves,
+    matched,
+    stored_leaves,
+    warn_of_hidden,
+    with_leaves,
+)
 
 _Tree = TypeVar("_Tree")
 
@@ -109,6 +117,7 @@ def grad(f: Callable[..., Any], has_aux: bool = False) -> Callable[..., Any]:
 
 def stop_gradient(tree: _Tree) -> _Tree:
     """The same values, as constants to every derivative that is being taken."""
+    warn_of_hidden("stop_gradient", tree, "keeps its derivative", is_parameter)
     arrays = [e.stop_gradient(x._data) for x in stored_leaves(tree)]
     result: _Tree = builder(tree)(iter(arrays))
     return result
@@ -149,6 +158,7 @@ def _value_and_grad(transform: str, f: Callable[..., Any], has_aux: bool) -> Cal
 
 
 def _need_floats(transform: str, tree: object) -> None:
+    warn_of_hidden(transform, tree, "gets no derivative", is_parameter)
     tensors = leaves(tree)
     if not any(map(is_float, tensors)):
         first = tree[0] if isinstance(tree, tuple) and tree else tree

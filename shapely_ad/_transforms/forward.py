@@ -9,7 +9,7 @@ from shapely_ad._core.primitive import Interpreter, Params, Primitive, Tracer, V
 from shapely_ad._shapes.dtypes import F32, F64
 from shapely_ad._tensor.storage import AnyTensor
 from shapely_ad._tensor.tensor import wrap
-from shapely_ad._transforms.trees import leaves, with_leaves
+from shapely_ad._transforms.trees import leaves, warn_of_escaped, with_leaves
 
 
 class Dual(Tracer):
@@ -66,5 +66,6 @@ def push_forward(
     with forward:
         duals = list(map(forward.join, (x._data for x in leaves(primals)), tangents))
         out = f(*with_data(primals, duals))
+        warn_of_escaped(forward, out)
         values, out_tangents = forward.separate([x._data for x in leaves(out)])
     return with_data(out, values), out_tangents
