@@ -23,13 +23,17 @@ KEYWORDS = {
 }
 
 _GRADIENT = "take gradients of a function, with sa.grad(f)(x)"
+_ON_THE_CPU = "tensors are always on the CPU and cannot move to a GPU, so leave it out"
 ATTRIBUTES = {
     "backward": _GRADIENT,
     "bool": "write x.astype(Bool)",
     "clamp": "write x.clip(min, max)",
     "clone": "tensors are immutable, so none needs a copy",
     "contiguous": "every op takes any layout, so leave it out",
+    "cpu": _ON_THE_CPU,
+    "cuda": _ON_THE_CPU,
     "detach": "write sa.stop_gradient(x)",
+    "device": _ON_THE_CPU,
     "dim": "write x.ndim",
     "double": "write x.astype(F64)",
     "expand": "write x.broadcast_to(shape)",
@@ -44,7 +48,7 @@ ATTRIBUTES = {
     "scatter": "write x.scatter_at(coords, source) or x.scatter_add(index, source)",
     "size": "write x.shape, or x.numel() for the number of elements",
     "swapaxes": "write x.transpose(a, b)",
-    "to": "write x.astype(dtype)",
+    "to": f"if it is for a device, {_ON_THE_CPU}. For a dtype, write x.astype(dtype)",
     "topk": "write x.top_k(k, axis)",
     "view": "write x.reshape(...)",
 }
@@ -53,6 +57,21 @@ SELECT = (
     "select takes one index tensor. For one position of an axis, subscript: x[:, 2]. "
     "For several, write x.index_select(index, axis)"
 )
+
+SCIPY_PRODUCT = (
+    "a tensor cannot be multiplied by a SciPy sparse matrix. Convert it with "
+    "sa.sparse.from_scipy(matrix), or leave the library with x.numpy() @ matrix"
+)
+
+
+def type_name(value: object) -> str:
+    """The name of a value's type, with its library where it could be taken for one of ours."""
+    kind = type(value)
+    library = kind.__module__.partition(".")[0]
+    if library in ("jax", "jaxlib") and hasattr(kind, "__dlpack__"):
+        return "jax.Array"
+    is_confusing = library == "torch" or (kind.__name__ == "Tensor" and library != "shapely_ad")
+    return f"{library}.{kind.__name__}" if is_confusing else kind.__name__
 
 
 def keyword_advice(

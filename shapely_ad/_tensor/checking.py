@@ -14,7 +14,7 @@ from shapely_ad._kernels import OutOfRange
 from shapely_ad._shapes.arguments import find_axes, find_axis
 from shapely_ad._shapes.axis import Axis, provenance
 from shapely_ad._shapes.dtypes import Index, decay
-from shapely_ad._shapes.habits import KEYWORDS, keyword_advice
+from shapely_ad._shapes.habits import KEYWORDS, keyword_advice, type_name
 from shapely_ad._shapes.rules import RULES
 from shapely_ad._shapes.values import Foreign, Layer, Sparse, Spec
 from shapely_ad._shapes.wording import in_context, show
@@ -70,7 +70,7 @@ def describe(argument: object) -> object:
         return Layer(tuple(map(describe, argument.arguments)))
     if getattr(argument, "__origin__", None) is Index:
         return Index
-    return Foreign(type(argument).__name__)
+    return Foreign(type_name(argument))
 
 
 def _key(argument: object) -> object:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Collection
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,18 @@ from shapely_ad._tensor.checking import check
 from shapely_ad._tensor.storage import D_co, Storage
 
 _CPU = (1, 0)
+_ANY_ARRAY = np.empty(0)
+# These only read the shape or take a view, so they keep axis names and work inside transforms.
+_TAKE_TENSORS = {
+    *(np.shape, np.ndim, np.size, np.flip, np.squeeze, np.trim_zeros),
+    *(np.diag_indices_from, np.tril_indices_from, np.triu_indices_from),
+}
+
+
+def _as_arrays(argument: Any) -> Any:
+    if type(argument) is tuple or type(argument) is list:
+        return type(argument)(map(_as_arrays, argument))
+    return argument.numpy() if isinstance(argument, Export) else argument
 
 
 class Export(Storage[D_co]):
@@ -53,10 +66,28 @@ class Export(Storage[D_co]):
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
         return np.array(self.numpy(), dtype, copy=copy)
 
+    def __array_function__(
+        self, func: Callable[..., Any], types: Collection[type], args: Any, kwargs: dict[str, Any]
+    ) -> Any:
+        """NumPy's functions get arrays. Many would call a method of the same name, as if ours."""
+        if func not in _TAKE_TENSORS:
+            args, kwargs = _as_arrays(args), {key: _as_arrays(x) for key, x in kwargs.items()}
+        types = [np.ndarray if issubclass(kind, Export) else kind for kind in types]
+        return _ANY_ARRAY.__array_function__(func, types, args, kwargs)
+
     def __dlpack__(self, *, copy: bool | None = None, **options: Any) -> Any:
+        array = self.numpy()
         # Some consumers write to what is marked read-only, so sharing must be asked for.
-        array = self.numpy() if copy is False else self.numpy().copy()
-        return array.__dlpack__(**options)
+        if copy is None or copy:
+            return np.asarray(array, order="C").__dlpack__(copy=True, **options)
+        if any(
+            step < 0 and size > 1 for step, size in zip(array.strides, array.shape, strict=True)
+        ):
+            raise BufferError(
+                "a flipped tensor cannot be shared through DLPack, since PyTorch aborts on "
+                "negative strides. Leave out copy=False"
+            )
+        return array.__dlpack__(copy=False, **options)
 
     def __dlpack_device__(self) -> tuple[int, int]:
         return _CPU
@@ -65,9 +96,7 @@ class Export(Storage[D_co]):
         return f"Tensor[{', '.join([show_dtype(self._spec.dtype), *map(repr, self._spec.shape)])}]"
 
     def __repr__(self) -> str:
-        try:
-            object.__getattribute__(self, "_data")
-        except AttributeError:
+        if self._is_donated():
             return f"{self._title()}(<donated>)"
         if isinstance(self._data, Tracer):
             return f"{self._title()}(<traced by {self._data.owner.transform}>)"

@@ -11,6 +11,7 @@ from shapely_ad._shapes.arguments import MAX_RANK, within_rank_limit
 from shapely_ad._shapes.errors import DTypeError, ShapeError
 from shapely_ad._shapes.rules import RULES
 from shapely_ad._tensor.checking import describe
+from shapely_ad._tensor.foreign import has_kind, is_extension, readable, widened
 from shapely_ad._tensor.storage import DTYPES
 
 _KINDS = {
@@ -35,14 +36,18 @@ def leaf_types(data: object, depth: int = 0) -> set[type]:
 
 def owned_copy(data: object, leaves: set[type], dtype: NumpyDType | None) -> Array:
     """A fresh, contiguous array in native byte order, with a dtype that tensors have."""
-    if any(issubclass(kind, np.ma.MaskedArray) for kind in leaves):
+    if has_kind(leaves, "numpy.ma", "MaskedArray"):
         raise TypeError("tensor: a masked array would lose its mask. Pass array.filled(value)")
+    if has_kind(leaves, "torch", "Tensor"):
+        data = readable(data)
     try:
         array = np.asarray(data)
     except ValueError as error:
         RULES["tensor"](describe(data))  # It says where lists are ragged.
         raise ShapeError(f"tensor: the data is ragged, or is not an array ({error})") from None
     within_rank_limit(array.shape)
+    if is_extension(array.dtype):
+        array = widened(array)
     wants_floats = float in leaves if dtype is None else dtype.kind == "f"
     if wants_floats and leaves <= {float, int, bool}:
         array = array.astype(np.float64, copy=False)  # NumPy keeps ints beyond 64 bits as objects.

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from typing import Any, TypeVarTuple
 
 import numpy as np
@@ -9,9 +10,11 @@ import numpy as np
 from shapely_ad._primitives.indexing import in_range
 from shapely_ad._primitives.structure import constant
 from shapely_ad._shapes.dtypes import F32, I64, DType, Index
+from shapely_ad._shapes.habits import type_name
 from shapely_ad._shapes.values import Spec
 from shapely_ad._tensor.checking import Bounds, check, corrects_keywords
 from shapely_ad._tensor.combining import stack
+from shapely_ad._tensor.foreign import is_extension, readable
 from shapely_ad._tensor.ingest import leaf_types, owned_copy
 from shapely_ad._tensor.storage import (
     NUMPY_DTYPES,
@@ -31,25 +34,34 @@ _Dims = TypeVarTuple("_Dims")
 def tensor(data: object, dtype: type[DType] | None = None) -> AnyTensor:
     """A copy of a number, nested lists or an array.
 
-    Python floats give `F32` and Python ints `I64`. Arrays keep their dtype, except that float16
-    widens to `F32`, and integers other than int32 to `I64`.
+    Python floats give `F32` and Python ints `I64`. Arrays keep their dtype, except that float16,
+    bfloat16 and float8 widen to `F32`, and integers other than int32 to `I64`.
     """
     leaves = leaf_types(data)
     if any(issubclass(kind, Tensor) for kind in leaves):
         whole = stack([tensor(x, dtype) for x in data]) if isinstance(data, list | tuple) else data
         assert isinstance(whole, Tensor)
-        return whole if dtype is None else whole.astype(dtype)
+        return copy.copy(whole) if dtype is None else whole.astype(dtype)
     target = None if dtype is None else NUMPY_DTYPES[check("tensor", 0, dtype).dtype]
     array = owned_copy(data, leaves, target)
     return named(array, array.shape)
 
 
 def from_dlpack(source: object) -> AnyTensor:
-    """A copy of another library's CPU array, such as a PyTorch tensor."""
+    """A copy of another library's CPU array, such as a PyTorch tensor, widened as by `tensor`."""
     if not hasattr(source, "__dlpack__"):
         raise TypeError(f"from_dlpack: {type(source).__name__} has no __dlpack__. Use sa.tensor")
-    producer: Any = source
-    return tensor(np.from_dlpack(producer))
+    if is_extension(getattr(source, "dtype", None)):  # NumPy does not take these through DLPack.
+        return tensor(source)
+    producer = readable(source)
+    try:
+        array = np.from_dlpack(producer)
+    except RuntimeError as error:
+        raise BufferError(
+            f"from_dlpack: NumPy cannot read this {type_name(source)} ({error}). Move it to the "
+            "CPU, and convert it to float32 if it is narrower"
+        ) from error
+    return tensor(array)
 
 
 @corrects_keywords

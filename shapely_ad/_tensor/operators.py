@@ -10,11 +10,17 @@ from shapely_ad._core.primitive import Primitive
 from shapely_ad._primitives import elementwise as e
 from shapely_ad._primitives.contraction import dot
 from shapely_ad._shapes.dtypes import Bool
+from shapely_ad._shapes.habits import SCIPY_PRODUCT
 from shapely_ad._tensor.checking import check, check_plain
+from shapely_ad._tensor.foreign import has_kind
 from shapely_ad._tensor.storage import AnyTensor, D_co, Operand, Scalar, Storage, TensorOf, data_of
 
-# Arrays and sequences get an error that points to sa.tensor. Any other type gets its turn.
-_OPERANDS = (Storage, int, float, np.generic, np.ndarray, list, tuple)
+_OPERANDS = (Storage, int, float, np.generic, list, tuple)
+
+
+def _is_ours_to_answer(other: object) -> bool:
+    """Arrays and sequences get an error that points to sa.tensor. Any other type gets its turn."""
+    return isinstance(other, _OPERANDS) or hasattr(type(other), "__dlpack__")
 
 
 class Operators(Storage[D_co]):
@@ -31,7 +37,7 @@ class Operators(Storage[D_co]):
         elif type(other) is float or type(other) is int:
             # Scalars of one type have the same effect on types, so they share one cache entry.
             spec, value = check_plain(op, own, type(other)()), data_of(other, own)
-        elif isinstance(other, _OPERANDS):
+        elif _is_ours_to_answer(other):
             spec, value = check(op, self, other), data_of(other, own)
         else:
             return cast("AnyTensor", NotImplemented)
@@ -135,7 +141,9 @@ class Operators(Storage[D_co]):
         return self._unary("Tensor.__invert__", e.logical_not)
 
     def __matmul__(self, other: AnyTensor) -> TensorOf[D_co]:
-        if not isinstance(other, _OPERANDS):
+        if not isinstance(other, Storage) and not _is_ours_to_answer(other):
+            if has_kind({type(other)}, "scipy.sparse", "sparray", "spmatrix"):
+                raise TypeError(f"matmul (@): {SCIPY_PRODUCT}")
             return cast("AnyTensor", NotImplemented)
         spec = check("Tensor.__matmul__", self, other)
         return self._of(dot(self._data, other._data), spec)

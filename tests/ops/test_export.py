@@ -1,6 +1,8 @@
 """Reading tensors from Python and from other libraries."""
 
+import collections
 import copy
+import ctypes
 import multiprocessing
 import pickle
 import subprocess
@@ -9,6 +11,7 @@ from concurrent.futures import ProcessPoolExecutor
 
 import numpy as np
 import pytest
+import scipy.sparse
 
 import shapely_ad as sa
 
@@ -87,6 +90,76 @@ def test_shared_memory_is_read_only(export):
 def test_a_copy_shares_no_memory(export):
     x = sa.tensor([1.0])
     assert not np.shares_memory(export(x), x.numpy())
+
+
+def dlpack_flags(capsule):
+    pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(
+        ("PyCapsule_GetPointer", ctypes.pythonapi)
+    )
+    # In a DLManagedTensorVersioned they follow the version, a context and a deleter.
+    offset = 8 + 2 * ctypes.sizeof(ctypes.c_void_p)
+    return ctypes.c_uint64.from_address(pointer(capsule, b"dltensor_versioned") + offset).value
+
+
+READ_ONLY, IS_COPIED = 1, 2
+
+
+@pytest.mark.parametrize("x", TENSORS, ids=range(len(TENSORS)))
+@pytest.mark.parametrize("wanted", [None, True])
+def test_dlpack_says_that_a_copy_is_one(x, wanted):
+    assert dlpack_flags(x.__dlpack__(copy=wanted, max_version=(1, 0))) == IS_COPIED
+    assert np.from_dlpack(x, copy=wanted).flags.c_contiguous
+
+
+def test_dlpack_shares_only_what_runs_forwards():
+    x = sa.tensor([[1.0, 2.0], [3.0, 4.0]])
+    assert dlpack_flags(x.T.__dlpack__(copy=False, max_version=(1, 0))) == READ_ONLY
+    assert np.shares_memory(np.from_dlpack(x[:1].flip(0), copy=False), x.numpy())
+    for flipped in (x.flip(0), x[:, ::-1]):
+        with pytest.raises(BufferError, match="Leave out copy=False"):
+            np.from_dlpack(flipped, copy=False)
+
+
+NUMPY_CALLS = [
+    *(np.sum, np.mean, np.max, np.amin, np.var, np.std, np.any, np.all, np.argmax, np.cumsum),
+    *(np.unstack, np.array_repr, np.result_type),
+    lambda x: np.sum(a=x, axis=1, dtype=np.float64, keepdims=True),
+    lambda x: np.var(x, ddof=1),
+    lambda x: np.moveaxis(x, 0, -1),
+    lambda x: np.rollaxis(x, 1),
+    lambda x: np.resize(x, (4, 2)),
+    lambda x: np.block([[x], [x]]),
+    lambda x: np.concatenate(collections.deque([x, x])),
+]
+
+
+@pytest.mark.parametrize("call", NUMPY_CALLS)
+def test_numpy_functions_give_what_they_give_for_an_array(call):
+    array = np.arange(6, dtype=np.float32).reshape(2, 3)
+    got, expected = call(sa.tensor(array)), call(array)
+    assert type(got) is type(expected)
+    np.testing.assert_equal(got, expected)
+
+
+def test_numpy_functions_do_not_drop_a_derivative_in_silence():
+    x = sa.tensor([[1.0, 2.0]])
+    with pytest.raises(sa.TracerError, match="stop_gradient"):
+        sa.grad(np.sum)(x)
+    assert sa.grad(lambda x: np.flip(np.squeeze(x))[0] * np.ndim(x))(x).tolist() == [[0, 2]]
+
+
+@pytest.mark.parametrize("kind", [scipy.sparse.csr_array, scipy.sparse.coo_matrix])
+def test_a_product_with_a_scipy_matrix_names_the_conversion(kind):
+    x, matrix = sa.ones((2, 2)), kind(np.eye(2, dtype=np.float32))
+    with pytest.raises(TypeError, match=r"SciPy sparse matrix.*sa\.sparse\.from_scipy"):
+        x @ matrix
+    assert (x @ sa.sparse.from_scipy(matrix)).tolist() == x.tolist()
+
+
+@pytest.mark.parametrize("name", ["to", "cuda", "cpu", "device"])
+def test_a_move_to_a_device_is_explained(name):
+    with pytest.raises(AttributeError, match="always on the CPU"):
+        getattr(sa.ones(2), name)
 
 
 def test_python_numbers():
