@@ -39,7 +39,7 @@ def scratch_bytes(run: Callable[[], Any]) -> int:
     tracemalloc.start()
     result = run()
     held, peak = tracemalloc.get_traced_memory()
-    in_result = held - sum(block.nbytes for block in buffers._idle.values())
+    in_result = held - sum(buffers.idle_sizes())
     tracemalloc.stop()
     del result
     return peak - in_result

@@ -26,7 +26,7 @@ class Hold:
         self._is_on = False
 
     def begin(self) -> None:
-        if threading.current_thread() is not threading.main_thread():
+        if self._is_on or threading.current_thread() is not threading.main_thread():
             return
         for number in _SIGNALS:
             if callable(handler := signal.getsignal(number)):

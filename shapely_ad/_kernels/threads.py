@@ -12,6 +12,8 @@ import threading
 from collections.abc import Callable
 from typing import Generic, TypeVar
 
+from .interrupts import uninterrupted
+
 R = TypeVar("R")
 
 # The least work, in elements moved, that repays handing a part to another thread.
@@ -90,6 +92,10 @@ class _Job(Generic[R]):
             try:
                 self._results[part] = self._task(self._bounds[part], self._bounds[part + 1])
             except BaseException as error:
+                # Ctrl-C, which only the caller gets, neither waits nor hides behind another error.
+                if not from_end and not isinstance(error, Exception):
+                    self._unclaimed.clear()
+                    raise
                 self._outcomes.put(error)
             else:
                 self._outcomes.put(None)
@@ -124,7 +130,8 @@ class _Pool:
             self._invitations.put(run)
 
     def _grow(self, workers: int) -> None:
-        with self._growth_lock:
+        # An interrupt inside `Thread.start` can come out as a RuntimeError, and so be lost.
+        with uninterrupted(), self._growth_lock:
             while self._workers < workers:
                 try:
                     threading.Thread(target=self._serve, name="shapely_ad", daemon=True).start()

@@ -2,19 +2,19 @@
 
 from __future__ import annotations
 
-import importlib
 import math
 from collections.abc import Callable
 
 import numpy as np
 
 from shapely_ad._core.primitive import Array, Primitive, Sizes, Value
+from shapely_ad._kernels.interrupts import imported
 from shapely_ad._primitives import elementwise as e
 
 
 def _from_scipy(name: str) -> Callable[..., Array]:
     def evaluate(*operands: Array | int) -> Array:
-        special = getattr(importlib.import_module("scipy.special"), name)
+        special = getattr(imported("scipy.special"), name)
         return np.asarray(special(*operands), np.result_type(operands[-1]))
 
     return evaluate

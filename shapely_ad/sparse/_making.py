@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import importlib
 from typing import Any
 
 import numpy as np
 
 from shapely_ad._core.primitive import Array, Tracer, TracerError, Value, concrete
 from shapely_ad._kernels import OutOfRange, check_range
+from shapely_ad._kernels.interrupts import imported
 from shapely_ad._primitives.elementwise import stop_gradient
 from shapely_ad._primitives.rows import read_rows
 from shapely_ad._primitives.structure import flattened
@@ -29,7 +29,7 @@ def from_scipy(matrix: Any, dtype: type[DType] | None = None) -> AnyMatrix:
     Values for the same cell add up, and explicit zeros stay. Dtypes go as in `sa.tensor`.
     """
     check("sparse.from_scipy", dtype)
-    if not importlib.import_module("scipy.sparse").issparse(matrix):
+    if not imported("scipy.sparse").issparse(matrix):
         raise TypeError(
             f"from_scipy takes a SciPy sparse array or matrix, not {type(matrix).__name__}. "
             "For a dense one, use from_dense(sa.tensor(...))"

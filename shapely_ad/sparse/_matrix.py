@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import importlib
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Generic, Self, TypeAlias, TypeVar, cast, final, overload
 
 import numpy as np
 
 from shapely_ad._core.primitive import Array, Primitive, Value, concrete
+from shapely_ad._kernels.interrupts import imported
 from shapely_ad._primitives import elementwise as e
 from shapely_ad._primitives.structure import reshaped
 from shapely_ad._shapes.dims import Shape
@@ -122,7 +122,7 @@ class CSR(Generic[D_co, _Rows, _Columns]):
         """A copy, as a `scipy.sparse.csr_array`."""
         pattern, values = self._entries
         arrays = concrete(values, "to_scipy"), pattern.columns, pattern.starts
-        return importlib.import_module("scipy.sparse").csr_array(arrays, pattern.shape, copy=True)
+        return imported("scipy.sparse").csr_array(arrays, pattern.shape, copy=True)
 
     @corrects_keywords
     def sum(self, axis: Axes | None = None, keepdims: bool = False) -> AnyTensor:

@@ -48,6 +48,23 @@ def test_an_error_in_a_part_reaches_the_caller():
         threads.run_in_parts(lambda start, stop: 1 / (100 - stop), 100, MUCH_WORK)
 
 
+def test_an_interrupt_of_the_caller_does_not_wait_for_the_other_parts():
+    kernels.set_num_threads(2)
+    released, started = threading.Event(), []
+
+    def task(start, stop):
+        started.append(start)
+        if threading.current_thread() is threading.main_thread():
+            raise KeyboardInterrupt
+        released.wait(60)
+
+    with pytest.raises(KeyboardInterrupt):
+        threads.run_in_parts(task, 8, MUCH_WORK)
+    released.set()
+    assert len(started) <= 2
+    assert threads.run_in_parts(max, 8, MUCH_WORK) == list(range(1, 9))
+
+
 def test_workers_do_not_keep_a_finished_task_alive():
     kernels.set_num_threads(3)
 
