@@ -35,6 +35,7 @@ from shapely_ad._transforms.derivatives import (
     value_and_grad,
     vjp,
 )
+from shapely_ad._transforms.donation import recover
 from shapely_ad._transforms.finite_differences import check_grads
 from shapely_ad._transforms.jacobians import hessian, jacfwd, jacrev
 from shapely_ad._transforms.jit import jit
@@ -91,6 +92,7 @@ __all__ = [
     "optim",
     "outer",
     "random",
+    "recover",
     "replace",
     "save",
     "set_num_threads",

@@ -31,7 +31,9 @@ _MEMBER_WORK = 1 << 15
 def as_call(lowered: Lowered, team: Team | None) -> Call:
     scatters = lowered.results[0].kind is Kind.SCATTER
     launch = _Scatter(lowered) if scatters else _Tiles(lowered, team)
-    return Call(launch, lowered.operands, [op.result for op in lowered.results], launch.reusable)
+    results = [op.result for op in lowered.results]
+    table = lowered.results[0].step.operands[0] if scatters else None
+    return Call(launch, lowered.operands, results, launch.reusable, updated=table)
 
 
 class _Launch:

@@ -12,6 +12,9 @@ from shapely_ad._core.recording import Program, Slot, Step
 from shapely_ad._fusion.checks import IN_PLACE, LOOKUPS, check_made_by, range_check
 from shapely_ad._kernels.buffers import is_exclusive
 
+# Whether a call may overwrite an operand: from the registers, the operand's and the results'.
+Claim = Callable[[list[Value], int, range], bool]
+
 
 class Call(NamedTuple):
     """A function from operands to results. It returns a list unless it has exactly one result.
@@ -26,6 +29,8 @@ class Call(NamedTuple):
     reusable: Sequence[int] | None = None
     # The primitive's step, unless this is a generated kernel. Those never raise.
     step: Step | None = None
+    # The operand that the result equals but for some cells, as in an update of a table.
+    updated: Slot | Value | None = None
 
 
 def dispatched(step: Step) -> Call:
@@ -42,7 +47,7 @@ def direct(step: Step) -> Call:
     def update(spare: Sequence[int], *operands: Value) -> Value:
         return evaluate(*operands, in_place=bool(spare))
 
-    return Call(update, step.operands, [step.result], (0,), step)
+    return Call(update, step.operands, [step.result], (0,), step, step.operands[0])
 
 
 def checks_first(
@@ -83,6 +88,7 @@ class _Instruction(NamedTuple):
     function: Callable[..., Value]
     sources: list[int]
     target: int | slice
+    results: range
     last_uses: list[int]
     # The position and register of each reusable operand that dies here.
     dying: list[tuple[int, int]] | None
@@ -98,39 +104,52 @@ class Machine:
         results = [slot for call in calls for slot in call.results]
         register = {id(x): n for n, x in enumerate([*program.inputs, *constants, *results])}
         self._initial = [*constants, *[None] * len(results)]
+        self.register_of = register  # By the id of a slot or a constant.
         self._outputs = [register[id(x)] for x in program.outputs]
 
         instructions = []
         needed = set(self._outputs)
-        for function, operands, made, reusable, _ in reversed(calls):
+        for function, operands, made, reusable, *_ in reversed(calls):
             sources, first = [register[id(x)] for x in operands], register[id(made[0])]
             dead = {register[id(x)] for x in (*made, *operands) if isinstance(x, Slot)} - needed
             needed |= dead
             target = first if len(made) == 1 else slice(first, first + len(made))
             sole = [(at, sources[at]) for at in reusable or () if sources.count(sources[at]) == 1]
             dying = None if reusable is None else [pair for pair in sole if pair[1] in dead]
-            instructions.append(_Instruction(function, sources, target, [*dead], dying))
+            filled = range(first, first + len(made))
+            instructions.append(_Instruction(function, sources, target, filled, [*dead], dying))
         instructions.reverse()
         self._early, self._late = instructions[: len(early)], instructions[len(early) :]
 
-    def run(
-        self, arguments: Sequence[Value], between: Callable[[], None] | None = None
-    ) -> list[Value]:
-        registers = [*arguments, *self._initial]
-        quiet_context().run(_execute, self._early, registers)
-        if between is not None:
-            between()
-        quiet_context().run(_execute, self._late, registers)
+    def run(self, arguments: Sequence[Value]) -> list[Value]:
+        registers = self.load(arguments)
+        self.execute(registers, claim_unshared)
+        return self.outputs(registers)
+
+    def load(self, arguments: Sequence[Value]) -> list[Value]:
+        return [*arguments, *self._initial]
+
+    def execute(self, registers: list[Value], claim: Claim) -> None:
+        """`claim` decides for the late part. A register is None before it is set and once dead."""
+        quiet_context().run(_execute, self._early, registers, claim_unshared)
+        if self._late:
+            quiet_context().run(_execute, self._late, registers, claim)
+
+    def outputs(self, registers: list[Value]) -> list[Value]:
         return [registers[number] for number in self._outputs]
 
 
-def _execute(instructions: Sequence[_Instruction], registers: list[Value]) -> None:
+def claim_unshared(registers: list[Value], number: int, results: range) -> bool:
+    return is_exclusive(registers, number)
+
+
+def _execute(instructions: Sequence[_Instruction], registers: list[Value], claim: Claim) -> None:
     read = registers.__getitem__
-    for function, sources, target, last_uses, dying in instructions:
+    for function, sources, target, results, last_uses, dying in instructions:
         if dying is None:
             registers[target] = function(*map(read, sources))
         else:
-            spare = [at for at, number in dying if is_exclusive(registers, number)]
+            spare = [at for at, number in dying if claim(registers, number, results)]
             registers[target] = function(spare, *map(read, sources))
         for number in last_uses:
             registers[number] = None

@@ -33,15 +33,15 @@ class RowSparse(Tensor[Any, *tuple[Any, ...]]):  # type: ignore[misc]  # Final t
         self._values = wrap(values._data, values._spec)
         self._is_merged = is_merged
         self._spec = Spec(values._spec.dtype, (count, *values._spec.shape[1:]))
-        self._dense: Value | None = None
+        self._dense: tuple[Value, Value] | None = None  # The values it was built from, and it.
 
     @property
     def _data(self) -> Value:
         rows = self._rows  # This raises once they have been donated.
-        if self._dense is None:
+        if self._dense is None or self._dense[0] is not rows.values:
             zeros = constant(sizes(self._spec), NUMPY_DTYPES[self._spec.dtype])
-            self._dense = rows.added_to(zeros)
-        return self._dense
+            self._dense = rows.values, rows.added_to(zeros)
+        return self._dense[1]
 
     @property
     def _rows(self) -> Rows:
@@ -72,9 +72,11 @@ class RowSparse(Tensor[Any, *tuple[Any, ...]]):  # type: ignore[misc]  # Final t
     def __len__(self) -> int:
         return sizes(self._spec)[0]
 
-    def __repr__(self) -> str:
-        is_gone = repr(self._values).endswith("(<donated>)")
-        return f"{self._title()}(<donated>)" if is_gone else super().__repr__()
+    def __copy__(self) -> RowSparse:
+        return self._with_values(self._values)
+
+    def _is_donated(self) -> bool:
+        return self._values._is_donated()
 
     def _plus(self, op: str, other: RowSparse) -> AnyTensor:
         total = row_sparse(joined([self._rows, other._rows]), check(op, self, other).shape)

@@ -42,8 +42,9 @@ DTYPES = {numpy_dtype: dtype for dtype, numpy_dtype in NUMPY_DTYPES.items()}
 
 
 class Storage(Generic[D_co]):
-    __slots__ = ("_data", "_spec")
-    _data: Value
+    __slots__ = ("_data", "_lineage", "_spec")
+    _data: Value  # Donation empties this slot.
+    _lineage: Any  # Only donation fills this one.
     _spec: Spec
 
     @classmethod
@@ -56,6 +57,13 @@ class Storage(Generic[D_co]):
     def _like(self, data: Value, spec: Spec) -> Self:
         """As `_of`, for a result that has this tensor's type."""
         return self._of(data, spec)  # type: ignore[return-value]
+
+    def _is_donated(self) -> bool:
+        try:
+            object.__getattribute__(self, "_data")
+        except AttributeError:
+            return True
+        return False
 
 
 def sizes(spec: Spec) -> Sizes:

@@ -80,10 +80,11 @@ class Tensor(Maths[D_co], Layout[D_co], Indexing[D_co], Export[D_co], Generic[D_
         return _unpickled, (self.numpy(), self._spec.shape)
 
     def __copy__(self) -> TensorOf[D_co]:
-        return self
+        # The memory is shared, which keeps it from being overwritten if either is donated.
+        return self._of(self._data, self._spec)
 
     def __deepcopy__(self, memo: object) -> TensorOf[D_co]:
-        return self
+        return self.__copy__()
 
     if not TYPE_CHECKING:  # These only explain mistakes, which a checker should go on reporting.
 
@@ -94,7 +95,8 @@ class Tensor(Maths[D_co], Layout[D_co], Indexing[D_co], Export[D_co], Generic[D_
             if name == "_data":  # Donation empties the slot, so live tensors pay for no check.
                 raise RuntimeError(
                     f"this {self._title()} was donated to a jitted function, so its values are "
-                    "gone. Use what that call returned, or leave the argument out of donate="
+                    "gone. Use what that call returned, or leave the argument out of donate=. If "
+                    "an interrupt or an error lost the result, write model = sa.recover(model)"
                 )
             advice = f": {ATTRIBUTES[name]}" if name in ATTRIBUTES else ""
             raise AttributeError(f"Tensor has no attribute {name!r}{advice}", name=name, obj=self)

@@ -1,11 +1,26 @@
-"""Taking the arrays out of the tensors that a call of `jit` was given for good."""
+"""Taking the arrays out of the tensors that a call of `jit` was given for good.
+
+A call that does not return leaves values in them: see `overwriting`. One that returns empties them
+as the last thing it does, and leaves a trail to their successors for `recover`.
+"""
 
 from __future__ import annotations
 
-from typing import Any
+import weakref
+from itertools import repeat
+from typing import Any, TypeVar
 
+from shapely_ad._core.log import is_logging
 from shapely_ad._core.primitive import Value
-from shapely_ad._transforms.trees import stored_leaves
+from shapely_ad._tensor.storage import AnyTensor
+from shapely_ad._transforms.overwriting import Run, plan
+from shapely_ad._transforms.succession import distance_in, stored_walk, successors
+from shapely_ad._transforms.tracing import Trace
+from shapely_ad._transforms.trees import builder, dotted, stored_leaves
+
+_Tree = TypeVar("_Tree")
+# Donated tensors, each with the place of its successor among the outputs.
+_Pairs = list[tuple[AnyTensor, int]]
 
 
 def donated_positions(donate: object) -> tuple[int, ...]:
@@ -29,25 +44,93 @@ def need_positions(positions: tuple[int, ...], args: tuple[Any, ...]) -> None:
 
 
 class Donation:
-    """Empties the tensors of a tree, and refills them if its block raises before `commit`.
+    """How a trace is run on arguments of which some are donated."""
 
-    Until then it holds their arrays, so these count as shared and nothing overwrites them.
+    def __init__(self, trace: Trace, args: tuple[Any, ...], positions: tuple[int, ...]) -> None:
+        self._trace, self._positions = trace, positions
+        sources = [at for at, argument in enumerate(args) for _ in stored_leaves(argument)]
+        inputs = [number for number, at in enumerate(sources) if at in positions]
+        distance = distance_in(trace.program, inputs)
+        self._successors = successors([args[at] for at in positions], trace.result(), distance)
+        by_input = {inputs[old]: new for old, new in self._successors.items()}
+        self._plan = plan(trace.program, trace.executable.calls(), by_input)
+
+    def run(self, args: tuple[Any, ...], arrays: list[Value]) -> Any:
+        tensors = stored_leaves([args[at] for at in self._positions])
+        pairs = _paired(tensors, self._successors)
+        if is_logging():
+            return _hand_over(tensors, pairs, self._trace.run(arrays))
+        run = Run(self._plan, pairs)
+        try:
+            return _hand_over(tensors, pairs, self._trace.build(iter(run.outputs(arrays))))
+        except BaseException as error:
+            if run.note:
+                error.add_note(run.note)
+            raise
+
+
+def _paired(tensors: list[AnyTensor], places: dict[int, int]) -> _Pairs:
+    # A tensor that is in two places, such as a tied weight, can follow only one successor.
+    return list({id(tensors[old]): (tensors[old], new) for old, new in places.items()}.values())
+
+
+def run_untraced(result: Any, donated: list[object]) -> Any:
+    """Nothing has been overwritten for `result`, but the caller is held to the same terms."""
+    result = builder(result)(x._data for x in stored_leaves(result))
+    tensors, places = stored_leaves(donated), successors(donated, result, lambda *_: 0)
+    return _hand_over(tensors, _paired(tensors, places), result)
+
+
+class _Lineage:
+    """The tensors that have taken each other's place, call after call.
+
+    Those that were donated keep it alive. The latest refers to it weakly, so there is no cycle.
     """
 
-    def __init__(self, tree: object, arrays: list[Value]) -> None:
-        self._held = {id(x): (x, x._data) for x in stored_leaves(tree)}
-        self._arrays = arrays
+    __slots__ = ("__weakref__", "latest")
+    latest: AnyTensor
 
-    def __enter__(self) -> Donation:
-        for tensor, _ in self._held.values():
-            del tensor._data
-        return self
 
-    def commit(self) -> None:
-        self._held.clear()
-        self._arrays.clear()
+def _hand_over(tensors: list[AnyTensor], pairs: _Pairs, result: _Tree) -> _Tree:
+    results = stored_leaves(result)
+    heirs = [results[new] for _, new in pairs]
+    lineages = [_lineage_of(tensor) for tensor, _ in pairs]
+    for heir, lineage in zip(heirs, lineages, strict=True):
+        heir._lineage = weakref.ref(lineage)
+    linking = map(setattr, lineages, repeat("latest"), heirs)
+    emptying = map(delattr, {id(x): x for x in tensors}.values(), repeat("_data"))
+    # Python looks for signals at calls and in loops. From here to `model = ...` there are none.
+    _ = [*linking, *emptying]
+    return result
 
-    def __exit__(self, kind: object, *_: object) -> None:
-        if kind is not None:
-            for tensor, array in self._held.values():
-                tensor._data = array
+
+def _lineage_of(tensor: AnyTensor) -> _Lineage:
+    link = getattr(tensor, "_lineage", None)
+    lineage = (link() if type(link) is weakref.ref else link) or _Lineage()
+    tensor._lineage = lineage
+    return lineage
+
+
+def recover(tree: _Tree) -> _Tree:
+    """`tree` with each tensor that was donated replaced by the latest that has taken its place.
+
+    It is for a loop of `model, state = step(model, state, x)` whose result an interrupt or an error
+    has lost, perhaps on its way out of a function. Tensors that were not donated are kept.
+    """
+    recovered: _Tree = builder(tree)(
+        _latest(dotted(path), x)._data for path, x in stored_walk(tree)
+    )
+    return recovered
+
+
+def _latest(path: str, tensor: AnyTensor) -> AnyTensor:
+    if not tensor._is_donated():
+        return tensor
+    latest: AnyTensor = getattr(getattr(tensor, "_lineage", None), "latest", tensor)
+    if latest._is_donated():
+        raise RuntimeError(
+            f"recover: the {tensor._title()}{path and f' at {path}'} was donated to a call in "
+            "whose result nothing took its place. Return the new value of each donated argument, "
+            "with the same structure and shapes, and in the order of the arguments"
+        )
+    return latest

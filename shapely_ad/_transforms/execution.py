@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import cached_property
 
 from shapely_ad._core.log import is_logging
 from shapely_ad._core.primitive import Tracer, Value, innermost
 from shapely_ad._core.recording import Program
-from shapely_ad._fusion.machine import Call, Machine, checks_first, direct, dispatched
+from shapely_ad._fusion.machine import Call, Machine, direct, dispatched
 from shapely_ad._fusion.planning import fused
 
 
@@ -28,9 +28,9 @@ class Executable:
         dispatch = innermost(arguments) is not None or self.holds_tracers or is_logging()
         return (self._dispatched if dispatch else self._direct).run(arguments)
 
-    def run_donated(self, arguments: Sequence[Value], commit: Callable[[], None]) -> list[Value]:
-        """Run on bare arrays, and call `commit` once no value can make a step raise."""
-        return self.run(arguments) if is_logging() else self._donating.run(arguments, commit)
+    def calls(self) -> list[Call]:
+        """What runs the program on bare arrays."""
+        return fused(self._program) if self._fuse else list(map(direct, self._program.steps))
 
     @cached_property
     def _dispatched(self) -> Machine:
@@ -38,11 +38,4 @@ class Executable:
 
     @cached_property
     def _direct(self) -> Machine:
-        return Machine(self._program, self._calls())
-
-    @cached_property
-    def _donating(self) -> Machine:
-        return Machine(self._program, *checks_first(self._calls(), self._program.outputs))
-
-    def _calls(self) -> list[Call]:
-        return fused(self._program) if self._fuse else list(map(direct, self._program.steps))
+        return Machine(self._program, self.calls())

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import itertools
-from collections.abc import Callable, Hashable
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, TypeVar, cast
 
@@ -13,11 +13,15 @@ from shapely_ad._core.primitive import innermost
 from shapely_ad._core.recording import Recorder
 from shapely_ad._kernels import OutOfRange
 from shapely_ad._transforms.derivatives import need_function
-from shapely_ad._transforms.donation import Donation, donated_positions, need_positions
+from shapely_ad._transforms.donation import (
+    Donation,
+    donated_positions,
+    need_positions,
+    run_untraced,
+)
 from shapely_ad._transforms.opaque import NeedsValues
-from shapely_ad._transforms.signatures import refuse_unhashable, signature
+from shapely_ad._transforms.signatures import Signature, outdated, refuse_unhashable, signature
 from shapely_ad._transforms.tracing import Trace, record
-from shapely_ad._transforms.trees import builder, stored_leaves
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 MAX_SIGNATURES = 64
@@ -28,6 +32,7 @@ _clock = itertools.count()
 class _Entry:
     trace: Trace | None  # None where the function has to run as it is.
     last_used: int
+    donation: Donation | None = None
 
 
 def jit(f: _Function, *, donate: int | tuple[int, ...] = ()) -> _Function:
@@ -37,13 +42,14 @@ def jit(f: _Function, *, donate: int | tuple[int, ...] = ()) -> _Function:
     be pure: its side effects happen, and what it closes over is read, only while it is traced.
 
     `donate` gives the positions of arguments whose tensors the caller gives up, so that results may
-    be written into their memory. Using one after the call raises; if the call itself rejects its
-    arguments, they are kept. Inside another transform nothing is donated.
+    be written into their memory. Using one after the call has returned raises. A call that fails or
+    is interrupted leaves them their old values or, once it has begun to write, their new ones; see
+    also `recover`. Inside another transform nothing is donated.
     """
     need_function("jit", f)
     positions = donated_positions(donate)
     # Single dict operations are atomic, so there is no lock. At worst two threads both trace.
-    cache: dict[Hashable, _Entry] = {}
+    cache: dict[Signature, _Entry] = {}
 
     @functools.wraps(f, updated=())
     def jitted(*args: Any, **kwargs: Any) -> Any:
@@ -55,6 +61,8 @@ def jit(f: _Function, *, donate: int | tuple[int, ...] = ()) -> _Function:
             refuse_unhashable("jit", args, kwargs)
             raise
         if entry is None:
+            for old in outdated(cache.copy(), key, args, kwargs):
+                cache.pop(old, None)
             entry = _Entry(_trace(f, args, kwargs), next(_clock))
             # What another transform is tracing is valid for this call alone.
             if entry.trace is None or not entry.trace.executable.holds_tracers:
@@ -62,16 +70,16 @@ def jit(f: _Function, *, donate: int | tuple[int, ...] = ()) -> _Function:
                 _evict(cache)
         entry.last_used = next(_clock)
         trace = entry.trace
-        donated = [args[at] for at in positions] if positions and not innermost(arrays) else None
-        if trace is None and donated:
-            return _run_untraced(f, args, kwargs, donated)
+        donates = positions and not innermost(arrays)
+        if trace is None and donates:
+            return run_untraced(f(*args, **kwargs), [args[at] for at in positions])
         if trace is None or not trace.stands_in(arrays):
             return f(*args, **kwargs)
         try:
-            if not donated or trace.executable.holds_tracers:
+            if not donates or trace.executable.holds_tracers:
                 return trace.run(arrays)
-            with Donation(donated, arrays) as donation:
-                return trace.build(iter(trace.executable.run_donated(arrays, donation.commit)))
+            entry.donation = entry.donation or Donation(trace, args, positions)
+            return entry.donation.run(args, arrays)
         except OutOfRange as error:
             problem = str(error)
         # The function itself names the op and axis as they were written, with a useful traceback.
@@ -95,18 +103,7 @@ def _trace(f: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any])
     return trace
 
 
-def _run_untraced(
-    f: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any], donated: object
-) -> Any:
-    """Nothing is overwritten here, but the caller is held to the same terms."""
-    out = f(*args, **kwargs)
-    arrays = [x._data for x in stored_leaves(out)]
-    out = builder(out)(iter(arrays))
-    with Donation(donated, []):
-        return out
-
-
-def _evict(cache: dict[Hashable, _Entry]) -> None:
+def _evict(cache: dict[Signature, _Entry]) -> None:
     if len(cache) > MAX_SIGNATURES:
         by_age = sorted(cache.copy().items(), key=lambda item: item[1].last_used)
         for key, _ in by_age[:-MAX_SIGNATURES]:

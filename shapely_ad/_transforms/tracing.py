@@ -9,7 +9,13 @@ from shapely_ad._core.primitive import Value, innermost
 from shapely_ad._core.recording import Program, Recorder
 from shapely_ad._transforms.execution import Executable
 from shapely_ad._transforms.simplification import simplify
-from shapely_ad._transforms.trees import Builder, builder, stored_leaves
+from shapely_ad._transforms.trees import (
+    Builder,
+    builder,
+    stored_leaves,
+    warn_of_constants,
+    warn_of_escaped,
+)
 
 
 class Trace:
@@ -38,9 +44,11 @@ class Trace:
 def record(
     recorder: Recorder, f: Callable[..., object], args: tuple[Any, ...], kwargs: dict[str, Any]
 ) -> Trace:
+    warn_of_constants(recorder.transform, dict(enumerate(args)) | kwargs, "is fixed in the trace")
     with recorder:
         inputs = [recorder.new_input(x._data) for x in stored_leaves((args, kwargs))]
         args, kwargs = builder((args, kwargs))(iter(inputs))
         out = f(*args, **kwargs)
+        warn_of_escaped(recorder, out)
     program = recorder.program([x._data for x in stored_leaves(out)])
     return Trace(simplify(program), builder(out), recorder.hides_rules)

@@ -1,3 +1,4 @@
+import copy
 import pickle
 
 import numpy as np
@@ -53,22 +54,75 @@ def test_a_later_use_raises_and_other_arguments_live_on():
 
 SHARERS = {
     "numpy": lambda x: x.numpy(),
-    "same array": lambda x: x.realize(64, 8),
+    "same array": lambda x: x.realize(int, 8),
     "view": lambda x: x.T,
     "slice": lambda x: x[1:4],
     "dlpack": lambda x: np.from_dlpack(x, copy=False),
     "memoryview": lambda x: memoryview(x.numpy()),
+    "asarray": np.asarray,
+    "a view by NumPy": lambda x: np.moveaxis(x, 0, 1),
+    "copy": copy.copy,
+    "deepcopy": lambda x: copy.deepcopy({"x": x})["x"],
+    "tensor": sa.tensor,
+    "astype": lambda x: x.astype(sa.F32),
+    "plus": lambda x: +x,
+    "stop_gradient": sa.stop_gradient,
+    "tree_map": lambda x: sa.tree_map(lambda x: x, x),
+    "to_dict": lambda x: sa.to_dict({"x": x})["x"],
+    "recover": sa.recover,
+    "jit": sa.jit(lambda x: x),
 }
 
 
 @pytest.mark.parametrize("name", SHARERS)
-def test_whatever_shares_the_buffer_sees_no_change(name):
-    x = table()
+@pytest.mark.parametrize("rows", [64, 40_000])
+def test_whatever_shares_the_buffer_sees_no_change(name, rows):
+    x = table(rows)
     sharer = SHARERS[name](x)
     before = np.array(sharer)
     out = sa.jit(bump, donate=0)(x, sa.tensor(IDS))
     np.testing.assert_array_equal(sharer, before)
-    np.testing.assert_array_equal(out, bump(table(), sa.tensor(IDS)))
+    np.testing.assert_array_equal(out, bump(table(rows), sa.tensor(IDS)))
+
+
+def pickle_buffer(x):
+    buffers = []
+    pickle.dumps(x, 5, buffer_callback=buffers.append)
+    return buffers[0]
+
+
+@pytest.mark.parametrize(
+    "export", [pickle_buffer, lambda x: x.__dlpack__(copy=False, max_version=(1, 0))]
+)
+def test_memory_is_taken_only_once_an_export_has_gone(export):
+    step, ids, x = sa.jit(bump, donate=0), sa.tensor(IDS), table()
+    exported, before = export(x), address(x)
+    x = step(x, ids)
+    assert address(x) != before
+    exported, before = export(x), address(x)
+    del exported
+    assert address(step(x, ids)) == before
+
+
+@pytest.mark.parametrize("clone", [copy.copy, copy.deepcopy, sa.replace])
+def test_a_copy_of_a_model_lives_and_may_be_donated_in_its_turn(clone):
+    model = sa.nn.Linear(128, 128, key=sa.random.key(0))
+    best, weight = clone(model), np.array(model.weight)
+    double = sa.jit(lambda model: sa.tree_map(lambda x: x * 3 - x, model), donate=0)
+    model = double(double(model))
+    np.testing.assert_array_equal(best.weight, weight)
+    np.testing.assert_allclose(double(best).weight, 2 * weight, rtol=1e-6)
+    np.testing.assert_allclose(model.weight, 4 * weight, rtol=1e-6)
+
+
+def test_a_copy_of_a_row_sparse_gradient_lives_and_stays_sparse():
+    layer = sa.nn.Embedding(9, 2, key=sa.random.key(0), sparse=True)
+    gradient = sa.grad(lambda layer: layer(sa.tensor(IDS)).sum())(layer).weight
+    kept = copy.deepcopy(gradient)
+    sa.jit(lambda g: g * 2, donate=0)(gradient)
+    assert sa.sparse.is_row_sparse(kept)
+    assert kept[:4, 0].tolist() == [0, 1, 0, 2]
+    assert sa.recover(gradient)[:4, 0].tolist() == [0, 2, 0, 4]
 
 
 def test_a_donated_view_leaves_its_base_alone():
