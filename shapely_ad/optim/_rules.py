@@ -1,17 +1,27 @@
-"""The optimisers' formulas, which are PyTorch's."""
+"""The optimisers' formulas, which are PyTorch's, but that weight decay spares infinities."""
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, ClassVar
 
+import numpy as np
+
+from shapely_ad._core.primitive import Tracer
 from shapely_ad._shapes.dtypes import F64
+from shapely_ad._tensor.combining import where
 from shapely_ad._tensor.row_sparse import RowSparse
-from shapely_ad._tensor.storage import AnyTensor
+from shapely_ad._tensor.storage import NUMPY_DTYPES, AnyTensor
 from shapely_ad._tensor.tensor import wrap
 from shapely_ad.optim._optimizer import Optimizer, Update, on_touched_rows
 from shapely_ad.optim._settings import need_number
+
+
+def _may_decay(x: AnyTensor) -> AnyTensor:
+    """Decay would turn the `-inf` of a mask into NaN."""
+    return x.abs() < math.inf
 
 
 @dataclass(frozen=True)
@@ -45,7 +55,7 @@ class SGD(Optimizer):
 
         def update(x: AnyTensor, gradient: AnyTensor, *moments: AnyTensor) -> Sequence[AnyTensor]:
             if self.weight_decay:
-                gradient = gradient + self.weight_decay * x
+                gradient = gradient + self.weight_decay * where(_may_decay(x), x, 0.0)
             if not moments:
                 return descend(x, gradient)
             velocity = self.momentum * moments[0] + gradient
@@ -85,17 +95,21 @@ class Adam(Optimizer):
         step_size = (rate / (1 - first**count)).astype(dtype)
         correction = (1 - second**count).sqrt().astype(dtype)
         shrinkage = (1 - rate * self.weight_decay).astype(dtype)
+        # A positive factor keeps infinities by itself, which saves an eager step three passes.
+        is_positive = not isinstance(shrinkage._data, Tracer) and shrinkage.item() > 0
+        # With none at all, a parameter that has had no gradient would get 0 / 0.
+        eps = max(self.eps, float(np.finfo(NUMPY_DTYPES[dtype]).tiny))
 
         def update(
             x: AnyTensor, gradient: AnyTensor, mean: AnyTensor, square: AnyTensor
         ) -> Sequence[AnyTensor]:
             if self.weight_decay and self._decoupled:
-                x = x * shrinkage
+                x = x * shrinkage if is_positive else where(_may_decay(x), x * shrinkage, x)
             elif self.weight_decay:
-                gradient = gradient + self.weight_decay * x
+                gradient = gradient + self.weight_decay * where(_may_decay(x), x, 0.0)
             mean = first * mean + (1 - first) * gradient
             square = second * square + (1 - second) * gradient * gradient
-            return x - step_size * mean / (square.sqrt() / correction + self.eps), mean, square
+            return x - step_size * mean / (square.sqrt() / correction + eps), mean, square
 
         return on_touched_rows(update)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Callable
 from typing import Any, TypeAlias
@@ -19,14 +20,38 @@ Schedule: TypeAlias = Callable[[Tensor[I64]], Tensor[Any] | float]
 _Curve: TypeAlias = Callable[[Tensor[I64] | int], Tensor[F64]]
 
 
+class _Described:  # Not a dataclass, which would be a tree.
+    """A curve that is pickled, compared and shown as the call that made it."""
+
+    def __init__(self, curve: _Curve, maker: Callable[..., _Curve], **settings: float) -> None:
+        self._curve, self._maker, self._settings = curve, maker, settings
+        self.__name__ = "schedule"  # Graph files know it by this.
+
+    def __call__(self, step: Tensor[I64] | int) -> Tensor[F64]:
+        return self._curve(step)
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return functools.partial(self._maker, **self._settings), ()
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, _Described) and repr(other) == repr(self)
+
+    def __hash__(self) -> int:
+        return hash(repr(self))
+
+    def __repr__(self) -> str:
+        settings = ", ".join(f"{name}={value!r}" for name, value in self._settings.items())
+        return f"{self._maker.__name__}({settings})"
+
+
 def cosine_decay(lr: float, steps: int, *, warmup: int = 0, final: float = 0.0) -> _Curve:
     """Rise evenly to `lr` over `warmup` steps, then fall by half a cosine to `final` at `steps`."""
-    return _decay("cosine_decay", lambda t: (1 + (math.pi * t).cos()) / 2, lr, steps, warmup, final)
+    return _decay(cosine_decay, lambda t: (1 + (math.pi * t).cos()) / 2, lr, steps, warmup, final)
 
 
 def linear_decay(lr: float, steps: int, *, warmup: int = 0, final: float = 0.0) -> _Curve:
     """Rise evenly to `lr` over `warmup` steps, then fall evenly to `final` at `steps`."""
-    return _decay("linear_decay", lambda t: 1 - t, lr, steps, warmup, final)
+    return _decay(linear_decay, lambda t: 1 - t, lr, steps, warmup, final)
 
 
 def exponential_decay(lr: float, factor: float, *, every: int = 1) -> _Curve:
@@ -38,17 +63,18 @@ def exponential_decay(lr: float, factor: float, *, every: int = 1) -> _Curve:
     def schedule(step: Tensor[I64] | int) -> Tensor[F64]:
         return lr * factor ** (tensor(step) // every).astype(F64)
 
-    return schedule
+    return _Described(schedule, exponential_decay, lr=lr, factor=factor, every=every)
 
 
 def _decay(
-    name: str,
+    maker: Callable[..., _Curve],
     remaining: Callable[[AnyTensor], AnyTensor],
     lr: float,
     steps: int,
     warmup: int,
     final: float,
 ) -> _Curve:
+    name = maker.__name__
     need_number(name, "lr", lr)
     need_number(name, "final", final)
     need_count(name, "warmup", warmup, 0)
@@ -61,4 +87,4 @@ def _decay(
         # Counting from 1 spares a first step with a rate of zero.
         return where(taken < warmup, lr * (taken + 1) / warmup, falling) if warmup else falling
 
-    return schedule
+    return _Described(schedule, maker, lr=lr, steps=steps, warmup=warmup, final=final)

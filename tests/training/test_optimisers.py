@@ -2,6 +2,7 @@
 
 import gc
 import math
+import pickle
 
 import numpy as np
 import pytest
@@ -136,6 +137,62 @@ def test_clipping_scales_all_gradients_alike(limit, factor):
 @pytest.mark.parametrize(("given", "expected"), [([3e30, 4e30], [0.6, 0.8]), ([0.0], [0.0])])
 def test_clipping_at_the_extremes(given, expected):
     assert_close(optim.clip_by_global_norm(sa.tensor(given), 1.0), expected, 1e-6)
+
+
+DECAYING = [
+    optim.SGD(0.1, weight_decay=0.1),
+    optim.SGD(0.0, weight_decay=0.1),
+    optim.SGD(0.1, 0.9, nesterov=True, weight_decay=0.1),
+    optim.Adam(0.1, weight_decay=0.1),
+    optim.Adam(0.1, eps=0.0, weight_decay=0.1),
+    optim.AdamW(0.1),
+    optim.AdamW(0.1, eps=1e-60),
+    optim.AdamW(0.5, weight_decay=2.0),
+    optim.AdamW(0.5, weight_decay=3.0),
+]
+
+
+@pytest.mark.parametrize("wrap", [lambda f: f, sa.jit], ids=["eager", "jit"])
+@pytest.mark.parametrize("opt", DECAYING, ids=repr)
+def test_decay_leaves_a_mask_as_it_is(opt, wrap):
+    def after_two_steps(x):
+        state = opt.init(x)
+        for _ in range(2):
+            x, state = wrap(opt.step)(x, sa.zeros_like(x), state)
+        assert all(np.isfinite(moment).all() for moment in state.moments)
+        return x.tolist()
+
+    mask = [0.0, -math.inf, math.inf]
+    assert after_two_steps(sa.tensor([*mask, 2.0])) == mask + after_two_steps(sa.tensor([2.0]))
+
+
+def test_decay_leaves_a_mask_in_the_rows_of_a_sparse_update():
+    table = sa.nn.Embedding(1, 2, key=sa.random.key(0), sparse=True)
+    table, opt = sa.replace(table, weight=sa.tensor([[1.0, -math.inf]])), DECAYING[0]
+    grads = sa.grad(lambda t: t(sa.arange(1)).exp().sum())(table)
+    new, _ = opt.step(table, grads, opt.init(table))
+    assert new.weight.tolist() == [[pytest.approx(0.99 - 0.1 * math.e), -math.inf]]
+
+
+SCHEDULES = [
+    optim.cosine_decay(0.1, 5, warmup=2, final=0.01),
+    optim.linear_decay(0.1, 5, warmup=2, final=0.01),
+    optim.exponential_decay(0.1, 0.5, every=2),
+]
+
+
+@pytest.mark.parametrize("schedule", SCHEDULES, ids=repr)
+@pytest.mark.parametrize("make", [optim.SGD, optim.Adam, optim.AdamW])
+def test_a_pickled_run_goes_on_with_the_same_bits(make, schedule):
+    opt, start = make(schedule), f64(START)
+    twin, (x, state) = pickle.loads(pickle.dumps((opt, trained(opt, start, steps=2))))
+    assert trained(twin, x, state, STEPS - 2)[0].tolist() == trained(opt, start)[0].tolist()
+    assert (twin, hash(twin)) == (opt, hash(opt))
+    assert [make(other) for other in SCHEDULES].count(twin) == 1
+
+
+def test_a_schedule_shows_its_settings():
+    assert repr(SCHEDULES[2]) == "exponential_decay(lr=0.1, factor=0.5, every=2)"
 
 
 X, ADAM = {"w": f64([1.0, 2.0])}, optim.Adam(0.1)
