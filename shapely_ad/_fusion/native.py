@@ -8,13 +8,15 @@ from collections.abc import Callable
 from shapely_ad._core.primitive import Array
 from shapely_ad._fusion.description import Description
 from shapely_ad._kernels.compiling import compiler_lock
+from shapely_ad._kernels.interrupts import uninterrupted
 
 Kernel = Callable[[tuple[Array, ...], Array, int, int, int, int], None]
 
 
+@functools.cache
 def is_available() -> bool:
     """Generated kernels have no Python form to fall back on under NUMBA_DISABLE_JIT."""
-    with compiler_lock:
+    with uninterrupted(), compiler_lock:
         from shapely_ad._kernels.numba_backend import numba
 
     return not numba.config.DISABLE_JIT
@@ -22,7 +24,7 @@ def is_available() -> bool:
 
 @functools.cache
 def compiled(description: Description) -> Kernel:
-    with compiler_lock:
+    with uninterrupted(), compiler_lock:
         from shapely_ad._fusion.codegen import building
 
         return building.build(description)

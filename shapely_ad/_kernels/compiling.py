@@ -9,6 +9,7 @@ from collections.abc import Callable
 from typing import Any, ParamSpec, TypeVar
 
 from .arrays import Input, Output
+from .interrupts import uninterrupted
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -56,7 +57,7 @@ def kernel(function: Callable[P, R]) -> Callable[P, R]:
     def call(*args: Any) -> R:
         dtypes = tuple([array.dtype for array in args[:array_count]])
         if dtypes not in compiled:
-            with compiler_lock:
+            with uninterrupted(), compiler_lock:
                 if dtypes not in compiled:
                     compiled[dtypes] = _compile(function, args, writable)
         return compiled[dtypes](*args)
@@ -69,7 +70,6 @@ def _compile(
 ) -> Callable[..., R]:
     from . import numba_backend
 
-    # Cleared last, so that an interrupt here loses none.
     for marked in _unregistered_intrinsics:
         numba_backend.register_intrinsic(marked)
     for marked in _unregistered_inlines:
