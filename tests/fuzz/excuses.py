@@ -66,7 +66,7 @@ class Excuses:
             text = self._program.lines[number].strip()
             if text == f"reveal_type({name})":
                 revealed = self._verdict.revealed.get(number, "")
-                return revealed.startswith("Tensor[") and not _VAGUE.search(revealed)
+                return revealed.startswith(("Tensor[", "CSR[")) and not _VAGUE.search(revealed)
             if not text.startswith("reveal_type("):
                 break
         return False

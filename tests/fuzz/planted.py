@@ -1,4 +1,4 @@
-"""mypy with four faults planted in the shape rules, for the fuzzer to find."""
+"""mypy with five faults planted in the shape rules, for the fuzzer to find."""
 
 from mypy.__main__ import console_entry
 
@@ -11,6 +11,11 @@ mse_loss = RULES["nn.mse_loss"].function
 
 @rule("Tensor.transpose")
 def moves_nothing(x, a, b):
+    return x
+
+
+@rule("sparse.CSR.astype")
+def converts_nothing(x, dtype):
     return x
 
 

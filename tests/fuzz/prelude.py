@@ -16,6 +16,7 @@ from typing import (
 
 import shapely_ad as sa
 from shapely_ad import F32, F64, Add, Index, Mul, Tensor, nn
+from shapely_ad.sparse import CSR
 
 A = TypeVar("A", bound=int)
 B = TypeVar("B", bound=int)
@@ -78,6 +79,14 @@ def twice(f: Callable[[Tensor[F32, A]], Tensor[F32, B]], x: Tensor[F32, A]) -> T
 
 def add_up(parts: Sequence[Tensor[F32, A, B]]) -> Tensor[F32, B, A]:
     return sa.stack(parts).sum(0).T
+
+
+def spread(edges: CSR[Real, A, B], x: Tensor[Real, B, C]) -> Tensor[Real, A, C]:
+    return edges @ x
+
+
+def gram(matrix: CSR[Real, A, B]) -> CSR[Real, B, B]:
+    return matrix.T @ matrix
 
 
 class Block(nn.Module, Generic[A, B]):

@@ -15,6 +15,7 @@ HEADER = [
     "import numpy as np",
     "import shapely_ad as sa",
     "from shapely_ad import F32, F64, I32, I64, Add, Bool, Div, Index, Mul, Sub, Tensor, nn",
+    "from shapely_ad import sparse",
     "from prelude import *",
 ]
 

@@ -59,6 +59,13 @@ def _fits(value, node, settings):
             and _dtype_fits(value, arguments[0], settings)
             and _items_fit(value.shape, arguments[1:], settings)
         )
+    if name == "CSR":
+        return (
+            isinstance(value, sa.sparse.CSR)
+            and value.shape == value._pattern.shape
+            and _dtype_fits(value.values, arguments[0], settings)
+            and _items_fit(value.shape, arguments[1:], settings)
+        )
     if name == "ndarray":
         unnamed = settings | {"<array>": True}  # An array's sizes are plain ints.
         return isinstance(value, np.ndarray) and _fits(value.shape, arguments[0], unnamed)

@@ -120,7 +120,8 @@ class _Run:
         self.counts["runs"] += 1
         try:
             settings = {name: self.settings[name] for name in self.program.settings}
-            namespace[self.program.name](**self.tensors, **settings)
+            with warnings.catch_warnings(action="ignore", category=sa.UsageWarning):
+                namespace[self.program.name](**self.tensors, **settings)
             self.counts["runs to the end"] += 1
         except (_Stop, prelude.Skip):
             pass
@@ -145,7 +146,8 @@ class _Run:
         elif not self.program.valid and self.excuses.follow_open_claim(lines):
             self.counts["runs excused by a listed claim that no op checks"] += 1
         else:
-            real = repr(value).partition("](")[0] + "]" * isinstance(value, sa.Tensor)
+            title, bracket, _ = repr(value).partition("](")
+            real = title + bracket[:1]
             shown = self.program.lines[lines[0]].strip()
             self._report("wrong type", lines[-1], f"{shown} gave {revealed}, but it is {real}")
         raise _Stop

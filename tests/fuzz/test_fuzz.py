@@ -80,8 +80,7 @@ def programs():
 
 
 def test_every_op_is_generated(programs):
-    # Sparse matrices are no tensors, and tests/sparse holds their ops against mypy.
-    assert {op for op in RULES if not op.startswith("sparse.")} <= set(GENERATORS)
+    assert set(RULES) <= set(GENERATORS)
     assert {op for program in programs for op in program.ops} == set(GENERATORS)
 
 
@@ -119,6 +118,7 @@ def test_the_checker_agrees_with_the_running_program(folder):
 def test_planted_faults_are_found(folder, programs):
     faults = {
         "Tensor.transpose": "wrong type",
+        "sparse.CSR.astype": "wrong type",
         "nn.mse_loss": "missed error",
         "Tensor.flip": "false error",
         "Tensor.narrow": "crash",

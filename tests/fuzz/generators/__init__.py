@@ -13,6 +13,7 @@ from . import (
     measures,
     networks,
     signatures,
+    sparse,
     trees,
 )
 from .registry import GENERATORS, add_statement
@@ -32,5 +33,6 @@ __all__ = [
     "measures",
     "networks",
     "signatures",
+    "sparse",
     "trees",
 ]

@@ -46,7 +46,7 @@ def ndim(f, name):
     f.let(text, x.moved(shape))
 
 
-@generates("window")
+@generates("window", weight=2)
 def window(f, name):
     x = f.tensor(least=1)
     place = f.rng.randrange(x.rank)

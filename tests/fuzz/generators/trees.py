@@ -38,7 +38,7 @@ def replace(f, name):
     use(f, changed, n_in, n_out)
 
 
-@generates("replace in a record", weight=0.7)
+@generates("replace in a record", weight=1.2)
 def replace_in_record(f, name):
     x = f.known()
     y = f.like("F32", x.shape)
