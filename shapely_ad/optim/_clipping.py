@@ -12,7 +12,7 @@ from shapely_ad._tensor.row_sparse import RowSparse
 from shapely_ad._tensor.storage import AnyTensor
 from shapely_ad._tensor.tensor import Tensor
 from shapely_ad._transforms.forward import is_float
-from shapely_ad._transforms.trees import leaves, tree_map
+from shapely_ad._transforms.trees import leaves, with_leaves
 from shapely_ad.optim._settings import need_number
 
 _Tree = TypeVar("_Tree")
@@ -34,9 +34,9 @@ def clip_by_global_norm(grads: _Tree, max_norm: float) -> _Tree:
         return grads
     need_number("clip_by_global_norm", "max_norm", max_norm)
     # Merged here, they are not merged again for the norm or by the optimiser.
-    grads = tree_map(lambda x: x._merged() if isinstance(x, RowSparse) else x, grads)
-    factor = minimum(max_norm / (global_norm(grads) + 1e-6), 1.0)
-    return tree_map(lambda x: _scaled(x, factor), grads)
+    merged = [x._merged() if isinstance(x, RowSparse) else x for x in leaves(grads)]
+    factor = minimum(max_norm / (global_norm(merged) + 1e-6), 1.0)
+    return with_leaves(grads, (_scaled(x, factor) for x in merged))
 
 
 # Not a closure: one that calls itself is a cycle, which only the collector frees.

@@ -16,7 +16,14 @@ from shapely_ad._tensor.row_sparse import RowSparse
 from shapely_ad._tensor.storage import AnyTensor
 from shapely_ad._tensor.tensor import Tensor, wrap
 from shapely_ad._transforms.forward import is_float, with_data
-from shapely_ad._transforms.trees import leaves, matched, tree_map
+from shapely_ad._transforms.trees import (
+    is_parameter,
+    leaves,
+    matched,
+    warn_of_hidden,
+    warn_of_shared,
+    with_leaves,
+)
 from shapely_ad.optim._schedules import Schedule
 from shapely_ad.optim._settings import need_number
 
@@ -66,12 +73,17 @@ class Optimizer(ABC):
 
     def init(self, model: _Model) -> State[_Model]:
         """The state before the first step."""
+        op = f"{type(self).__name__}.init"
+        warn_of_hidden(op, model, "will not be trained", is_parameter)
+        warn_of_shared(op, model)
         if not any(map(is_float, leaves(model))):
             raise TypeError(
-                f"{type(self).__name__}.init takes a model or another tree with float tensors, "
+                f"{op} takes a model or another tree with float tensors, "
                 f"but this {type(model).__name__} has none"
             )
-        moments = (tree_map(zeros_like, model) for _ in range(self._moment_count()))
+        moments = (
+            with_leaves(model, map(zeros_like, leaves(model))) for _ in range(self._moment_count())
+        )
         return State(zeros((), I64), tuple(moments))
 
     def step(
