@@ -14,6 +14,7 @@ from shapely_ad._files.container import FilePath
 from shapely_ad._files.shards import find_shards
 from shapely_ad._shapes.dtypes import show_dtype
 from shapely_ad._shapes.errors import DTypeError, ShapeError
+from shapely_ad._shapes.habits import type_name
 from shapely_ad._shapes.matching import same_shape
 from shapely_ad._tensor.storage import AnyTensor
 from shapely_ad._tensor.tensor import Tensor, named
@@ -55,11 +56,11 @@ def from_dict(tensors: Mapping[str, AnyTensor], *, like: _Tree) -> _Tree:
     Each must have the dtype and shape of the one that it replaces, and takes its axis names.
     """
     if not isinstance(tensors, Mapping):
-        raise TypeError(f"from_dict takes a dict of tensors, not {type(tensors).__name__}")
+        raise TypeError(f"from_dict takes a dict of tensors, not {type_name(tensors)}")
     for path, x in tensors.items():
         if not isinstance(x, Tensor):
             raise TypeError(
-                f"from_dict: {path} is {type(x).__name__}, not a tensor. Make one with sa.tensor"
+                f"from_dict: {path} is {type_name(x)}, not a tensor. Make one with sa.tensor"
             )
     return _filled("from_dict", tensors, like)
 
@@ -71,12 +72,10 @@ def save(path: FilePath, tree: object) -> None:
     saved: `load` takes them from `like`.
     """
     if not isinstance(path, str | os.PathLike):
-        raise TypeError(f"save takes the path first, not {type(path).__name__}: save(path, tree)")
+        raise TypeError(f"save takes the path first, not {type_name(path)}: save(path, tree)")
     tensors, omissions = _by_path(tree), _omissions(tree)
     if not tensors:
-        raise ValueError(
-            "; ".join([f"save: this {type(tree).__name__} holds no tensors", *omissions])
-        )
+        raise ValueError("; ".join([f"save: this {type_name(tree)} holds no tensors", *omissions]))
     arrays = {key: concrete(x._data, "save") for key, x in tensors.items()}
     axes = {key: labels for key, x in tensors.items() if any(labels := labels_of(x._spec.shape))}
     if len({label for labels in axes.values() for label in labels if label}) > MAX_NAMES:

@@ -11,6 +11,7 @@ import numpy as np
 from shapely_ad._core.warning import warn
 from shapely_ad._shapes.axis import Axis, provenance
 from shapely_ad._shapes.errors import DTypeError, ShapeError
+from shapely_ad._shapes.habits import type_name
 from shapely_ad._shapes.wording import show
 from shapely_ad._tensor.storage import AnyTensor
 from shapely_ad._tensor.tensor import Tensor
@@ -105,7 +106,7 @@ class Interface:
         if found is _ABSENT:
             raise ShapeError(f"{place} is missing. It must be a {expected._title()}")
         if not isinstance(found, Tensor):
-            raise TypeError(f"{place} must be a {expected._title()}, not {type(found).__name__}")
+            raise TypeError(f"{place} must be a {expected._title()}, not {type_name(found)}")
         fits = found._data.shape == expected._data.shape and all(
             map(self._name_fits, expected._spec.shape, found._spec.shape)
         )

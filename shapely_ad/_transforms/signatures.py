@@ -8,6 +8,7 @@ from typing import Any
 
 from shapely_ad._core.primitive import Value
 from shapely_ad._core.warning import warn
+from shapely_ad._shapes.habits import type_name
 from shapely_ad._tensor.row_sparse import RowSparse
 from shapely_ad._tensor.tensor import Tensor
 from shapely_ad._transforms.trees.containers import MAX_DEPTH, TooDeep, kind_of
@@ -121,7 +122,7 @@ def _why_unhashable(transform: str, path: str, leaf: object) -> str:
         return f"{transform}, in the arguments: {complaint}"
     fix = "Make it hashable, or close over it"
     return (
-        f"{transform}: argument {path} is of type {type(leaf).__name__}, which is not a tensor "
+        f"{transform}: argument {path} is of type {type_name(leaf)}, which is not a tensor "
         f"and so is part of the signature, but cannot be hashed. "
         f"{'Make a tensor with sa.tensor' if is_array(type(leaf)) else fix}"
     )
