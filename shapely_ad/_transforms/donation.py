@@ -6,21 +6,19 @@ as the last thing it does, and leaves a trail to their successors for `recover`.
 
 from __future__ import annotations
 
-import weakref
 from itertools import repeat
 from typing import Any, TypeVar
+from weakref import ref
 
 from shapely_ad._core.log import is_logging
 from shapely_ad._core.primitive import Value
 from shapely_ad._tensor.storage import AnyTensor
-from shapely_ad._transforms.overwriting import Run, plan
+from shapely_ad._transforms.overwriting import Pairs, Run, plan
 from shapely_ad._transforms.succession import distance_in, stored_walk, successors
 from shapely_ad._transforms.tracing import Trace
 from shapely_ad._transforms.trees import builder, dotted, stored_leaves
 
 _Tree = TypeVar("_Tree")
-# Donated tensors, each with the place of its successor among the outputs.
-_Pairs = list[tuple[AnyTensor, int]]
 
 
 def donated_positions(donate: object) -> tuple[int, ...]:
@@ -69,9 +67,11 @@ class Donation:
             raise
 
 
-def _paired(tensors: list[AnyTensor], places: dict[int, int]) -> _Pairs:
+def _paired(tensors: list[AnyTensor], places: dict[int, int]) -> Pairs:
+    olds = list(map(tensors.__getitem__, places))
+    pairs = zip(olds, places.values(), strict=True)
     # A tensor that is in two places, such as a tied weight, can follow only one successor.
-    return list({id(tensors[old]): (tensors[old], new) for old, new in places.items()}.values())
+    return list(dict(zip(map(id, olds), pairs, strict=True)).values())
 
 
 def run_untraced(result: Any, donated: list[object]) -> Any:
@@ -91,24 +91,21 @@ class _Lineage:
     latest: AnyTensor
 
 
-def _hand_over(tensors: list[AnyTensor], pairs: _Pairs, result: _Tree) -> _Tree:
+def _hand_over(tensors: list[AnyTensor], pairs: Pairs, result: _Tree) -> _Tree:
     results = stored_leaves(result)
-    heirs = [results[new] for _, new in pairs]
-    lineages = [_lineage_of(tensor) for tensor, _ in pairs]
-    for heir, lineage in zip(heirs, lineages, strict=True):
-        heir._lineage = weakref.ref(lineage)
+    lineages, heirs = [], []
+    for tensor, place in pairs:
+        link = getattr(tensor, "_lineage", None)
+        tensor._lineage = lineage = (link() if type(link) is ref else link) or _Lineage()
+        results[place]._lineage = ref(lineage)
+        lineages.append(lineage)
+        heirs.append(results[place])
     linking = map(setattr, lineages, repeat("latest"), heirs)
-    emptying = map(delattr, {id(x): x for x in tensors}.values(), repeat("_data"))
+    distinct = dict(zip(map(id, tensors), tensors, strict=True))
+    emptying = map(delattr, distinct.values(), repeat("_data"))
     # Python looks for signals at calls and in loops. From here to `model = ...` there are none.
     _ = [*linking, *emptying]
     return result
-
-
-def _lineage_of(tensor: AnyTensor) -> _Lineage:
-    link = getattr(tensor, "_lineage", None)
-    lineage = (link() if type(link) is weakref.ref else link) or _Lineage()
-    tensor._lineage = lineage
-    return lineage
 
 
 def recover(tree: _Tree) -> _Tree:

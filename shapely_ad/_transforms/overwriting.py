@@ -17,6 +17,8 @@ from shapely_ad._kernels.buffers import is_exclusive, owner
 from shapely_ad._kernels.interrupts import Hold
 from shapely_ad._tensor.storage import AnyTensor, sizes
 
+# Donated tensors, each with the position of its successor among the outputs.
+Pairs = list[tuple[AnyTensor, int]]
 _SAME_CELLS = frozenset(("reshape", "stop_gradient", "by_rows"))
 _FINISHED = "jit: the call had finished, so its donated arguments now hold its results for them"
 _CUT_SHORT = (
@@ -58,9 +60,9 @@ def _forms(x: Slot | Value, makers: dict[int, Call], through_updates: bool) -> I
 
 
 class Run:
-    """One run of a plan. `pairs` are donated tensors, each with the position of its successor."""
+    """One run of a plan."""
 
-    def __init__(self, plan: Plan, pairs: list[tuple[AnyTensor, int]]) -> None:
+    def __init__(self, plan: Plan, pairs: Pairs) -> None:
         # What has become of the tensors, for an error to say.
         self.note = ""
         self._plan, self._pairs = plan, pairs

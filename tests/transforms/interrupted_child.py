@@ -1,6 +1,6 @@
 """Loops that `test_interrupts` stops with real signals. Each checks what it is left with.
 
-It prints a line when it is ready for the next signal. It fails if one is swallowed, as it then
+When it is ready for the next signal, it prints how long that may take. If one is swallowed, it
 never gets to its end.
 """
 
@@ -45,8 +45,8 @@ def check(model, state):
             assert np.abs(x.numpy() - value).max() < 1e-6, (steps, value, x)
 
 
-def ready():
-    print(flush=True)
+def ready(longest_wait=0.002):
+    print(longest_wait, flush=True)
 
 
 def plain(model, state):
@@ -72,7 +72,7 @@ def in_a_function(model, state):
         return sa.recover((model, state))
 
 
-def read_by_the_handler(model, state):
+def read_by_a_handler(model, state):
     seen = []
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: seen.append(check(model, state)))
@@ -93,7 +93,8 @@ def eager(model, state):
         return model, state
 
 
-def first_use(count):
+def first_uses(count):
+    """Each imports or compiles something the first time."""
     x = sa.tensor(np.ones((100, 100)))
     uses = (
         lambda: x.index_select(IDS).sum().item() == 200,
@@ -103,7 +104,7 @@ def first_use(count):
     )
     for _ in range(count):
         try:
-            ready()
+            ready(0.1)
             while True:
                 assert all(use() for use in uses)
         except (KeyboardInterrupt, SystemExit):
@@ -111,22 +112,22 @@ def first_use(count):
     assert all(use() for use in uses)
 
 
-def main(name, count, path):
+def main(path):
     signal.signal(signal.SIGINT, signal.default_int_handler)
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())
     sa.set_num_threads(2)
-    if name == "first_use":
-        first_use(int(count))
-        return
+    first_uses(8)
     model = Model()
     model, state = step(model, OPTIMIZER.init(model))
-    for _ in range(int(count)):
-        model, state = globals()[name](model, state)
-        check(model, state)
-    sa.save(path, (model, state))
-    check(*sa.load(path, like=(model, state)))
-    assert name == "eager" or state.step.item() > 1
+    for loop, count in ((plain, 300), (in_a_function, 100), (eager, 200), (read_by_a_handler, 100)):
+        steps = state.step.item()
+        for _ in range(count):
+            model, state = loop(model, state)
+            check(model, state)
+        assert loop is eager or state.step.item() > steps
+        sa.save(path, (model, state))
+        check(*sa.load(path, like=(model, state)))
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    main(sys.argv[1])

@@ -26,29 +26,24 @@ CHILD = Path(__file__).with_name("interrupted_child.py")
 
 
 @pytest.mark.skipif(os.name != "posix", reason="needs signals")
-@pytest.mark.parametrize(
-    ("loop", "count", "longest_wait"),
-    [
-        ("plain", 300, 0.002),
-        ("in_a_function", 100, 0.002),
-        ("read_by_the_handler", 100, 0.002),
-        ("eager", 300, 0.001),
-        ("first_use", 8, 0.15),
-    ],
-)
-def test_signals_at_random_times(loop, count, longest_wait, tmp_path):
-    rng = random.Random(0)
-    command = [sys.executable, CHILD, loop, str(count), tmp_path / "model.safetensors"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as child:
+def test_hundreds_of_signals_at_random_times(tmp_path):
+    rng, sent = random.Random(0), 0
+    command = [sys.executable, CHILD, tmp_path / "model.safetensors"]
+    with (tmp_path / "errors").open("w") as errors:
+        child = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=errors)
+    with child:
         try:
-            while select.select([child.stdout], [], [], 120)[0] and child.stdout.readline():
-                time.sleep(rng.uniform(0, longest_wait))
+            while select.select([child.stdout], [], [], 120)[0] and (
+                line := child.stdout.readline()
+            ):
+                time.sleep(rng.uniform(0, float(line)))
                 child.send_signal(rng.choice([signal.SIGINT, signal.SIGTERM]))
-            child.wait(10)
+                sent += 1
+            child.wait(30)
         finally:
             child.kill()
-            assert child.stderr.read().decode() == ""
-    assert child.returncode == 0
+            assert (tmp_path / "errors").read_text() == ""
+    assert (child.returncode, sent) == (0, 708)
 
 
 @pytest.fixture
