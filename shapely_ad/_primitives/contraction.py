@@ -23,6 +23,7 @@ from shapely_ad._primitives.structure import (
 # BLAS adds float32 terms largely one by one, so a longer product is summed in blocks.
 _LONG_PRODUCT = 4096
 _LEAST_BLOCK = 64
+_SMALL_OUTER_PRODUCT = 1 << 10
 
 
 def _product(a: Array, b: Array) -> Value:
@@ -43,6 +44,9 @@ def _for_blas(x: Array) -> Array:
 
 
 def _matmul(a: Array, b: Array) -> Value:
+    if a.shape[-1] == 1 and a.size * b.shape[-1] > _SMALL_OUTER_PRODUCT:
+        # For an outer product, matmul leaves BLAS for a loop that is several times slower.
+        return np.einsum("...ik,...kj->...ij", a, b, out=buffers.empty(*_infer(a, b)))
     a, b = _for_blas(a), _for_blas(b)
     (rows, depth), columns = a.shape[-2:], b.shape[-1]
     if depth <= _LONG_PRODUCT or a.dtype != np.float32:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from shapely_ad import _kernels
-from shapely_ad._core.primitive import Array, NumpyDType, Primitive, Sizes, Value
+from shapely_ad._core.primitive import Array, NumpyDType, Primitive, Sizes, Tracer, Value
 from shapely_ad._primitives.structure import aligned, stretched, summed_to
 
 _BOOL = np.dtype(np.bool_)
@@ -141,6 +141,11 @@ def _power(a: Array, b: Array) -> Value:
     return np.power(a, b)
 
 
+def _power_slope(a: Value, b: Value) -> Value:
+    is_root = not isinstance(b, Tracer) and not b.ndim and 0 < b < 1
+    return scale(b, power(_nan_if_infinite(a) if is_root else a, subtract(b, number(b, 1))))
+
+
 def _extremum(name: str, operation: np.ufunc) -> Primitive:
     return elementwise(
         name,
@@ -178,7 +183,7 @@ divide: Primitive = elementwise(
 power: Primitive = elementwise(
     "power",
     _power,
-    lambda t, out, a, b: scale(t, scale(b, power(a, subtract(b, number(b, 1))))),
+    lambda t, out, a, b: scale(t, _power_slope(a, b)),
     lambda t, out, a, b: scale(t, scale(out, log(a))),
 )
 floor_divide = elementwise("floor_divide", _nonzero_divisor(np.floor_divide))

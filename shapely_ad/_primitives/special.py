@@ -25,11 +25,30 @@ def _normal_density(x: Value, out: Value) -> Value:
     return e.multiply(e.number(x, 1 / math.sqrt(2 * math.pi)), bell)
 
 
+# The Bernoulli numbers B16, B14, ..., B2, with which the series is exact in float64 from here on.
+_BERNOULLI = (-3617 / 510, 7 / 6, -691 / 2730, 5 / 66, -1 / 30, 1 / 42, -1 / 30, 1 / 6)
+_SERIES_START = 10
+
+
+def _polygamma(x: Array, order: int) -> Array:
+    if order == 0:
+        return _from_scipy("psi")(x)
+    if order > 1 or not (x > 0).all():
+        return _from_scipy("polygamma")(order, x)
+    # This is the slope of digamma, for which SciPy takes fifteen times as long as for digamma.
+    wide = x.astype(np.float64)
+    inverse = 1 / (wide + _SERIES_START)
+    total = inverse + inverse**2 * (0.5 + inverse * np.polyval(_BERNOULLI, inverse**2))
+    for shift in reversed(range(_SERIES_START)):
+        total += np.square(1 / (wide + shift))
+    return np.asarray(total, x.dtype)
+
+
 normal_cdf = e.function("normal_cdf", _from_scipy("ndtr"), _normal_density)
 lgamma = e.function("lgamma", _from_scipy("gammaln"), lambda x, out: polygamma(x, order=0))
 polygamma: Primitive = e.function(
     "polygamma",
-    lambda x, order: _from_scipy("polygamma")(order, x) if order else _from_scipy("psi")(x),
+    _polygamma,
     lambda x, out, order: polygamma(x, order=order + 1),
 )
 

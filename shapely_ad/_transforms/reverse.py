@@ -15,7 +15,7 @@ from shapely_ad._primitives.indexing import index_select
 from shapely_ad._primitives.rows import Rows, by_rows, joined, lookup_cotangent
 from shapely_ad._primitives.structure import cut, summed_to
 from shapely_ad._transforms.forward import Dual, Forward, is_float, push_forward
-from shapely_ad._transforms.reads import READS, PendingReads
+from shapely_ad._transforms.pending import Pending, Use, can_wait
 from shapely_ad._transforms.trees import leaves
 from shapely_ad._transforms.views import ViewRecorder
 
@@ -45,16 +45,16 @@ class _Opaque(NamedTuple):
 
 
 class _Sums(dict[Slot, Value]):
-    """The cotangent that each slot has received so far, but for the reads of it that wait."""
+    """The cotangent that each slot has received so far, but for the uses of it that wait."""
 
     def __init__(self, tables: dict[Slot, Slot]) -> None:
         self._tables = tables
         self._lookups: dict[Slot, list[Rows]] = {}
-        self._reads: dict[Slot, PendingReads] = {}
+        self._pending: dict[Slot, Pending] = {}
 
     def take(self, slot: Slot) -> Value | None:
         """A slot's cotangent, once all its uses are undone."""
-        if slot in self._reads:
+        if slot in self._pending:
             self._settle(slot)
         return self.pop(slot, None)
 
@@ -73,10 +73,10 @@ class _Sums(dict[Slot, Value]):
     def undo(self, steps: Sequence[Step | _Deferred]) -> None:
         for step in reversed(steps):
             if not isinstance(step, _Deferred):
-                if step.result in self or step.result in self._reads:
+                if step.result in self or step.result in self._pending:
                     self._transpose(step, self.take(step.result))
-            elif step in self or step in self._reads:
-                arguments = self.take(step) if self._reads else self.pop(step), *step.values
+            elif step in self or step in self._pending:
+                arguments = self.take(step) if self._pending else self.pop(step), *step.values
                 for term, slot in step.terms:
                     part = term(*arguments)
                     if slot.shape != step.shape:
@@ -88,8 +88,6 @@ class _Sums(dict[Slot, Value]):
         if primitive is index_select and operands[0] in self._tables and not params["axis"]:
             rows = lookup_cotangent(operands[1], cotangent, params["padding_index"])
             self._lookups.setdefault(self._tables[operands[0]], []).append(rows)
-        elif primitive in READS:
-            self._postpone(step, cotangent)
         elif primitive.places is not None:
             for slot, bounds in zip(operands, primitive.places(*operands, **params), strict=True):
                 if isinstance(slot, Slot):
@@ -97,20 +95,23 @@ class _Sums(dict[Slot, Value]):
         else:
             assert primitive.transpose is not None, f"a jvp rule applied {primitive} to a tangent"
             for position, slot in enumerate(operands):
-                if isinstance(slot, Slot):
+                if not isinstance(slot, Slot):
+                    continue
+                if can_wait(step, slot):
+                    self._postpone(slot, Use(step, position, cotangent))
+                else:
                     part = primitive.transpose(position, cotangent, *operands, **params)
                     self[slot] = add(self[slot], part) if slot in self else part
 
-    def _postpone(self, read: Step, cotangent: Value) -> None:
-        slot = read.operands[0]
-        if slot not in self._reads:
-            self._reads[slot] = PendingReads(slot)
-        self._reads[slot].append(read, cotangent)
-        if self._reads[slot].is_full():
+    def _postpone(self, slot: Slot, use: Use) -> None:
+        if slot not in self._pending:
+            self._pending[slot] = Pending(slot)
+        self._pending[slot].append(use)
+        if self._pending[slot].is_full():
             self._settle(slot)
 
     def _settle(self, slot: Slot) -> None:
-        self[slot] = self._reads.pop(slot).added_to(self.pop(slot, None))
+        self[slot] = self._pending.pop(slot).added_to(self.pop(slot, None))
 
 
 class Tape(ViewRecorder):

@@ -5,6 +5,7 @@ import math
 
 import numpy as np
 import pytest
+from scipy import special
 
 import shapely_ad as sa
 from shapely_ad import nn
@@ -174,6 +175,7 @@ def test_padding_never_wins_a_max_pool():
         (lambda x: x.logsumexp(), [INF, 0], INF, [NAN] * 2),
         (lambda x: x.softmax(0)[1], [-INF, -INF], NAN, [NAN] * 2),
         (lambda x: (1 + x.exp()).log().sum(), [1000, 0], INF, [NAN, 0.5]),
+        (lambda x: (x * x).sum() ** 0.5, [1e200], INF, [NAN]),
         (lambda x: x.exp().sum().sqrt(), [1000], INF, [NAN]),
         (lambda x: x.reshape(2, 2).softmax(1)[1, 0], [-INF, -INF, 0, 0], 0.5, [0, 0, 0.25, -0.25]),
         (lambda x: x.reshape(2, 2).log_softmax(1)[1, 0], [INF, 0, 0, -INF], 0, [0, 0, 0, 0]),
@@ -193,6 +195,13 @@ def test_kernels_give_the_same_gradients_at_the_edges():
     slope = sa.jit(sa.grad(nn.cross_entropy))(x, labels).numpy()
     assert np.isnan(slope[:3]).all() and np.isfinite(slope[3:]).all()
     assert sa.jit(sa.grad(lambda x: x.relu().sum()))(x)[:4, 0].tolist() == [1, 0, 1, 0]
+
+
+@pytest.mark.parametrize(("dtype", "tolerance"), [(np.float32, 2e-7), (np.float64, 1e-14)])
+def test_trigamma_over_its_whole_range(dtype, tolerance):
+    x = np.array([*np.logspace(-15, 30, 200), *np.linspace(0.1, 12, 200), INF], dtype)
+    expected = special.polygamma(1, np.float64(x))
+    np.testing.assert_allclose(sa.tensor(x).polygamma(1), expected, rtol=tolerance)
 
 
 def test_nan_sorts_as_the_greatest():

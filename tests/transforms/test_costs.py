@@ -183,6 +183,26 @@ def test_a_shared_matrix_is_not_expanded(name):
     sa.check_grads(loss, (normal(8, 8), normal(4, 8)))
 
 
+STEPS = {
+    "on the left": lambda w, h: w @ h,
+    "on the right": lambda w, h: h @ w,
+    "both sides": lambda w, h: w.T @ h + (sa.stack([h, h * h]) @ w)[1] + w[0] + w @ h,
+    "einsum": lambda w, h: sa.einsum("ij,j->i", w, h),
+}
+
+
+@pytest.mark.parametrize("name", STEPS)
+def test_a_recurrence_takes_no_pass_over_its_matrix_for_each_step(name):
+    def loss(w, h):
+        for _ in range(12):
+            h = STEPS[name](w, h).tanh()
+        return h.sum()
+
+    w, h = normal(400, 400) / 40, normal(400)
+    assert cells_written(sa.grad(loss), w, h) < 8 * w.numel()
+    sa.check_grads(loss, (w[:70, :70], h[:70]))
+
+
 def test_gamma_keeps_no_quadrature_nodes():
     alpha = sa.ones(20_000, sa.F64)
     slope = sa.grad(lambda alpha: sa.random.gamma(KEY, alpha).sum())
