@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any, Literal, TypeAlias
 
 from shapely_ad._core.primitive import Sizes, Value
+from shapely_ad._core.warning import warn
 from shapely_ad._primitives import elementwise as e
 from shapely_ad._primitives import reductions, windows
 from shapely_ad._primitives.indexing import gather
@@ -69,6 +71,12 @@ def batch_norm(
     """Normalise over all axes but the last. Gives `(y, mean, variance)`, the variance biased."""
     y, mean, variance = check("nn.batch_norm", x, scale, shift)
     eps = check_eps("batch_norm", eps)
+    if math.prod(x._data.shape[:-1]) == 1:
+        warn(
+            f"batch_norm of {x._title()}: one row has no variance, so the result is the shift "
+            "whatever the input. Train on two rows or more, as with drop_last=True in sa.batches, "
+            "and outside vmap. To evaluate a BatchNorm, pass training=False"
+        )
     values = _normalised(x, scale, shift, eps, tuple(range(x.ndim - 1)))
     return wrap(values[0], y), wrap(values[1], mean), wrap(values[2], variance)
 
