@@ -6,8 +6,10 @@ export PIP_DISABLE_PIP_VERSION_CHECK := 1
 
 PYTHONS ?= python3.11 python3.12 python3.13
 MYPYS ?= mypy==2.0.0 mypy
+OLDEST_PYTHON ?= python3.11
+NEWEST_PYTHON ?= python3.15
 
-.PHONY: demo test fuzz matrix bench snapshots clean
+.PHONY: demo test test-engines test-lowest test-newest test-bounds fuzz matrix bench snapshots clean
 
 demo: $(VENV)/.demo
 	$(BIN)/python examples/demo.py $(ARGS)
@@ -18,10 +20,29 @@ test: $(VENV)/.dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	$(BIN)/pytest -q -n auto --dist loadfile $(ARGS)
+	$(BIN)/pytest -q -n auto --dist loadfile --ignore tests/peers $(ARGS)
+
+# The tests beside PyTorch and JAX. These get an environment of their own, so that `make test`
+# shows that nothing else needs them.
+test-engines: export OPENBLAS_NUM_THREADS := 1
+test-engines:
+	$(MAKE) --silent VENV=build/engines build/engines/.peers
+	build/engines/bin/pytest -q tests/peers $(ARGS)
+
+test-lowest: build/lowest.txt
+	$(MAKE) test PYTHON=$(OLDEST_PYTHON) VENV=build/lowest PIP_OPTIONS='--constraint $<'
+
+# From nothing each time, so that pip picks today's releases.
+test-newest:
+	rm -rf build/newest
+	$(MAKE) test PYTHON=$(NEWEST_PYTHON) VENV=build/newest
 
 fuzz: $(VENV)/.dev
 	$(BIN)/python -m tests.fuzz --programs 20000 $(ARGS)
+
+# All the tests of fusion with bounds checks in the generated kernels. `make test` does some so.
+test-bounds: $(VENV)/.dev
+	$(BIN)/python -m pytest -q -p tests.fusion.bounds_checked tests/fusion $(ARGS)
 
 # The checker's tests, for each pair of an interpreter and a mypy, in an environment of its own.
 matrix: export OPENBLAS_NUM_THREADS := 1
@@ -43,6 +64,7 @@ bench: $(VENV)/.bench
 	$(BIN)/python benchmarks/models.py
 	$(BIN)/python benchmarks/overheads.py
 	$(BIN)/python benchmarks/scaling.py
+	$(BIN)/python benchmarks/gradients.py
 
 snapshots: $(VENV)/.dev
 	$(BIN)/python -m tests.snapshots
@@ -54,7 +76,12 @@ $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed. Choose one with PYTHON=...")'
 	$(PYTHON) -m venv $(VENV)
 
+# Every lower bound of pyproject.toml, as a pin.
+build/lowest.txt: pyproject.toml
+	@mkdir -p build
+	tr '"' '\n' < $< | sed -nE 's/^([a-z0-9-]+)(\[.*\])?>=([0-9.]+).*/\1==\3/p' > $@
+
 # One stamp file for each extra of pyproject.toml.
 $(VENV)/.%: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --editable '.[$*]'
+	$(BIN)/python -m pip install --quiet $(PIP_OPTIONS) --editable '.[$*]'
 	@touch $@

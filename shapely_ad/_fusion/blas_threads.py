@@ -1,7 +1,8 @@
 """Borrowing the threads of NumPy's OpenBLAS for the kernels between matrix products.
 
 After a product those threads spin for tens of milliseconds. Our own pool would have to fight them
-for the cores, whereas they start on a task at once.
+for the cores, whereas they start on a task at once. The way in is not documented, and the OpenBLAS
+of NumPy 2.5 hides it. Kernels then run on our own pool, with the same results.
 """
 
 from __future__ import annotations

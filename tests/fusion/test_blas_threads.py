@@ -34,15 +34,22 @@ SCRIPT = """
     pairs = zip(jitted(x, w), f(x, w))
     print(results == [alone] * 5, all(np.allclose(a, b, atol=1e-3) for a, b in pairs))
 """
+HIDDEN = """
+    import ctypes
+    ctypes.PyDLL.gotoblas_pthread = property()  # Reading it raises AttributeError.
+    from shapely_ad._fusion import blas_threads
+    assert blas_threads.team() is None
+"""
 
 
-@pytest.mark.parametrize("threads", ["1", "2"])
-def test_the_same_bits_alone_from_several_threads_and_after_a_fork(threads):
-    assert run_python(SCRIPT, env=os.environ | {"OPENBLAS_NUM_THREADS": threads}) == "True True"
+@pytest.mark.parametrize("start", ["", HIDDEN], ids=["as installed", "with the symbol hidden"])
+def test_the_same_bits_alone_from_several_threads_and_after_a_fork(start):
+    assert run_python(start + SCRIPT, env=os.environ | {"OPENBLAS_NUM_THREADS": "2"}) == "True True"
 
 
-def test_the_threads_of_numpys_own_wheels_are_found():
+def test_the_threads_of_numpys_own_wheels_are_found_unless_it_hides_them():
     blas = np.show_config("dicts")["Build Dependencies"]["blas"]
     if blas["name"] != "scipy-openblas" or os.uname().sysname != "Linux":
         pytest.skip("NumPy has another BLAS")
-    assert blas_threads.team().size() >= 1
+    team = blas_threads.team()
+    assert team.size() >= 1 if team else np.lib.NumpyVersion(np.__version__) >= "2.5.0"
