@@ -15,6 +15,7 @@ from mypy_plugin._compat.site import Site, Standing
 from mypy_plugin._compat.syntax import place_of
 from mypy_plugin._flow.conditions import Path
 from mypy_plugin._flow.facts import facts_at
+from mypy_plugin._flow.flags import FLAG_MUST_HOLD, behind_flags
 from mypy_plugin._flow.variants import is_one_of_unlike_stages
 from mypy_plugin._reporting.codes import BROADCAST, DTYPE, INDEX, RESHAPE, SHAPE, UNCHECKED
 from shapely_ad._shapes.errors import DTypeError, ShapeError, Undecidable
@@ -82,7 +83,16 @@ def judge(
 
 def attempt(site: Site, rule: Callable[[], object], path: Path = ()) -> Outcome:
     """Run a rule. Most need no facts, so those are gathered only for one that is not proved."""
-    plain = _run(rule)
+    outcome = _with_facts(site, rule, path, _run(rule))
+    if isinstance(outcome.failure, ShapeError) and (flags := behind_flags(site, path)):
+        trusting = _with_facts(site, rule, path + flags, outcome)
+        if not trusting.failure:
+            trusting.findings["shape-unchecked"] = f"left to run time: {FLAG_MUST_HOLD}"
+            return trusting
+    return outcome
+
+
+def _with_facts(site: Site, rule: Callable[[], object], path: Path, plain: Outcome) -> Outcome:
     if not (plain.failure or plain.findings) or not (facts := facts_at(site, path)):
         return plain
     with assuming(facts):

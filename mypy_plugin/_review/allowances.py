@@ -11,6 +11,8 @@ from mypy_plugin._compat.site import Site
 from mypy_plugin._compat.syntax import expressions_in
 from mypy_plugin._compat.types import erase_typevars, is_subtype
 from mypy_plugin._flow.conditions import Path, certainties
+from mypy_plugin._flow.facts import facts_at
+from mypy_plugin._flow.flags import behind_flags
 from mypy_plugin._flow.operands import sizes_of
 from mypy_plugin._flow.outline import outline_of
 from mypy_plugin._flow.variants import is_one_of_unlike_stages
@@ -22,6 +24,7 @@ from mypy_plugin._types.kinds import members
 from mypy_plugin._types.scope import variables_in
 from shapely_ad._shapes.arguments import is_dim
 from shapely_ad._shapes.dims import Poly
+from shapely_ad._shapes.facts import assuming
 
 
 def without_absent_sizes(site: Site, declared: Type, path: Path) -> Type:
@@ -52,6 +55,14 @@ def ends_unlike_stages(
     earlier = (line for line in lines if line.statement.line < site.context.line)
     calls = (node for line in earlier for node in line.expressions if isinstance(node, CallExpr))
     return any(is_one_of_unlike_stages(site.at(call)) for call in calls)
+
+
+def fits_behind_flags(site: Site, encode: Encoder, found: Type, declared: Type, path: Path) -> bool:
+    """Whether it fits by a test of `__init__`'s, whose outcome a field has brought here."""
+    if not (flags := behind_flags(site, path)):
+        return False
+    with assuming(facts_at(site, path + flags)):
+        return is_subtype(Speller(encode).respell(found, declared), declared)
 
 
 def is_an_empty_total(site: Site, value: Expression, misfit: Type) -> bool:

@@ -37,6 +37,7 @@ from mypy_plugin._reporting.verdicts import Verdict, announce, is_counting
 from mypy_plugin._review.allowances import (
     allow_comparisons_of_sizes,
     ends_unlike_stages,
+    fits_behind_flags,
     is_an_empty_total,
     without_absent_sizes,
 )
@@ -189,6 +190,7 @@ class Review:
             return True
         is_allowed = all(
             is_subtype(typ, without_absent_sizes(site, declared, path))
+            or fits_behind_flags(site, self._encode, typ, declared, path)
             or (len(misfits) < len(spellings) and is_an_empty_total(site, crossing.value, typ))
             for typ, path in misfits
         ) or ends_unlike_stages(
