@@ -30,7 +30,7 @@ from shapely_ad._shapes.arguments import MAX_RANK, is_dim, is_sequence
 from shapely_ad._shapes.dims import ANY, ANY_AXES, UNKNOWN, Dim, Unknown
 from shapely_ad._shapes.inferred import AfterStart, Array, AxisRange, PastPack, Repeated, has_names
 from shapely_ad._shapes.proofs import never_negative
-from shapely_ad._shapes.values import UNDECIDED, Expanded, Foreign, Many, Spec
+from shapely_ad._shapes.values import UNDECIDED, Expanded, Foreign, Many, Reshaped, Spec
 
 
 def argument_value(site: Site, typ: Type, expression: Expression | None) -> object:
@@ -43,7 +43,7 @@ def argument_value(site: Site, typ: Type, expression: Expression | None) -> obje
     if expression is None:
         return value
     if isinstance(value, Spec):
-        return Expanded(value.dtype, value.shape) if _adds_axis(expression) else value
+        return _written_tensor(value, expression)
     if is_dim(value):
         return _written_size(site, value, expression)
     if is_sequence(value) and isinstance(expression, OpExpr) and expression.op == "+":
@@ -190,11 +190,15 @@ def _is_realized(site: Site) -> bool:
     return isinstance(parent, MemberExpr) and parent.name == "realize"
 
 
-def _adds_axis(expression: Expression) -> bool:
+def _written_tensor(spec: Spec, expression: Expression) -> Spec:
+    """The tensor, marked if an axis may have been added to it on the spot."""
     match expression:
         case CallExpr(callee=MemberExpr(name="unsqueeze")):
-            return True
+            return Expanded(spec.dtype, spec.shape)
+        case CallExpr(callee=MemberExpr(name="reshape")):
+            return Reshaped(spec.dtype, spec.shape)
         case IndexExpr(index=key):
             items = key.items if isinstance(key, TupleExpr) else [key]
-            return any(isinstance(item, NameExpr) and item.name == "None" for item in items)
-    return False
+            if any(isinstance(item, NameExpr) and item.name == "None" for item in items):
+                return Expanded(spec.dtype, spec.shape)
+    return spec

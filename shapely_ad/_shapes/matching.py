@@ -21,7 +21,7 @@ from shapely_ad._shapes.facts import assumed
 from shapely_ad._shapes.findings import holds, report, unchecked
 from shapely_ad._shapes.proofs import equal, learn_from
 from shapely_ad._shapes.proofs import is_named as is_named
-from shapely_ad._shapes.values import Expanded, Spec, pack_position
+from shapely_ad._shapes.values import Expanded, Reshaped, Spec, pack_position
 from shapely_ad._shapes.wording import counted, show, show_apart, show_shape
 
 
@@ -139,12 +139,19 @@ def _report_stretched_operand(operands: Sequence[Spec], result: Shape) -> None:
         return
     for place, dim in enumerate(result):
         if not is_one(dim) and all(is_one(operand.shape[place]) for operand in highest):
+            # Without its 1 it would not fit at all, so the stretch is what it was reshaped for.
+            if isinstance(highest[0], Reshaped) and _lacks(highest[0].shape, dim):
+                continue
             report(
                 "shape-broadcast",
                 f"the ranks differ and axis {place} of {show_shape(highest[0].shape)} is "
                 f"stretched, giving {show_shape(result)}. Drop that axis with squeeze({place}) "
                 "or, if this is meant, give both the same rank with unsqueeze(0)",
             )
+
+
+def _lacks(shape: Shape, dim: Dim) -> bool:
+    return all(equal(own, dim) is False for own in shape)
 
 
 def _detail(dim: Dim) -> int:

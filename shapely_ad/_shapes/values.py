@@ -48,6 +48,12 @@ class Expanded(Spec):
     __slots__ = ()
 
 
+class Reshaped(Spec):
+    """An operand written `a.reshape(-1, 1)`, which may be meant to stretch, or be a habit."""
+
+    __slots__ = ()
+
+
 ANY_TENSOR = Spec(AnyDType, (ANY_AXES,))
 
 

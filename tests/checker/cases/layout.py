@@ -5,7 +5,7 @@ from typing import assert_type
 from prelude import KEY, A, B, Batch, D, H, K, M, N, T, V, W
 
 import shapely_ad as sa
-from shapely_ad import F32, F64, Add, Div, Index, Mul, Sub, Tensor, nn
+from shapely_ad import F32, F64, Add, Bool, Div, Index, Mul, Sub, Tensor, nn
 
 
 def reshape(x: Tensor[F32, B, T, D], h: H, j: int) -> None:
@@ -50,6 +50,8 @@ def broadcasting(
     assert_type(d - y.unsqueeze(1), Tensor[F32, B, D])
     assert_type(p - d[None], Tensor[F32, B, D])
     assert_type(sa.where(p > 0, z, d), Tensor[F32, B, D])
+    assert_type(d > y.reshape(-1, 1), Tensor[Bool, B, D])
+    y - y.reshape(-1, 1)  # E: shape-broadcast squeeze(1)
     y - p  # E: shape-broadcast squeeze(1)
     p < y  # E: shape-broadcast squeeze(1)
     sa.maximum(p, y)  # E: shape-broadcast squeeze(1)
