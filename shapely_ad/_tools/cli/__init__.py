@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import argparse
+import atexit
+import gc
 import io
 import os
 import sys
@@ -25,6 +27,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):  # Source lines may not fit the terminal's charset.
             stream.reconfigure(errors="backslashreplace")
+    # Or Python frees mypy's trees one by one as it exits, which takes half as long as the check.
+    atexit.register(gc.freeze)
     try:
         status = _run(options)
         if not sys.stdout.closed:
