@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from shapely_ad._shapes.rules import RULES
-from tests.checker.harness import errors, run_mypy
+from tests.checker.harness import errors, run_warm
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -36,7 +36,7 @@ def reported(tmp_path_factory):
     folder = tmp_path_factory.mktemp("docs")
     for page in WITH_CODE:
         (folder / f"page_{page.stem}.py").write_text("\n".join(program(page)), encoding="utf-8")
-    return errors(run_mypy(folder, "."))
+    return errors(run_warm(folder, "."))
 
 
 @pytest.mark.parametrize("page", WITH_CODE, ids=lambda page: page.name)
@@ -61,6 +61,16 @@ def test_links_lead_somewhere(page):
     prose = re.sub(r"```.*?```|`.*?`", "", page.read_text(encoding="utf-8"), flags=re.S)
     targets = re.findall(r"\]\((?!https?:)([^)#]+)", prose)
     assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_to_a_heading(page):
+    def anchors(path):
+        headings = re.findall(r"^#+ (.+)", path.read_text(encoding="utf-8"), re.M)
+        return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+    links = re.findall(r"\]\(([\w./]*)#([^)]+)\)", page.read_text(encoding="utf-8"))
+    assert [link for link in links if link[1] not in anchors(page.parent / (link[0] or page))] == []
 
 
 def test_the_readme_lists_every_page():
