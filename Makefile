@@ -3,6 +3,10 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 export PIP_DISABLE_PIP_VERSION_CHECK := 1
+# Packages are compiled to bytecode as they are used, once, and not all of them as they install.
+unexport PYTHONDONTWRITEBYTECODE
+# xdist would start with the files that have the most tests. tests/conftest.py knows the slowest.
+WORKERS := -n auto --dist loadfile --no-loadscope-reorder
 
 PYTHONS ?= python3.11 python3.12 python3.13
 MYPYS ?= mypy==2.0.0 mypy
@@ -14,13 +18,14 @@ NEWEST_PYTHON ?= python3.15
 demo: $(VENV)/.demo
 	$(BIN)/python examples/demo.py $(ARGS)
 
-# With a worker on each core, BLAS threads would only spin.
+# With a worker on each core, BLAS threads would only spin. mypy runs while the workers start.
 test: export OPENBLAS_NUM_THREADS := 1
 test: $(VENV)/.dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/mypy
-	$(BIN)/pytest -q -n auto --dist loadfile --ignore tests/peers $(ARGS)
+	$(BIN)/mypy & mypy=$$!; \
+		$(BIN)/pytest -q $(WORKERS) --ignore tests/peers $(ARGS); tests=$$?; \
+		wait $$mypy || { echo "mypy found errors. They are above."; exit 1; }; exit $$tests
 
 # The tests beside PyTorch and JAX. These get an environment of their own, so that `make test`
 # shows that nothing else needs them.
@@ -55,7 +60,7 @@ matrix:
 		for mypy in $(MYPYS); do \
 			$$venv/bin/python -m pip install --quiet --upgrade "$$mypy"; \
 			echo "Python $$version, $$($$venv/bin/mypy --version)"; \
-			$$venv/bin/pytest -q -n auto --dist loadfile tests/checker tests/fuzz tests/tools $(ARGS); \
+			$$venv/bin/pytest -q $(WORKERS) tests/checker tests/fuzz tests/tools $(ARGS); \
 		done; \
 	done
 
@@ -83,5 +88,5 @@ build/lowest.txt: pyproject.toml
 
 # One stamp file for each extra of pyproject.toml.
 $(VENV)/.%: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install --quiet $(PIP_OPTIONS) --editable '.[$*]'
+	$(BIN)/python -m pip install --quiet --no-compile $(PIP_OPTIONS) --editable '.[$*]'
 	@touch $@

@@ -1,9 +1,13 @@
 """Running real mypy on source files, and reading what it says."""
 
+import atexit
+import functools
 import os
 import re
+import shutil
 import subprocess
 import sys
+import tempfile
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
@@ -33,6 +37,21 @@ def run_mypy(folder, *arguments, config=CONFIG, module="mypy", faulty=False):
     assert result.returncode in (0, 1) and not result.stderr, result.stdout + result.stderr
     assert faulty or "[shape-internal]" not in result.stdout, result.stdout
     return [Message(f, int(n), *rest) for f, n, *rest in _LINE.findall(result.stdout)]
+
+
+def run_warm(folder, *arguments):
+    """As `run_mypy`, with the library read from a cache, which saves most of a short run."""
+    if not (folder / ".mypy_cache").exists():
+        shutil.copytree(_library_cache(), folder / ".mypy_cache")
+    return run_mypy(folder, *arguments)
+
+
+@functools.cache
+def _library_cache():
+    folder = Path(tempfile.mkdtemp(prefix="warm-mypy-"))
+    atexit.register(shutil.rmtree, folder)
+    assert run_mypy(folder, "-c", "import shapely_ad") == []
+    return folder / ".mypy_cache"
 
 
 def errors(messages):

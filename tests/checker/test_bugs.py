@@ -6,7 +6,7 @@ import pytest
 
 import shapely_ad as sa
 from tests.checker.bugs import BUGS, HEADER
-from tests.checker.harness import errors, run_mypy
+from tests.checker.harness import errors, run_warm
 
 SNAPSHOT = Path(__file__).with_name("bug_messages.txt")
 KINDS = {
@@ -28,7 +28,7 @@ def check_bugs(folder):
         functions = (write(bug, f"case_{number}") for number, bug in enumerate(BUGS))
         (folder / f"{kind}.py").write_text(HEADER + "".join(functions))
     found = {(kind, bug): [] for kind in KINDS for bug in BUGS}
-    for message in run_mypy(folder, "."):
+    for message in run_warm(folder, "."):
         bug = BUGS[message.line - HEADER.count("\n") - 1]
         found[Path(message.file).stem, bug].append(message)
     return found

@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from tests.checker.harness import CASES, disagreements, run_mypy
+from tests.checker.harness import CASES, disagreements, run_warm
 
 FILES = sorted(CASES.glob("*.py"))
 
@@ -16,7 +16,7 @@ def folder(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def messages(folder):
-    return run_mypy(folder, ".")
+    return run_warm(folder, ".")
 
 
 @pytest.mark.parametrize("path", FILES, ids=lambda path: path.stem)

@@ -5,6 +5,7 @@ import pytest
 from tests.checker.harness import errors, run_mypy
 
 SABOTAGE = """\
+import os
 from mypy_plugin import plugin
 from mypy_plugin._hooks import annotations, dispatch
 from shapely_ad._shapes.registry import RULES, Rule
@@ -15,7 +16,9 @@ def fail(*arguments):
 def fail_on(target, original):
     return lambda self, name, *more: fail() if target in name else original(self, name, *more)
 
+exec(os.environ["PLANTED_FAULT"])  # Not in this file, whose every change empties mypy's cache.
 """
+CONFIG = "[mypy]\nplugins = broken.py\n"
 FAULTS = {
     "in a rule": ('RULES["Tensor.relu"] = Rule("relu", lambda x: fail())', 3),
     "in an operator": ('RULES["Tensor.__add__"] = Rule("add", lambda x, other: fail())', 4),
@@ -32,14 +35,19 @@ x @ x
 """
 
 
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("faults")
+    (folder / "broken.py").write_text(SABOTAGE)
+    return folder
+
+
 @pytest.mark.parametrize("where", FAULTS)
-def test_a_fault_is_reported_on_its_line(where, tmp_path):
+def test_a_fault_is_reported_on_its_line(where, folder, monkeypatch):
     sabotage, line = FAULTS[where]
-    (tmp_path / "broken.py").write_text(SABOTAGE + sabotage)
-    (tmp_path / "model.py").write_text(MODEL)
-    found = errors(
-        run_mypy(tmp_path, "model.py", config="[mypy]\nplugins = broken.py\n", faulty=True)
-    )
+    monkeypatch.setenv("PLANTED_FAULT", sabotage)
+    (folder / "model.py").write_text(f"{MODEL}# Checked anew, with a fault {where}.\n")
+    found = errors(run_mypy(folder, "model.py", config=CONFIG, faulty=True))
     assert [(m.line, m.code) for m in found] == [(line, "shape-internal"), (6, "shape")]
     assert "KeyError: 'planted'" in found[0].text
     assert "Please report this" in found[0].text

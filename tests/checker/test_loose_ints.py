@@ -1,6 +1,6 @@
 """A size that mypy would have typed `Any` stays trusted, also in a module read from the cache."""
 
-from tests.checker.harness import errors, run_mypy
+from tests.checker.harness import errors, run_warm
 
 MODEL = """
 import shapely_ad as sa
@@ -32,4 +32,4 @@ def test_a_loose_int_survives_the_cache(tmp_path):
     (tmp_path / "model.py").write_text(MODEL)
     for edit in ("", "# Only this module is checked again.\n"):
         (tmp_path / "user.py").write_text(USER + edit)
-        assert not errors(run_mypy(tmp_path, "user.py"))
+        assert not errors(run_warm(tmp_path, "user.py"))

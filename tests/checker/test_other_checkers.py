@@ -58,7 +58,7 @@ def pyright(folder):
     return {
         (Path(found["file"]).name, found["range"]["start"]["line"] + 1): found["message"]
         for found in json.loads(result.stdout)["generalDiagnostics"]
-        if found["severity"] == "error"
+        if found["severity"] == "error" or Path(found["file"]).name == CHAR_MODEL.name
     }
 
 

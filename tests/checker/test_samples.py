@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import pytest
 
 import shapely_ad as sa
-from tests.checker.harness import errors, run_mypy
+from tests.checker.harness import errors, run_warm
 from tests.ops.samples import SAMPLES
 
 CALLS = [(op, sample) for op, samples in SAMPLES.items() for sample in samples]
@@ -40,7 +40,7 @@ def messages(tmp_path_factory):
     functions = sample_functions("None", "reveal_type({})")
     (folder / "samples.py").write_text(HEADER + "".join(functions))
     found = [[] for _ in CALLS]
-    for message in run_mypy(folder, "samples.py"):
+    for message in run_warm(folder, "samples.py"):
         found[message.line - HEADER.count("\n") - 1].append(message)
     return found
 

@@ -2,7 +2,7 @@
 
 import shutil
 
-from tests.checker.harness import CASES, disagreements, run_mypy
+from tests.checker.harness import CASES, disagreements, run_mypy, run_warm
 
 PEP_695 = """\
 from dataclasses import dataclass
@@ -47,7 +47,7 @@ def test_postponed_annotations(tmp_path):
     folder = shutil.copytree(CASES, tmp_path / "cases")
     for path in folder.glob("*.py"):
         path.write_text("from __future__ import annotations\n" + path.read_text())
-    messages = run_mypy(folder, ".")
+    messages = run_warm(folder, ".")
     assert not [line for path in folder.glob("*.py") for line in disagreements(path, messages)]
 
 

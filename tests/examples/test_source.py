@@ -1,16 +1,12 @@
-"""What the examples' source may not use, and what other checkers make of it."""
+"""What the examples' source may not use."""
 
 import ast
-import json
 import re
-import subprocess
-import sys
 
 import pytest
 
-from tests.checker.harness import run_mypy
 from tests.examples.mutations import called
-from tests.examples.support import EXAMPLES, MODELS, source_of
+from tests.examples.support import MODELS, source_of
 
 LOADERS = {"digits_cnn": {"load_data"}, "graph_net": {"load_club"}, "second_order": {"load_data"}}
 
@@ -45,15 +41,3 @@ def test_realize_is_used_only_where_data_enters(name):
         if any(called(node) == "realize" for node in ast.walk(statement))
     }
     assert users == LOADERS.get(name, set())
-
-
-def test_the_character_model_passes_mypy_without_the_plugin(tmp_path):
-    assert run_mypy(tmp_path, EXAMPLES / "char_model.py", config="[mypy]\nstrict = True\n") == []
-
-
-def test_the_character_model_passes_pyright(tmp_path):
-    (tmp_path / "char_model.py").write_text(source_of("char_model"), encoding="utf-8")
-    command = [sys.executable, "-m", "pyright", "--outputjson", "--pythonpath", sys.executable, "."]
-    result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
-    report = json.loads(result.stdout)
-    assert report["generalDiagnostics"] == [] and report["summary"]["filesAnalyzed"] == 1

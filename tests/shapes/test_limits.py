@@ -8,7 +8,7 @@ import shapely_ad as sa
 from shapely_ad._shapes.arguments import MAX_RANK
 from shapely_ad._shapes.dims import MAX_ATOMS, UNKNOWN, Symbol, product, symbol, total
 from shapely_ad._shapes.proofs import at_most, equal
-from tests.checker.harness import run_mypy
+from tests.checker.harness import run_warm
 
 DIMS = [symbol(Symbol(f"N{number}")) for number in range(MAX_ATOMS + 1)]
 A, B = DIMS[:2]
@@ -91,7 +91,7 @@ def test_the_checker_at_the_limits(tmp_path):
         *["    k = sa.outer(k, k).flatten()"] * 40,
     ]
     (tmp_path / "large.py").write_text("\n".join(lines))
-    rank, size, tensor, count, *_ = run_mypy(tmp_path, "large.py")
+    rank, size, tensor, count, *_ = run_warm(tmp_path, "large.py")
     assert (rank.code, str(MAX_RANK) in rank.text) == ("shape", True)
     assert size.text.endswith('int"') and tensor.text.endswith('int]"')
     assert "beyond what a tensor can address" in count.text

@@ -10,7 +10,7 @@ import shapely_ad as sa
 from shapely_ad._shapes.rules import RULES
 from shapely_ad._tensor import checking
 from shapely_ad.sparse import CSR, from_coo, from_dense
-from tests.checker.harness import errors, run_mypy
+from tests.checker.harness import errors, run_warm
 
 from .support import arrays_of, scattered
 
@@ -155,7 +155,7 @@ def returned_samples():
 
 def test_the_static_type_is_the_real_one(tmp_path):
     (tmp_path / "samples.py").write_text(_samples("assert_type({}, {})"))
-    assert errors(run_mypy(tmp_path, "samples.py")) == []
+    assert errors(run_warm(tmp_path, "samples.py")) == []
 
 
 def test_from_coo_and_from_dense_are_differentiable():
