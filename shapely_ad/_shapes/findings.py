@@ -38,6 +38,13 @@ def unchecked(claim: str) -> None:
     report("shape-unchecked", f"left to run time: {claim}")
 
 
+def unguarded(claim: str) -> None:
+    """A claim that the running op does not check either. An op lists one claim, so this wins."""
+    run = _current.get()
+    if run is not None:
+        run.findings["shape-unchecked"] = f"left to run time: {claim}"
+
+
 def holds(verdict: bool | None, claim: Callable[[], str]) -> bool:
     """False if the claim is refuted. One that is still open is reported, and then assumed."""
     if verdict is None:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from shapely_ad._shapes.dims import UNKNOWN, Dim, Pack, Shape, Symbol, Unknown, atoms, total
 from shapely_ad._shapes.dtypes import IndexInto
-from shapely_ad._shapes.findings import unchecked
+from shapely_ad._shapes.findings import unguarded
 from shapely_ad._shapes.proofs import at_most, never_negative
 from shapely_ad._shapes.values import Foreign, Many, Spec
 
@@ -82,4 +82,4 @@ def report_missing_names(*sizes: Dim) -> None:
     """For sizes that are counted when the program runs, and so come without their axis names."""
     for size in sizes:
         if has_names(size):
-            unchecked(f"the axis of size {size} runs without a name. Give it one with realize")
+            unguarded(f"the axis of size {size} runs without a name. Give it one with realize")

@@ -30,7 +30,7 @@ from shapely_ad._shapes.dtypes import (
     upper_bound,
 )
 from shapely_ad._shapes.errors import DTypeError, ShapeError
-from shapely_ad._shapes.findings import holds, unchecked
+from shapely_ad._shapes.findings import holds, unchecked, unguarded
 from shapely_ad._shapes.inferred import Array, length_of, may_be_empty, report_missing_names
 from shapely_ad._shapes.promotion import (
     adopt,
@@ -68,7 +68,7 @@ def tensor(data: object, dtype: object = None) -> Spec:
     if dtype is not None:
         return Spec(as_dtype(dtype), found.shape)
     if _may_be_empty(data) and found.dtype in (I64, Bool):
-        unchecked("the list must not be empty, as that gives F32. Pass a dtype")
+        unguarded("the list must not be empty, as that gives F32. Pass a dtype")
     return found
 
 
@@ -229,7 +229,7 @@ def _literal(data: object) -> Spec:
         return Spec(F32, (0,))
     rows = [_literal(item.item if isinstance(item, Many) else item) for item in data]
     if may_be_empty(data) and rows[0].shape:
-        unchecked("the list must not be empty, as that gives one axis")
+        unguarded("the list must not be empty, as that gives one axis")
     for row in rows:
         known = all(isinstance(dim, int) for dim in row.shape + rows[0].shape)
         if known and row.shape != rows[0].shape:

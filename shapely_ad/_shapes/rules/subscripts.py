@@ -14,7 +14,7 @@ from shapely_ad._shapes.dims import ANY, UNKNOWN, Dim, Pack, Poly, Shape, Unknow
 from shapely_ad._shapes.dtypes import Bool
 from shapely_ad._shapes.errors import ShapeError, Undecidable
 from shapely_ad._shapes.facts import assumed
-from shapely_ad._shapes.findings import degenerate, holds, unchecked
+from shapely_ad._shapes.findings import degenerate, holds, unchecked, unguarded
 from shapely_ad._shapes.inferred import AfterStart
 from shapely_ad._shapes.matching import same_shape
 from shapely_ad._shapes.promotion import is_a
@@ -164,7 +164,7 @@ def _window(stop: AfterStart, size: Dim, place: int) -> Dim:
             f"{_NO_CLAMPING}"
         )
     # From a start that counts from the end to a stop that does not, the length would be another.
-    unchecked(f"the window of {show(length)} must start at 0 or later, and end within {show(size)}")
+    unguarded(f"the window of {show(length)} must start at 0 or later, and end within {show(size)}")
     return length
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from shapely_ad._shapes.findings import unchecked
+from shapely_ad._shapes.findings import unguarded
 from shapely_ad._shapes.inferred import may_be_empty
 from shapely_ad._shapes.matching import broadcast
 from shapely_ad._shapes.promotion import need_number, operands
@@ -16,7 +16,7 @@ def _builtin_sum(terms: tuple[object, ...], start: object) -> Spec:
     dtype, tensors = operands([start, *each])
     result = Spec(need_number(dtype), broadcast(tensors))
     if may_be_empty(terms) and not (isinstance(start, Spec) and start.shape == result.shape):
-        unchecked("there must be a term, or the sum is its start. Start from zeros of this shape")
+        unguarded("there must be a term, or the sum is its start. Start from zeros of this shape")
     return result
 
 

@@ -29,6 +29,10 @@ def left(x: Tensor[F32, T], y: Tensor[F32, B, *S], w: Tensor[F32, Width], i: int
     w @ sa.ones((64,))  # E: shape-unchecked Width must equal 64
 
 
+def unguarded_first(xs: list[Tensor[F32, int, int]], start: Tensor[F32, int]) -> None:
+    sum(xs, start)  # E: shape-unchecked there must be a term
+
+
 def names(x: Tensor[F32, Batch, Time], a: np.ndarray[tuple[Batch], np.dtype[np.float32]]) -> None:
     steps = [x[:, t] for t in range(x.shape[1])]
     sa.eye(len(x))  # E: shape-unchecked does not name an axis
