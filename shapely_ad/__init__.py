@@ -3,6 +3,11 @@
 from shapely_ad import nn, optim, random, sparse
 from shapely_ad._batches import batches
 from shapely_ad._checkpoints import from_dict, load, save, to_dict
+from shapely_ad._control.cond import cond
+from shapely_ad._control.eval_shape import eval_shape
+from shapely_ad._control.remat import remat
+from shapely_ad._control.scan import scan
+from shapely_ad._control.while_loop import while_loop
 from shapely_ad._core.primitive import TracerError
 from shapely_ad._core.warning import UsageWarning
 from shapely_ad._graphs.graph import Graph, trace
@@ -66,9 +71,11 @@ __all__ = [
     "batches",
     "check_grads",
     "concat",
+    "cond",
     "custom_vjp",
     "default",
     "einsum",
+    "eval_shape",
     "eye",
     "from_dict",
     "from_dlpack",
@@ -93,8 +100,10 @@ __all__ = [
     "outer",
     "random",
     "recover",
+    "remat",
     "replace",
     "save",
+    "scan",
     "set_num_threads",
     "sparse",
     "stack",
@@ -107,6 +116,7 @@ __all__ = [
     "vjp",
     "vmap",
     "where",
+    "while_loop",
     "zeros",
     "zeros_like",
 ]

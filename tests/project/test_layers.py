@@ -16,6 +16,7 @@ LAYERS = [
     "_fusion",
     "_tensor",
     "_transforms",
+    "_control",
     "_files",
     "_graphs",
     "sparse",

@@ -1,0 +1,1 @@
+"""Loops and branches that transforms can follow, and other functions of whole functions."""
