@@ -1,6 +1,9 @@
 """Tensors whose shape bugs are type errors, with derivatives of any order and fast indexing."""
 
-from shapely_ad import nn, optim, random, sparse
+from shapely_ad import nn, optim, random, rules, sparse
+from shapely_ad._annotations import fields as _fields
+from shapely_ad._annotations.checked import checked
+from shapely_ad._annotations.shape_rule import shape_rule
 from shapely_ad._batches import batches
 from shapely_ad._checkpoints import from_dict, load, save, to_dict
 from shapely_ad._control.cond import cond
@@ -70,6 +73,7 @@ __all__ = [
     "arange",
     "batches",
     "check_grads",
+    "checked",
     "concat",
     "cond",
     "custom_vjp",
@@ -102,9 +106,11 @@ __all__ = [
     "recover",
     "remat",
     "replace",
+    "rules",
     "save",
     "scan",
     "set_num_threads",
+    "shape_rule",
     "sparse",
     "stack",
     "stop_gradient",
@@ -120,3 +126,5 @@ __all__ = [
     "zeros",
     "zeros_like",
 ]
+
+_fields.teach_pydantic()

@@ -10,9 +10,9 @@ from mypy_plugin._compat.site import Site
 from mypy_plugin._solver.arguments import Matcher
 from mypy_plugin._solver.signatures import template_of
 from mypy_plugin._solver.solution import Solution
-from mypy_plugin._solver.specs import Trouble, attempt
 from mypy_plugin._types.encode import Encoder
 from mypy_plugin._types.kinds import members
+from shapely_ad._shapes.solving import Trouble, attempt
 
 
 def build(encode: Encoder, info: TypeInfo, ctx: FunctionContext) -> Type:

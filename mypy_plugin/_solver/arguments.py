@@ -12,13 +12,13 @@ from mypy_plugin._compat.types import nested_types
 from mypy_plugin._solver.callbacks import match_callback
 from mypy_plugin._solver.signatures import Template
 from mypy_plugin._solver.solution import Solution
-from mypy_plugin._solver.specs import Trouble, attempt
 from mypy_plugin._solver.unify import Unifier
 from mypy_plugin._types.decode import as_spec, as_value
 from mypy_plugin._types.encode import Encoder
 from mypy_plugin._types.kinds import has_spec, members
 from mypy_plugin._types.scope import mentions_shapes
 from shapely_ad._shapes.dims import UNKNOWN
+from shapely_ad._shapes.solving import Trouble, attempt
 
 # The actual arguments of each parameter.
 Arguments = Sequence[Sequence[Argument]]

@@ -13,7 +13,6 @@ from mypy_plugin._compat.types import any_type, erase_typevars, expand_type, nes
 from mypy_plugin._solver.functions import apply, signature_of
 from mypy_plugin._solver.outlines import is_shapeless
 from mypy_plugin._solver.signatures import Template
-from mypy_plugin._solver.specs import attempt
 from mypy_plugin._solver.unify import Unifier
 from mypy_plugin._types.decode import as_spec
 from mypy_plugin._types.encode import Encoder
@@ -22,6 +21,7 @@ from mypy_plugin._types.names import INT
 from mypy_plugin._types.scope import variables_in
 from shapely_ad._shapes.dims import UNKNOWN_AXES
 from shapely_ad._shapes.findings import unchecked
+from shapely_ad._shapes.solving import attempt
 
 
 def match_callback(site: Site, encode: Encoder, unifier: Unifier, callee: Template) -> None:

@@ -22,8 +22,6 @@ from mypy_plugin._compat.types import (
     nested_types,
     replace_instances,
 )
-from mypy_plugin._solver.equations import Equations
-from mypy_plugin._solver.specs import SpecSolver
 from mypy_plugin._types.decode import (
     as_dim,
     variable_symbol,
@@ -34,7 +32,9 @@ from mypy_plugin._types.names import DTYPE, INT
 from mypy_plugin._types.scope import mentions_shapes, stands_for
 from shapely_ad._shapes.dims import ANY_AXES, UNKNOWN, Pack, symbol
 from shapely_ad._shapes.dtypes import AnyDType, decay
+from shapely_ad._shapes.equations import Equations
 from shapely_ad._shapes.errors import DTypeError, ShapeError
+from shapely_ad._shapes.solving import SpecSolver
 
 
 class Solution:

@@ -33,10 +33,8 @@ from mypy_plugin._compat.types import (
     nested_types,
 )
 from mypy_plugin._solver import containers
-from mypy_plugin._solver.equations import Equation
 from mypy_plugin._solver.outlines import outline
 from mypy_plugin._solver.solution import Solution
-from mypy_plugin._solver.specs import Trouble, attempt
 from mypy_plugin._types.decode import (
     as_dim,
     as_element,
@@ -53,8 +51,10 @@ from mypy_plugin._types.written import size_of
 from shapely_ad._shapes.arguments import is_dim
 from shapely_ad._shapes.dims import ANY, UNKNOWN
 from shapely_ad._shapes.dtypes import DTypeVar, IndexInto, decay
+from shapely_ad._shapes.equations import Equation
 from shapely_ad._shapes.errors import ShapeError
 from shapely_ad._shapes.findings import unchecked
+from shapely_ad._shapes.solving import Trouble, attempt
 from shapely_ad._shapes.values import ANY_TENSOR, AxisName
 
 # Each further choice multiplies the trials, so those beyond this many wait their turn.

@@ -33,12 +33,12 @@ class Rule:
     @cached_property
     def variadic(self) -> str | None:
         """The parameter that is `*args` in the op, which the rule declares as a tuple."""
-        tuples = (p for p in self.parameters.values() if p.annotation == "tuple[object, ...]")
+        tuples = (p for p in self.parameters.values() if p.annotation == tuple[object, ...])
         return next((parameter.name for parameter in tuples), None)
 
     @cached_property
     def parameters(self) -> Mapping[str, inspect.Parameter]:
-        return inspect.signature(self.function).parameters
+        return inspect.signature(self.function, eval_str=True).parameters
 
     def __call__(self, *arguments: object) -> Any:
         try:
@@ -58,7 +58,7 @@ class Rule:
     @cached_property
     def _tensor_parameters(self) -> list[tuple[int, str]]:
         numbered = enumerate(self.parameters.values())
-        return [(place, p.name) for place, p in numbered if p.annotation == "Spec"]
+        return [(place, p.name) for place, p in numbered if p.annotation is Spec]
 
 
 RULES: dict[str, Rule] = {}

@@ -10,11 +10,13 @@ import pytest
 ROOT = Path(__file__).parents[2]
 LAYERS = [
     "_shapes",
+    "rules",
     "_kernels",
     "_core",
     "_primitives",
     "_fusion",
     "_tensor",
+    "_annotations",
     "_transforms",
     "_control",
     "_files",
@@ -89,7 +91,8 @@ def loaded_by(statement):
 
 
 def test_importing_the_library_loads_nothing_heavy():
-    assert not loaded_by("import shapely_ad") & {"numba", "scipy", "mypy", "safetensors"}
+    heavy = {"numba", "scipy", "mypy", "safetensors", "pydantic_core"}
+    assert not loaded_by("import shapely_ad") & heavy
 
 
 def test_loading_the_plugin_loads_nothing_heavy():

@@ -1,4 +1,8 @@
-"""Solving for the dims of one call: `2 * N = 8` gives `N = 4`."""
+"""Solving for the dims of one call: `2 * N = 8` gives `N = 4`.
+
+The plugin solves with symbols, and `sa.checked` with running sizes. To the latter an axis name is
+an unknown too, whose origin is its class.
+"""
 
 from __future__ import annotations
 
@@ -6,6 +10,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 
+from shapely_ad._shapes.axis import Axis
 from shapely_ad._shapes.dims import (
     ANY,
     UNKNOWN,
@@ -23,6 +28,7 @@ from shapely_ad._shapes.errors import ShapeError
 from shapely_ad._shapes.findings import holds, unchecked
 from shapely_ad._shapes.newtypes import has_newtype
 from shapely_ad._shapes.proofs import at_most, divides, equal
+from shapely_ad._shapes.wording import show, show_apart
 
 
 @dataclass(frozen=True)
@@ -71,6 +77,8 @@ class Equations:
         while step := self._easiest_step():
             _, equation, unknown, factor, rest = step
             value = self._solution(equation, unknown, factor, rest)
+            if isinstance(unknown.origin, type) and isinstance(value, int):
+                value = unknown.origin(value)
             self.values = {s: substitute(v, {unknown: value}) for s, v in self.values.items()}
             self.values[unknown], self._sources[unknown] = value, equation
 
@@ -94,10 +102,17 @@ class Equations:
                     f"{self._mismatch(equation, expected)}. A size that is known only at run "
                     "time must be claimed first, with realize"
                 )
-            elif not holds(
+            elif _are_two_names(expected, actual) or not holds(
                 equal(expected, actual), partial("{} must equal {}".format, actual, expected)
             ):
                 raise equation.failure(f"{self._mismatch(equation, expected)}. {_fix(equation)}")
+            elif isinstance(actual, Axis) and not isinstance(expected, Axis):
+                self._adopt_name(equation)
+
+    def _adopt_name(self, equation: Equation) -> None:
+        """A running size takes the first name that it meets, so that a second one clashes."""
+        if isinstance(equation.declared, Poly) and isinstance(s := equation.declared.atom, Symbol):
+            self.values[s], self._sources[s] = equation.actual, equation
 
     def _easiest_step(self) -> _Step | None:
         best = None
@@ -152,10 +167,14 @@ class Equations:
         return sum(declared.atom in atoms(other.declared) for other in self._equations) > 1
 
     def _mismatch(self, equation: Equation, expected: Dim) -> str:
-        text = f"{_found(equation)} where the signature has {equation.declared}"
-        if str(expected) == str(equation.declared):
+        actual, wanted = show_apart(equation.actual, expected)
+        if isinstance(expected, Axis) and type(equation.actual) is int:
+            wanted = repr(expected)
+        found = f"{equation.argument} has {actual}{equation.place}"
+        text = f"{found} where the signature has {equation.declared}"
+        if wanted == str(equation.declared):
             return text
-        return f"{text}, which is {expected} here{self._because(equation)}"
+        return f"{text}, which is {wanted} here{self._because(equation)}"
 
     def _because(self, equation: Equation) -> str:
         sources = (self._sources.get(a) for a in atoms(equation.declared) if isinstance(a, Symbol))
@@ -164,7 +183,11 @@ class Equations:
 
 
 def _found(equation: Equation) -> str:
-    return f"{equation.argument} has {equation.actual}{equation.place}"
+    return f"{equation.argument} has {show(equation.actual)}{equation.place}"
+
+
+def _are_two_names(a: Dim, b: Dim) -> bool:
+    return isinstance(a, Axis) and isinstance(b, Axis) and type(a) is not type(b)
 
 
 def _fix(equation: Equation) -> str:

@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterable
 from copy import copy
 from enum import IntEnum
 
-from mypy_plugin._solver.equations import Equation, Equations
 from shapely_ad._shapes.dims import (
     ANY,
     ANY_AXES,
@@ -27,6 +26,7 @@ from shapely_ad._shapes.dtypes import (
     show_dtype,
     upper_bound,
 )
+from shapely_ad._shapes.equations import Equation, Equations
 from shapely_ad._shapes.errors import DTypeError, ShapeError
 from shapely_ad._shapes.findings import Code, explore, unchecked
 from shapely_ad._shapes.values import Spec, join_dtypes, pack_position

@@ -1,0 +1,1 @@
+"""Annotations and shape rules of users' own functions, held against running values."""

@@ -1,0 +1,1 @@
+"""Shape rules that users write: what they are given, what they may call, and calling one."""
