@@ -5,15 +5,20 @@ import os
 import subprocess
 import sys
 from functools import partial
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import torch
-from harness import OURS, Contender, compare
+from harness import OURS, Contender, compare, interleave
 
 import shapely_ad as sa
+from shapely_ad import F32, Tensor
 
+N = TypeVar("N", bound=int)
+M = TypeVar("M", bound=int)
 CHAIN_LENGTH = 200
+CHECKED_CALLS = 1000
+CHECKED_TARGET = 5.0  # In microseconds.
 FIRST_GRADIENT = {
     OURS: """
 import shapely_ad as sa
@@ -44,6 +49,32 @@ def tiny_ops() -> None:
     compare(f"Eager gradient of {CHAIN_LENGTH} tiny ops", contenders, 1)
 
 
+class Batch(sa.Axis): ...
+
+
+class Width(sa.Axis): ...
+
+
+def first(x: Tensor[F32, N, M], w: Tensor[F32, M, M], b: Tensor[F32, M]) -> Tensor[F32, N, M]:
+    return x
+
+
+def call_often(f: Any, *tensors: Any) -> None:
+    for _ in range(CHECKED_CALLS):
+        f(*tensors)
+
+
+def checked_calls() -> None:
+    for axes, n, m in (("plain", 8, 4), ("named", Batch(8), Width(4))):
+        tensors = sa.zeros((n, m)), sa.zeros((m, m)), sa.zeros((m,))
+        functions = {"bare": first, "checked": sa.checked(first)}
+        seconds = interleave({k: partial(call_often, f, *tensors) for k, f in functions.items()})
+        added = 1e6 * (seconds["checked"] - seconds["bare"]) / CHECKED_CALLS
+        verdict = "met" if added < CHECKED_TARGET else "MISSED"
+        work = f"sa.checked, three tensors with {axes} axes"
+        print(f"{work:42} {added:5.2f} µs more, of {CHECKED_TARGET:g} {verdict}", flush=True)
+
+
 def in_new_process(program: str) -> Any:
     # An installed package has its bytecode cached, so a checkout may cache its own.
     environment = os.environ | {"PYTHONDONTWRITEBYTECODE": ""}
@@ -59,4 +90,5 @@ def start_up() -> None:
 if __name__ == "__main__":
     argparse.ArgumentParser(description=__doc__).parse_args()
     tiny_ops()
+    checked_calls()
     start_up()

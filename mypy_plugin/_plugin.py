@@ -20,6 +20,7 @@ from mypy_plugin._compat.passes import AGENDA, REVIEW, make_noticeable
 from mypy_plugin._library import defer_library
 from mypy_plugin._reporting.guard import Hook, HookPair, give_up, guarded
 from mypy_plugin._types.names import CALLABLES, LIBRARY, SHAPELESS, in_library
+from mypy_plugin._user_rules.listing import Listing, read_listing
 
 if TYPE_CHECKING:
     from mypy_plugin._hooks.dispatch import Hooks
@@ -61,7 +62,8 @@ class ShapePlugin(Plugin):
     def report_config_data(self, ctx: ReportConfigContext) -> str:
         if not ctx.is_check and LIBRARY in self._loaded and ctx.id in self._loaded:
             self._restore_marks(self._loaded[ctx.id])  # mypy is about to write its cache.
-        return self._fingerprint
+        calls_no_rule = in_library(ctx.id) or ctx.path.endswith(".pyi")
+        return self._fingerprint if calls_no_rule else self._fingerprint + self._rules_fingerprint
 
     def get_type_analyze_hook(self, fullname: str) -> Hook | None:
         if fullname in self._plain_types or LIBRARY not in self._loaded:
@@ -154,8 +156,14 @@ class ShapePlugin(Plugin):
     @cached_property
     def _hooks(self) -> Hooks:
         from mypy_plugin._hooks.dispatch import Hooks
+        from mypy_plugin._user_rules.loading import RuleModules
 
-        return Hooks(self.lookup_fully_qualified, lambda name: self._loaded.get(name))
+        modules = RuleModules(self._listing)
+        return Hooks(self.lookup_fully_qualified, lambda name: self._loaded.get(name), modules)
+
+    @cached_property
+    def _listing(self) -> Listing:
+        return read_listing(self.options)
 
     @cached_property
     def _fingerprint(self) -> str:
@@ -167,6 +175,11 @@ class ShapePlugin(Plugin):
             for source in sorted(package.rglob("*.py")):
                 digest.update(source.read_bytes())
         return digest.hexdigest()
+
+    @cached_property
+    def _rules_fingerprint(self) -> str:
+        """Likewise for the project's own rules, whose bodies are no part of any interface."""
+        return hashlib.sha256(repr(self._listing).encode()).hexdigest()
 
 
 def _guarded_pair(find: Callable[[str], HookPair], fullname: str) -> HookPair:

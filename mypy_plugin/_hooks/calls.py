@@ -38,6 +38,7 @@ from mypy_plugin._flow.conditions import Path
 from mypy_plugin._flow.variants import forget
 from mypy_plugin._hooks import rechecks
 from mypy_plugin._hooks.defaults import default_of
+from mypy_plugin._hooks.user_rules import UserRules, rule_of
 from mypy_plugin._reporting.verdicts import FAILED, Outcome, attempt, deliver
 from mypy_plugin._solver.arguments import Matcher
 from mypy_plugin._solver.branches import Branches, Trial, is_vague
@@ -69,7 +70,10 @@ from shapely_ad._shapes.wording import in_context
 
 
 class Calls:
-    def __init__(self, encode: Encoder, modules: Callable[[str], MypyFile | None]) -> None:
+    def __init__(
+        self, encode: Encoder, modules: Callable[[str], MypyFile | None], rules: UserRules
+    ) -> None:
+        self._rules = rules
         self._encode = encode
         self._modules = modules
         self._templates: dict[Context, Template] = {}
@@ -124,6 +128,8 @@ class Calls:
         trials = branches.trials() if branches else run(site, ())
         if FAILED in [deliver(site, trial.outcome, phrase) for trial in trials]:
             return ctx.default_return_type
+        if (ruled := self._rules.result(site, name, signature, written)) is not None:
+            return as_expected(site, ruled)
         declared = self._with_other_variables(template, ctx.default_return_type)
         results = [self._result(matcher, trial.outcome, declared) for trial in trials]
         if branches is not None:
@@ -159,7 +165,7 @@ class Calls:
         )
         if isinstance(callee, Overloaded):  # mypy must see the shapes to pick an overload.
             return False
-        if mentions_shapes(signature):
+        if mentions_shapes(signature) or rule_of(signature):
             return True
         return carries_sizes(signature) and (
             uses_library(site.module) or self._is_model_class(signature)

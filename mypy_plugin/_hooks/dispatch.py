@@ -27,6 +27,7 @@ from mypy_plugin._hooks.aliases import Aliases
 from mypy_plugin._hooks.annotations import Annotations, refuse_axis_subclass
 from mypy_plugin._hooks.calls import Calls
 from mypy_plugin._hooks.partials import PARTIAL, Partials
+from mypy_plugin._hooks.user_rules import UserRules, rule_of
 from mypy_plugin._hooks.values import ValueHooks
 from mypy_plugin._reporting.guard import Hook, HookPair
 from mypy_plugin._types.encode import Encoder
@@ -34,6 +35,7 @@ from mypy_plugin._types.identity import LibraryFunctions
 from mypy_plugin._types.kinds import is_form, is_named_axis
 from mypy_plugin._types.names import (
     ARITHMETIC,
+    ATTACHMENT,
     CALLABLES,
     CSR,
     SEQUENTIAL,
@@ -43,6 +45,7 @@ from mypy_plugin._types.names import (
     in_library,
 )
 from mypy_plugin._types.scope import carries_sizes, is_generic_in_sizes, mentions_shapes, takes_dims
+from mypy_plugin._user_rules.loading import RuleModules
 from shapely_ad._shapes.rules import RULES
 
 _NONE: HookPair = None, None
@@ -63,12 +66,14 @@ class Hooks:
         self,
         lookup: Callable[[str], SymbolTableNode | None],
         module_named: Callable[[str], MypyFile | None],
+        rule_modules: RuleModules,
     ) -> None:
         self._lookup = lookup
         self.encode = Encoder(lookup)
         self._annotations = Annotations(self.encode)
         self._values = ValueHooks(self.encode)
-        self._calls = Calls(self.encode, module_named)
+        self._rules = UserRules(self.encode, rule_modules)
+        self._calls = Calls(self.encode, module_named, self._rules)
         self._library = LibraryFunctions(self.encode, module_named)
         self._partials = Partials(self.encode, self._library, self._calls.is_ours)
         own: HookPair = self._calls.hide_shapes, self._calls.match_shapes
@@ -164,6 +169,8 @@ class Hooks:
             return self._op_hooks(f"Tensor.{name}")
         if owner == PARTIAL:
             return None, self._partials.call if name == "__call__" else None
+        if owner == ATTACHMENT and name == "__call__":
+            return None, self._rules.attach
         if owner == CSR:
             return self._op_hooks(f"sparse.CSR.{name}")
         if owner == TRANSFORMED and name == "__call__":
@@ -216,7 +223,9 @@ class Hooks:
         known = self._shaped.get(fullname)
         if known is None or known[0] is not declared:
             proper = get_proper_type(declared)
-            sized = isinstance(proper, CallableType) and carries_sizes(proper)
+            sized = isinstance(proper, CallableType) and (
+                carries_sizes(proper) or bool(rule_of(proper))
+            )
             is_variable = isinstance(node, Var) and not in_library(fullname)
             is_alias = is_variable and bool(self._library.of_type(declared))
             shaped = sized or is_alias or mentions_shapes(declared)

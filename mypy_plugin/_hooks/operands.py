@@ -157,9 +157,7 @@ def _kind(typ: ProperType) -> object:
 def _choices(site: Site, op: str, parameter: _Parameter, arguments: list[Argument]) -> list[object]:
     """The values that an argument may have: one, or one for each kind of member of a union."""
     if parameter.is_variadic:
-        # mypy lists a starred tuple once for each of its items.
-        written = {argument.iterable or place: argument for place, argument in enumerate(arguments)}
-        return [tuple(item for argument in written.values() for item in _items(site, argument))]
+        return [variadic_value(site, arguments)]
     typ, node = arguments[0].type, arguments[0].expression
     if is_tensor(typ):
         return [argument_value(site, typ, node)]
@@ -176,6 +174,13 @@ def _choices(site: Site, op: str, parameter: _Parameter, arguments: list[Argumen
     is_list = isinstance(proper := get_proper_type(typ), Instance) and proper.type.name == "list"
     # In a subscript a list is one item, where a tuple is several.
     return [(value,) if is_list and op == "Tensor.__getitem__" else value]
+
+
+def variadic_value(site: Site, arguments: Sequence[Argument]) -> tuple[object, ...]:
+    """The tuple that `*args` receives."""
+    # mypy lists a starred tuple once for each of its items.
+    written = {argument.iterable or place: argument for place, argument in enumerate(arguments)}
+    return tuple(item for argument in written.values() for item in _items(site, argument))
 
 
 def _items(site: Site, argument: Argument) -> tuple[object, ...]:

@@ -10,7 +10,7 @@ import json
 from collections.abc import Callable
 from functools import partial
 
-from mypy.nodes import ARG_STAR, CallExpr, FuncDef, LambdaExpr
+from mypy.nodes import CallExpr, FuncDef, LambdaExpr
 from mypy.plugin import FunctionContext, MethodContext, MethodSigContext
 from mypy.types import (
     CallableType,
@@ -23,16 +23,15 @@ from mypy.types import (
 from mypy_plugin._compat.calling import written_arguments
 from mypy_plugin._compat.site import Argument, Site
 from mypy_plugin._compat.types import any_type
-from mypy_plugin._hooks import linearisation, replace, tree_map
+from mypy_plugin._hooks import control, linearisation, replace, tree_map, user_rules
 from mypy_plugin._hooks.operations import accepting_anything
 from mypy_plugin._reporting.guard import HookPair
 from mypy_plugin._reporting.verdicts import judge, leave_unchecked
 from mypy_plugin._solver.expected import as_expected
-from mypy_plugin._solver.functions import apply, remembering_lambda, signature_of
+from mypy_plugin._solver.functions import apply, remembering_lambda, signature_of, spread_out
 from mypy_plugin._solver.outlines import loosened
-from mypy_plugin._solver.recipes import RECIPES
+from mypy_plugin._solver.recipes import RECIPES, Recipe
 from mypy_plugin._types.encode import Encoder
-from mypy_plugin._types.kinds import fixed_items
 from mypy_plugin._types.names import TRANSFORMED
 from mypy_plugin._types.written import argument_value
 from shapely_ad._shapes.dims import Poly, Symbol
@@ -45,8 +44,12 @@ def hooks_for(encode: Encoder, name: str) -> HookPair:
         return None, partial(transform, encode, name)
     if name in linearisation.NAMES:
         return None, partial(linearisation.call_at_once, encode, name)
-    if name == "custom_vjp":
-        return None, _list_opaque_rule
+    if name in control.NAMES:
+        return partial(control.free_the_arguments, encode), partial(control.call, encode, name)
+    if name in ("custom_vjp", "custom_op"):
+        return None, partial(_list_opaque_rule, name)
+    if name == "shape_rule":
+        return None, partial(user_rules.name_the_rule, encode)
     if name == "replace":
         return partial(replace.free_the_original, encode), partial(replace.replace_fields, encode)
     if name == "tree_map":
@@ -77,6 +80,8 @@ def transform(encode: Encoder, name: str, ctx: FunctionContext) -> Type:
     )
     if not isinstance(transformed, CallableType):
         return ctx.default_return_type
+    if type(recipe) is not Recipe:  # A shape rule is true of the original function only.
+        transformed = user_rules.without_rule(transformed)
     if decorates:  # A method must stay a function, or it would lose its self.
         return transformed
     return encode.instance(
@@ -84,15 +89,15 @@ def transform(encode: Encoder, name: str, ctx: FunctionContext) -> Type:
     )
 
 
-def _list_opaque_rule(ctx: FunctionContext) -> Type:
-    """`custom_vjp` keeps the signature of a function, but a lambda has none, nor a bound method."""
+def _list_opaque_rule(name: str, ctx: FunctionContext) -> Type:
+    """A custom op keeps the signature of a function, but a lambda has none, nor a bound method."""
     site, functions = Site(ctx.api, ctx.context), map(get_proper_type, ctx.arg_types[0])
     for function, node in zip(functions, ctx.args[0], strict=True):
         definition = function.definition if isinstance(function, CallableType) else None
         decorates = not isinstance(ctx.context, CallExpr)
         is_method = decorates and isinstance(definition, FuncDef) and bool(definition.info)
         if is_method or isinstance(node, LambdaExpr):
-            leave_unchecked(site, "custom_vjp", "only calls of a plain function are checked")
+            leave_unchecked(site, name, "only calls of a plain function are checked")
     return ctx.default_return_type
 
 
@@ -111,7 +116,7 @@ def call_transformed(encode: Encoder, ctx: MethodContext) -> Type:
     recipe = RECIPES[name](site, encode, name, *options)
     original = partial(apply, site, encode, Argument(function))
     result = judge(
-        site, lambda: recipe.call(original, _spread(written_arguments(ctx))), _naming(name)
+        site, lambda: recipe.call(original, spread_out(written_arguments(ctx))), _naming(name)
     )
     return (
         as_expected(site, result)
@@ -122,15 +127,6 @@ def call_transformed(encode: Encoder, ctx: MethodContext) -> Type:
 
 def _naming(transform: str) -> Callable[[str], str]:
     return lambda problem: f"{transform}: {problem}"
-
-
-def _spread(arguments: list[Argument]) -> list[Argument]:
-    """The arguments, with each `*tuple` of known length taken apart."""
-    spread: list[Argument] = []
-    for argument in arguments:
-        items = fixed_items(argument.type) if argument.kind == ARG_STAR else None
-        spread.extend([argument] if items is None else map(Argument, items))
-    return spread
 
 
 def _by_name(option: object) -> object:

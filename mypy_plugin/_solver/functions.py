@@ -11,6 +11,7 @@ from mypy_plugin._compat.site import Argument, Site
 from mypy_plugin._compat.syntax import captures_locals
 from mypy_plugin._compat.types import any_type, call_signature, make_simplified_union
 from mypy_plugin._types.encode import Encoder
+from mypy_plugin._types.kinds import fixed_items
 
 # Like a local function's name it has no dot, so the hooks for users' functions claim it.
 ANONYMOUS = "<function>"
@@ -66,6 +67,15 @@ def _parameters(site: Site, node: LambdaExpr, arguments: Sequence[Argument]) -> 
         else:
             return None
     return None if positional or named else types
+
+
+def spread_out(arguments: list[Argument]) -> list[Argument]:
+    """The arguments, with each `*tuple` of known length taken apart."""
+    spread: list[Argument] = []
+    for argument in arguments:
+        items = fixed_items(argument.type) if argument.kind == ARG_STAR else None
+        spread.extend([argument] if items is None else map(Argument, items))
+    return spread
 
 
 def apply(site: Site, encode: Encoder, function: Argument, arguments: Sequence[Argument]) -> Type:

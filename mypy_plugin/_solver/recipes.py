@@ -242,4 +242,5 @@ RECIPES: dict[str, Callable[..., Recipe]] = {
     "hessian": Jacobian,
     "vmap": Batched,
     "jit": Recipe,
+    "remat": Recipe,
 }

@@ -42,8 +42,8 @@ _CONTAINERS = frozenset(
     )
 )
 _Key = TypeVar("_Key", bound=Hashable)
-_EACH: Final = object()  # The key of every item of a container.
-_MAX_NESTING = 2  # Of one class in itself, past which it is taken to be recursive.
+EACH: Final = object()  # The key of every item of a container.
+MAX_NESTING = 2  # Of one class in itself, past which it is taken to be recursive.
 
 
 class TreeMapping:
@@ -86,7 +86,7 @@ class TreeMapping:
         if (items := self._children(proper)) is not None:
             mapped_items = self._each(items, partners)
             return typ if mapped_items == items else _rebuilt(proper, [*mapped_items.values()])
-        return self._hidden(typ, partners) if _hides_tensors(proper) else typ
+        return self._hidden(typ, partners) if hides_tensors(proper) else typ
 
     def _union(self, union: UnionType, partners: Sequence[Type]) -> Type:
         options = members(union)
@@ -99,7 +99,7 @@ class TreeMapping:
     def _record(self, record: Record, partners: Sequence[Type]) -> Type:
         info, fields = record.instance.type, record.fields()
         is_open = not fields or info.is_abstract or is_sparse(record.type)
-        if is_open or self._enclosing.count(info) >= _MAX_NESTING:
+        if is_open or self._enclosing.count(info) >= MAX_NESTING:
             return self._hidden(record.type, partners)
         was_lost, self.is_lost = self.is_lost, False
         self._enclosing.append(info)
@@ -121,15 +121,7 @@ class TreeMapping:
         }
 
     def _children(self, typ: ProperType) -> dict[Any, Type] | None:
-        if (record := Record.of(self.site, self.encode, typ)) is not None:
-            return record.fields()
-        if isinstance(typ, TupleType):
-            return dict(enumerate(typ.items))
-        if isinstance(typ, TypedDictType):
-            return typ.items
-        if isinstance(typ, Instance) and typ.type.fullname in _CONTAINERS:
-            return {_EACH: typ.args[-1]}
-        return None
+        return children_of(self.site, self.encode, typ)
 
     def _hidden(self, typ: Type, partners: Sequence[Type]) -> Type:
         return typ if self.keeps(typ, partners) else self._lost(typ)
@@ -152,6 +144,19 @@ class EachTensor(TreeMapping):
         return self._change(as_spec(tensor))
 
 
+def children_of(site: Site, encode: Encoder, typ: ProperType) -> dict[Any, Type] | None:
+    """The types in a container by their keys, or None for a leaf."""
+    if (record := Record.of(site, encode, typ)) is not None:
+        return record.fields()
+    if isinstance(typ, TupleType):
+        return dict(enumerate(typ.items))
+    if isinstance(typ, TypedDictType):
+        return typ.items
+    if isinstance(typ, Instance) and typ.type.fullname in _CONTAINERS:
+        return {EACH: typ.args[-1]}
+    return None
+
+
 def _present(typ: Type) -> Type:
     """A partner is never None where the first tree has something."""
     options = [option for option in members(typ) if not isinstance(option, NoneType)]
@@ -159,9 +164,9 @@ def _present(typ: Type) -> Type:
 
 
 def _item_at(key: Hashable, children: dict[Hashable, Type]) -> Type:
-    if key is _EACH and children:
+    if key is EACH and children:
         return make_simplified_union(list(children.values()))
-    return children.get(key, children.get(_EACH, any_type()))
+    return children.get(key, children.get(EACH, any_type()))
 
 
 def _rebuilt(container: ProperType, items: list[Type]) -> Type:
@@ -175,7 +180,7 @@ def _rebuilt(container: ProperType, items: list[Type]) -> Type:
     return container.copy_modified(args=[*container.args[:-1], *items])
 
 
-def _hides_tensors(typ: ProperType) -> bool:
+def hides_tensors(typ: ProperType) -> bool:
     """Whether a value of this type may be a tree, though the type does not say of what."""
     if isinstance(typ, TypeVarLikeType):
         return not is_bounded_by(typ, INT)

@@ -14,6 +14,7 @@ FORM_CLASSES = frozenset(
     f"{FORMS}.{name}" for name in ("Add", "Sub", "Mul", "Div", "ExactDiv", "Count")
 )
 TRANSFORMED = f"{FORMS}.Transformed"
+ATTACHMENT = "shapely_ad._annotations.shape_rule.Attachment"
 MODULE = "shapely_ad._transforms.module.Module"
 SEQUENTIAL = "shapely_ad.nn._composition.Sequential"
 CALLABLES = "typing.Callable", "collections.abc.Callable"

@@ -27,7 +27,7 @@ def cold(folder):
 
 
 def test_dependencies_from_the_cache(folder, cold):
-    for name in ("across_modules.py", "calls.py", "transforms.py"):
+    for name in ("across_modules.py", "calls.py", "ruled_calls.py", "transforms.py"):
         with (folder / name).open("a") as file:
             file.write("# Only this file has changed.\n")
     assert set(run_mypy(folder, ".")) == cold

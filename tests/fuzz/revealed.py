@@ -75,7 +75,7 @@ def _fits(value, node, settings):
             _fits(x, arguments[-1], settings) for x in items
         )
     if name == "tuple":
-        if isinstance(arguments[-1:] and arguments[-1], ast.Constant):  # tuple[X, ...]
+        if arguments and getattr(arguments[-1], "value", None) is ...:
             return all(_fits(item, arguments[0], settings) for item in value)
         return _items_fit(value, arguments, settings)
     is_named = name in ("Batch", "Time") and "<array>" not in settings

@@ -35,6 +35,7 @@ PLUGIN_LAYERS = [
     "_flow",
     "_reporting",
     "_solver",
+    "_user_rules",
     "_hooks",
     "_review",
     "_library",

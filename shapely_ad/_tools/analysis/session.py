@@ -16,6 +16,7 @@ from functools import cache
 
 from mypy_plugin._reporting.verdicts import observing
 from mypy_plugin._types.names import LIBRARY, in_library
+from mypy_plugin._user_rules.listing import read_listing
 from shapely_ad._tools.analysis.configuration import configure, require_library
 from shapely_ad._tools.analysis.disk import (
     CONFIG_NAMES,
@@ -190,6 +191,8 @@ class Session:
         self._options = options
         if options.config_file and options.config_file != os.devnull:
             self._configs.setdefault(options.config_file, stamp(options.config_file))
+        for file in read_listing(options).watched:  # A new build runs the rule modules anew.
+            self._configs.setdefault(file, stamp(file))
         # What mypy's daemon needs too, and without its own parser, which never reads a buffer.
         options.local_partial_types, options.native_parser = True, False
         options.follow_imports = "normal"

@@ -147,3 +147,7 @@ def mapped_by_name(x: Tensor[F32, 3, Batch], w: Tensor[F32, 2, 3]) -> None:
     assert_type(sa.vmap(double, in_axes=Batch)(x), Tensor[F32, Batch, 6])
     assert_type(sa.vmap(energy, (None, Batch))(w, x), Tensor[F32, Batch])
     sa.vmap(double, Batch)(w)  # E: shape Batch
+
+
+def recomputed(x: Tensor[F32, N]) -> None:
+    assert_type(sa.remat(lambda t: t[None])(x), Tensor[F32, 1, N])
