@@ -1,6 +1,7 @@
 """The Python blocks of each page are one program, which type-checks and runs.
 
-A line that ends in `# error: [code]` must get that error from mypy, and is not run.
+A line that ends in `# error: [code]` must get that error from mypy, and is not run. A block that
+starts with `# name.py` is a module beside the program, and a `[tool.shapely-ad]` block is in force.
 """
 
 import re
@@ -15,7 +16,9 @@ from tests.checker.harness import errors, run_mypy
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-_BLOCK = re.compile(r"^```python\n(.*?)^```", re.M | re.S)
+_BLOCK = re.compile(r"^```python\n(?!# \w+\.py$)(.*?)^```", re.M | re.S)
+_MODULE = re.compile(r"^```python\n# (\w+\.py)\n(.*?)^```", re.M | re.S)
+_SETTINGS = re.compile(r"^```toml\n(\[tool\.shapely-ad\].*?)^```", re.M | re.S)
 _MARK = re.compile(r"# error: \[([\w-]+)\]")
 
 
@@ -28,6 +31,13 @@ def program(page):
     return lines
 
 
+def write_other_files(page, folder):
+    text = page.read_text(encoding="utf-8")
+    settings = [("pyproject.toml", block) for block in _SETTINGS.findall(text)]
+    for name, content in _MODULE.findall(text) + settings:
+        (folder / name).write_text(content, encoding="utf-8")
+
+
 WITH_CODE = [page for page in PAGES if program(page)]
 
 
@@ -36,12 +46,14 @@ def reported(tmp_path_factory):
     folder = tmp_path_factory.mktemp("docs")
     for page in WITH_CODE:
         (folder / f"page_{page.stem}.py").write_text("\n".join(program(page)), encoding="utf-8")
+        write_other_files(page, folder)
     return errors(run_mypy(folder, "."))
 
 
 @pytest.mark.parametrize("page", WITH_CODE, ids=lambda page: page.name)
 def test_code_type_checks(page, reported):
-    found = [message for message in reported if message.file == f"page_{page.stem}.py"]
+    modules = dict(_MODULE.findall(page.read_text(encoding="utf-8")))
+    found = [message for message in reported if message.file in (f"page_{page.stem}.py", *modules)]
     marks = enumerate(map(_MARK.search, program(page)), 1)
     expected = [(line, mark[1]) for line, mark in marks if mark]
     assert sorted((message.line, message.code) for message in found) == expected, found
@@ -51,6 +63,7 @@ def test_code_type_checks(page, reported):
 def test_code_runs(page, tmp_path):
     lines = (re.sub(r"\S.*", "pass", x) if _MARK.search(x) else x for x in program(page))
     (tmp_path / "page.py").write_text("\n".join(lines), encoding="utf-8")
+    write_other_files(page, tmp_path)
     command = [sys.executable, "-W", "error", "page.py"]
     result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert result.returncode == 0, result.stderr

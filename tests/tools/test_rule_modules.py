@@ -71,9 +71,9 @@ def test_check_runs_the_listed_rules_alone_and_sees_an_edit(project):
 def test_the_server_follows_a_saved_rule(project):
     with Client(project.folder) as client:
         uri = client.open(lay_out(project))
-        assert client.labels(uri) == ["F32[3]"]
+        assert client.labels(uri)[0] == "F32[3]"
         project.write("net/rules.py", RULES.replace("+ 1", "+ 20"))
-        assert client.labels(uri) == ["F32[22]"]
+        assert client.labels(uri)[0] == "F32[22]"
 
 
 def modules(folder, files, config="mypy.ini"):

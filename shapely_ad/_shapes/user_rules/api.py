@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from numbers import Integral
 from typing import cast
 
 from shapely_ad._shapes import arguments, matching, promotion, proofs
@@ -30,7 +31,8 @@ class TensorSpec:
 
 def find_axis(shape: Sequence[int], axis: int | type[Axis]) -> int:
     """The position in `shape` of an axis, which may count from the end or be an `Axis` class."""
-    return arguments.find_axis(_dims(shape), axis.dim if isinstance(axis, Symbolic) else axis)
+    is_position = isinstance(axis, Symbolic | Integral)
+    return arguments.find_axis(_dims(shape), as_dim(axis) if is_position else axis)
 
 
 def broadcast_shapes(*shapes: Sequence[int]) -> tuple[int, ...]:

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable
+from numbers import Integral
 from typing import Any, NoReturn, cast
 
 from shapely_ad._shapes.dims import Dim, Poly, Unknown
@@ -98,6 +99,6 @@ def as_public(dim: Dim) -> int:
 def as_dim(size: object) -> Dim:
     if isinstance(size, Symbolic):
         return size.dim
-    if not isinstance(size, int) or isinstance(size, bool):
+    if not isinstance(size, int | Integral) or isinstance(size, bool):
         raise TypeError(f"a size must be an int, not {type(size).__name__}")
-    return size
+    return size if isinstance(size, int) else int(size)
