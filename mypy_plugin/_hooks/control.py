@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from functools import partial
 
-from mypy.nodes import ARG_POS, ARG_STAR, ARG_STAR2, LambdaExpr
+from mypy.nodes import ARG_POS, LambdaExpr
 from mypy.plugin import FunctionContext, FunctionSigContext
 from mypy.types import (
     AnyType,
@@ -44,24 +44,15 @@ from shapely_ad._shapes.rules import control
 from shapely_ad._shapes.values import Spec, join, join_dtypes
 
 NAMES = frozenset(("scan", "cond", "while_loop", "eval_shape"))
-_FUNCTIONS = frozenset(("f", "if_true", "if_false", "keep_going", "body"))
-_TREES = frozenset(("init", "pred"))
+_LEFT_TO_HOOK = frozenset(("f", "init", "pred", "if_true", "if_false", "keep_going", "body"))
 
 
 def free_the_arguments(encode: Encoder, ctx: FunctionSigContext) -> CallableType:
     """Leave the functions and the trees to the hook, so that one mistake is one error."""
     signature, anything = ctx.default_signature, encode.instance("builtins.object")
-    function = CallableType(
-        [any_type()] * 2,
-        [ARG_STAR, ARG_STAR2],
-        [None, None],
-        anything,
-        encode.instance("builtins.function"),
-        is_ellipsis_args=True,
-    )
     return signature.copy_modified(
         arg_types=[
-            function if name in _FUNCTIONS else anything if name in _TREES else declared
+            anything if name in _LEFT_TO_HOOK else declared
             for name, declared in zip(signature.arg_names, signature.arg_types, strict=True)
         ],
         ret_type=any_type(),
@@ -148,6 +139,8 @@ class _Control:
         first, second = (with_keys(site, encode, out) for out in outs)
         if any(isinstance(get_proper_type(typ), AnyType) for typ in (first, second)):
             return any_type()
+        if first != second:
+            first, second = map(remove_instance_last_known_values, (first, second))
         # One branch runs, so the result has only the sizes that both are known to give.
         joined = _Joining(site, encode, lambda a, b: join([a, b])).of(first, [second])
         covers = all(is_subtype_covariantly(typ, joined) for typ in (first, second))

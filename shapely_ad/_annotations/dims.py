@@ -12,7 +12,17 @@ import typing_extensions
 from shapely_ad._annotations.scope import Scope
 from shapely_ad._shapes.arithmetic import Add, Div, Mul, Sub
 from shapely_ad._shapes.axis import Axis
-from shapely_ad._shapes.dims import ANY, UNKNOWN, UNKNOWN_AXES, Dim, Pack, Shape, Symbol, symbol
+from shapely_ad._shapes.dims import (
+    ANY,
+    UNKNOWN,
+    UNKNOWN_AXES,
+    Dim,
+    Pack,
+    Shape,
+    Symbol,
+    atoms,
+    symbol,
+)
 from shapely_ad._shapes.dtypes import AnyDType, DType, DTypeVar, Element, Index, IndexInto
 from shapely_ad._shapes.values import Spec, join_dtypes
 
@@ -31,11 +41,16 @@ class DimReader:
 
     def __init__(self) -> None:
         self.unknowns: set[Symbol] = set()
+        self.in_tensors: set[Symbol] = set()
 
     def spec(self, arguments: Sequence[object], scope: Scope) -> Spec:
         if not arguments or unpacked(arguments[0]) is not None:
             return Spec(AnyDType, (UNKNOWN_AXES,))
-        return Spec(self.element(arguments[0], scope), self.shape(arguments[1:], scope))
+        spec = Spec(self.element(arguments[0], scope), self.shape(arguments[1:], scope))
+        for dim in (*spec.shape, getattr(spec.dtype, "size", 0)):
+            found = [dim.symbol] if isinstance(dim, Pack) else atoms(dim)
+            self.in_tensors.update(atom for atom in found if isinstance(atom, Symbol))
+        return spec
 
     def element(self, annotation: object, scope: Scope) -> Element:
         written, scope = plain(annotation, scope)

@@ -34,14 +34,19 @@ class _Field:
         self._name = handler.field_name or "value"
         module = sys.modules.get(getattr(self._model, "__module__", ""))
         self._scope = Scope({} if module is None else vars(module))
-        self._reader = Reader()
-        self.pattern = self._reader.read(annotation, self._scope)
+        self._annotation, self._reader = annotation, Reader()
+        self._reader.read(annotation, self._scope)  # A faulty annotation fails as it is declared.
 
     @cached_property
-    def _siblings(self) -> Mapping[str, Pattern]:
+    def _patterns(self) -> Mapping[str, Pattern]:
+        """Those of the model's fields, which are complete only after the schema is."""
         fields = getattr(self._model, "__pydantic_fields__", None)
         fields = fields or getattr(self._model, "model_fields", {})
-        return {name: self._reader.read(f.annotation, self._scope) for name, f in fields.items()}
+        declared = {name: f.annotation for name, f in fields.items()}
+        declared[self._name] = self._annotation
+        for _ in range(2):
+            found = {name: self._reader.read(x, self._scope) for name, x in declared.items()}
+        return found
 
     def validate(self, value: object, info: Any) -> object:
         own = self._name
@@ -49,10 +54,10 @@ class _Field:
         # A default is not validated, and None may stand for a field that is missing.
         claims = [
             (pattern, earlier[name], Place(f'"{name}"', (name,)))
-            for name, pattern in self._siblings.items()
+            for name, pattern in self._patterns.items()
             if name in earlier and pattern.admits(earlier[name])
         ]
-        claims.append((self.pattern, value, Place(f'"{own}"', (own,))))
+        claims.append((self._patterns[own], value, Place(f'"{own}"', (own,))))
         specs = tuple(x._spec for _, x, _ in claims if isinstance(x, Tensor))
         values: dict[Hashable, object] = {**earlier, own: value}
         name = getattr(self._model, "__name__", "validation")
@@ -63,7 +68,8 @@ class _Field:
         return values[own]
 
     def from_json(self, data: object) -> object:
-        dtype: Any = decay(self.pattern.declared.dtype) if isinstance(self.pattern, Dense) else None
+        pattern = self._patterns[self._name]
+        dtype: Any = decay(pattern.declared.dtype) if isinstance(pattern, Dense) else None
         try:
             return tensor(data, dtype if dtype in CONCRETE else None)
         except (TypeError, OverflowError) as error:

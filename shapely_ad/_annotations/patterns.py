@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import cached_property, partial
 from numbers import Integral
@@ -11,13 +12,15 @@ from typing import Any
 
 from shapely_ad._annotations.matching import Field, Match, Place
 from shapely_ad._shapes.axis import Axis, Tracked, provenance
-from shapely_ad._shapes.dims import Dim, Shape
+from shapely_ad._shapes.dims import Dim, Shape, Symbol, symbol
 from shapely_ad._shapes.dtypes import CONCRETE, Element
 from shapely_ad._shapes.errors import ShapeError
 from shapely_ad._shapes.habits import type_name
 from shapely_ad._shapes.values import Spec
 from shapely_ad._shapes.wording import counted
 from shapely_ad._tensor.tensor import Tensor
+
+_within: ContextVar[tuple[int, ...]] = ContextVar("shapely_ad_within", default=())
 
 
 class Pattern(ABC):
@@ -106,6 +109,18 @@ class Size(Pattern):
 
     def collect(self, value: Any, place: Place, match: Match) -> None:
         match.size(self.declared, _as_size(value), place)
+
+
+class LoneAxis(Size):
+    """A named size that need agree with no other."""
+
+    def __init__(self, name: type) -> None:
+        self._name = name
+
+    def collect(self, value: Any, place: Place, match: Match) -> None:
+        own = Symbol(self._name.__name__, repr(place.route), origin=self._name)
+        match.solver.equations.unknowns.add(own)
+        match.size(symbol(own), _as_size(value), place)
 
 
 @dataclass
@@ -289,10 +304,10 @@ class Later(Pattern):
         return self.pattern.admits(value)
 
     def key(self, value: object) -> object:
-        return self.pattern.key(value)
+        return _unless_within(value, partial(self.pattern.key, value))
 
     def collect(self, value: object, place: Place, match: Match) -> None:
-        self.pattern.collect(value, place, match)
+        _unless_within(value, partial(self.pattern.collect, value, place, match))
 
 
 @dataclass
@@ -311,6 +326,17 @@ class Undefined(Pattern):
                 f"cannot read {self.text}, the annotation of {place.label}: {self.reason}. "
                 "Define or import its names outside `if TYPE_CHECKING`"
             )
+
+
+def _unless_within(value: object, visit: Callable[[], object]) -> object:
+    """A value of a recursive type may lead back to itself, as by a link to its parent."""
+    if id(value) in (outer := _within.get()):
+        return None
+    token = _within.set((*outer, id(value)))
+    try:
+        return visit()
+    finally:
+        _within.reset(token)
 
 
 def _as_size(value: Any) -> int:

@@ -32,7 +32,7 @@ _CSR = "shapely_ad.sparse._matrix", "CSR"  # It is of a later layer.
 
 
 class Reader(DimReader):
-    """A variable with no bound is taken for a size only once a shape that has it has been read."""
+    """Read all of a signature twice: some names are sizes only if a tensor has them."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -69,6 +69,10 @@ class Reader(DimReader):
             return self._variable(written, scope)
         is_literal = origin is Literal and [*map(type, arguments)] == [int]
         is_formula = any(origin is operator for operator in OPERATORS)
+        if is_size_name(written) and symbol_of(written) not in self.in_tensors:
+            # Two ids of one `NewType` may differ, as may two batch sizes that size nothing here.
+            is_axis = isinstance(written, type)
+            return self._leaf(patterns.LoneAxis(written)) if is_axis else ANYTHING
         if is_literal or is_formula or type(written) is int or is_size_name(written):
             return self._leaf(patterns.Size(self.dim(written, scope)))
         if isinstance(written, NewType):
@@ -112,7 +116,7 @@ class Reader(DimReader):
             return self._union(variable.__constraints__, scope)
         if variable.__bound__ is not None:
             return self.read(variable.__bound__, scope)
-        is_in_a_shape = symbol_of(variable) in self.unknowns
+        is_in_a_shape = symbol_of(variable) in self.in_tensors
         return self._leaf(patterns.Size(self.dim(variable, scope))) if is_in_a_shape else ANYTHING
 
     def _union(self, members: Sequence[object], scope: Scope) -> Pattern:
@@ -135,7 +139,7 @@ class Reader(DimReader):
         if all(unpacked(item) is None for item in items):
             return patterns.Items([self.read(item, scope) for item in items])
         packs = [pack for pack in map(unpacked, items) if isinstance(pack, TypeVarTuple)]
-        if packs and symbol_of(packs[0]) in self.unknowns:
+        if packs and symbol_of(packs[0]) in self.in_tensors:
             with suppress(TypeError):  # Not all of its items are dims.
                 return self._leaf(patterns.Sizes(self.shape(items, scope)))
         return ANYTHING

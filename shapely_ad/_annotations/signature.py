@@ -37,7 +37,7 @@ class Signature:
         self._signature = signature_of(function)
         self._reader = Reader()
         parameters = self._signature.parameters.values()
-        for _ in range(2):  # Only the second reading knows all the variables that are in shapes.
+        for _ in range(2):
             self.result = self._read(self._signature.return_annotation, scope, _RESULT.label)
             self._patterns = {
                 p.name: self._read(p.annotation, scope, f'"{p.name}"') for p in parameters

@@ -196,6 +196,28 @@ def test_what_says_nothing_of_tensors_is_left_alone():
     assert len(list(rows)) == 2
 
 
+def test_sizes_that_no_tensor_has_need_not_agree():
+    assert taking(Width, Width, VECTOR)(1, 2, z(3))[:2] == (1, 2)
+    assert repr(taking(Batch, Batch)(Batch(1), 2)) == "(Batch(1), Batch(2))"
+
+
+def test_a_record_may_lead_back_to_itself():
+    @dataclass
+    class Node:
+        x: Tensor[F32, 2]
+        next: "Node | None" = None
+
+    @sa.checked
+    def visit(node: Node): ...
+
+    first = Node(z(2), Node(z(2)))
+    first.next.next = first
+    visit(first)
+    first.next.x = z(3)
+    with pytest.raises(sa.ShapeError, match='"x" of "next" of "node" has 3'):
+        visit(first)
+
+
 def test_the_result_is_held_to_the_arguments():
     @sa.checked
     def head(x: Tensor[F32, N], n, at) -> tuple[Tensor[F32, Sub[N, 1]], Tensor[Index[N]]]:

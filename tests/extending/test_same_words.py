@@ -11,7 +11,7 @@ from tests.checker.harness import CASES, errors, run_mypy
 
 HEADER = """\
 from typing import Literal, NamedTuple, TypedDict, TypeVar
-from prelude import Batch, M, N, Real, S, Time
+from prelude import KEY, Batch, M, N, Real, S, Time
 from ruled import halve, largest, outer, pad, score
 import shapely_ad as sa
 from shapely_ad import F32, F64, I32, I64, Add, Index, Mul, Tensor
@@ -63,6 +63,7 @@ sa.scan(lambda c, x: (c, x), h, p)
 sa.while_loop(lambda c: c.sum() < 9, lambda c: v, h)
 sa.while_loop(lambda c: c < 9, lambda c: c + 1, h)
 sa.while_loop(lambda c: c.sum(), lambda c: c * 0, h)
+sa.while_loop(lambda m: p, lambda m: sa.nn.Linear(3, 4, key=KEY), sa.nn.Linear(2, 3, key=KEY))
 sa.cond(h > 0, lambda: h, lambda: h)
 sa.cond(h.sum(), lambda: h, lambda: h)
 sa.cond(True, lambda: h, lambda: h)

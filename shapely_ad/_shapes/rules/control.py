@@ -1,6 +1,7 @@
 """What `scan`, `while_loop` and `cond` ask of their trees and their predicates.
 
-A tree arrives as the specs of its tensors by their dotted paths, where the root's is "".
+A tree arrives as the specs of its tensors by their dotted paths, where the root's is "". Paths are
+visited in sorted order, since mypy may list a module's fields in another than the running code.
 """
 
 from __future__ import annotations
@@ -38,7 +39,7 @@ def check_carry(op: str, before: Leaves, after: Leaves) -> dict[str, Spec]:
         "A carry keeps its shape: start it in the shape that each step gives",
         "A carry keeps its dtype: start it in the one that each step gives, or use astype",
     )
-    return {path: _met(spec, after[path], path, sentence, fixes) for path, spec in before.items()}
+    return _all_met(before, after, sentence, fixes)
 
 
 def check_branches(if_true: Leaves, if_false: Leaves) -> dict[str, Spec]:
@@ -54,9 +55,7 @@ def check_branches(if_true: Leaves, if_false: Leaves) -> dict[str, Spec]:
         "Both branches must give one shape",
         "Both branches must give one dtype: convert one with astype",
     )
-    return {
-        path: _met(spec, if_false[path], path, sentence, fixes) for path, spec in if_true.items()
-    }
+    return _all_met(if_true, if_false, sentence, fixes)
 
 
 def scan_length(xs: Leaves, length: object = None) -> Dim:
@@ -67,8 +66,8 @@ def scan_length(xs: Leaves, length: object = None) -> Dim:
             steps = as_size(length, "length")
         except (ShapeError, TypeError) as error:
             raise type(error)(f"scan: {error}") from None
-    for path, x in xs.items():
-        place = f"xs{_at(path)}"
+    for path in sorted(xs):
+        x, place = xs[path], f"xs{_at(path)}"
         if not x.shape:
             raise ShapeError(
                 f"scan: {place} is a scalar, with no axis to scan along. "
@@ -147,8 +146,13 @@ def _at(path: str) -> str:
 
 def _unpaired(first: Leaves, second: Leaves) -> Iterator[tuple[str, bool]]:
     """The paths that only one tree has, each with whether that is the second."""
-    yield from ((path, False) for path in first if path not in second)
-    yield from ((path, True) for path in second if path not in first)
+    yield from ((path, False) for path in sorted(first) if path not in second)
+    yield from ((path, True) for path in sorted(second) if path not in first)
+
+
+def _all_met(a: Leaves, b: Leaves, sentence: str, fixes: tuple[str, str]) -> dict[str, Spec]:
+    met = {path: _met(a[path], b[path], path, sentence, fixes) for path in sorted(a)}
+    return {path: met[path] for path in a}
 
 
 def _met(a: Spec, b: Spec, path: str, sentence: str, fixes: tuple[str, str]) -> Spec:

@@ -124,6 +124,8 @@ def left_to_run_time(h: Tensor[F32, H], xs: Tensor[F32, T, H], data: Any, many: 
     assert_type(sa.scan(lambda c, x: (c, None), h, data)[0], Tensor[F32, H])  # E: shape-unchecked xs must share
     sa.scan(lambda c, x: (c, x), many, xs)  # E: shape-unchecked each step must give the tree
     sa.scan(lambda c, x: (some, x), h, xs)  # E: shape-unchecked H must equal int
+    loop = sa.scan
+    loop(add, h, xs)[1].sum()  # E: shape-unchecked the shape is lost here
     sa.scan(*data)  # E: shape-unchecked not passed one by one
 
 
@@ -138,6 +140,7 @@ def branches(p: Tensor[Bool], x: Tensor[F32, N], y: Tensor[F32, H], some: Tensor
     assert_type(sa.cond(p, lambda: x, lambda: -x), Tensor[F32, N])
     assert_type(sa.cond(x.sum() > 0, longer, lambda t: sa.ones((len(t) + 1,)), x), Tensor[F32, Add[N, 1]])
     assert_type(sa.cond(p, add, lambda a, b: (a, b), *(x, x)), tuple[Tensor[F32, N], Tensor[F32, N]])
+    assert_type(sa.cond(p, lambda: (1, x), lambda: (2, x)), tuple[int, Tensor[F32, N]])
     assert_type(sa.cond(p, Tensor.relu, refuse, x), Tensor[F32, N])
     assert_type(sa.cond(p, refuse, partial(sa.maximum, x), x), Tensor[F32, N])
     assert_type(sa.cond(p, lambda: x.argmax(), lambda: sa.tensor(0)), Tensor[I64])
