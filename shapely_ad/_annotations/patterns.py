@@ -69,12 +69,8 @@ class Dense(Pattern):
     def key(self, value: object) -> object:
         if not isinstance(value, Tensor):
             return type(value)
-        # A spec's own names are slow to hash, and their classes say as much.
         spec = value._spec
-        key: list[object] = [spec[0], shape := spec[1]]
-        for size in shape:
-            key.append(size._formula if type(size) is Tracked else type(size))
-        return tuple(key)
+        return _by_classes(spec) if any(spec[2]) else spec
 
     def collect(self, value: Any, place: Place, match: Match) -> None:
         match.tensor(self.declared, value._spec, place)
@@ -326,6 +322,16 @@ class Undefined(Pattern):
                 f"cannot read {self.text}, the annotation of {place.label}: {self.reason}. "
                 "Define or import its names outside `if TYPE_CHECKING`"
             )
+
+
+def _by_classes(spec: Spec) -> object:
+    """A spec's own names are slow to hash. Their classes say as much, unless one was computed."""
+    key = spec[:2]
+    for size in spec[1]:
+        if (cls := type(size)) is Tracked:
+            return spec
+        key += (cls,)
+    return key
 
 
 def _unless_within(value: object, visit: Callable[[], object]) -> object:
