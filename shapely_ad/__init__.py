@@ -1,8 +1,16 @@
 """Tensors whose shape bugs are type errors, with derivatives of any order and fast indexing."""
 
-from shapely_ad import nn, optim, random, sparse
+from shapely_ad import nn, optim, random, rules, sparse
+from shapely_ad._annotations import fields as _fields
+from shapely_ad._annotations.checked import checked
+from shapely_ad._annotations.shape_rule import shape_rule
 from shapely_ad._batches import batches
 from shapely_ad._checkpoints import from_dict, load, save, to_dict
+from shapely_ad._control.cond import cond
+from shapely_ad._control.eval_shape import eval_shape
+from shapely_ad._control.remat import remat
+from shapely_ad._control.scan import scan
+from shapely_ad._control.while_loop import while_loop
 from shapely_ad._core.primitive import TracerError
 from shapely_ad._core.warning import UsageWarning
 from shapely_ad._graphs.graph import Graph, trace
@@ -65,10 +73,13 @@ __all__ = [
     "arange",
     "batches",
     "check_grads",
+    "checked",
     "concat",
+    "cond",
     "custom_vjp",
     "default",
     "einsum",
+    "eval_shape",
     "eye",
     "from_dict",
     "from_dlpack",
@@ -93,9 +104,13 @@ __all__ = [
     "outer",
     "random",
     "recover",
+    "remat",
     "replace",
+    "rules",
     "save",
+    "scan",
     "set_num_threads",
+    "shape_rule",
     "sparse",
     "stack",
     "stop_gradient",
@@ -107,6 +122,9 @@ __all__ = [
     "vjp",
     "vmap",
     "where",
+    "while_loop",
     "zeros",
     "zeros_like",
 ]
+
+_fields.teach_pydantic()

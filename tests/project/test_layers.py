@@ -10,12 +10,15 @@ import pytest
 ROOT = Path(__file__).parents[2]
 LAYERS = [
     "_shapes",
+    "rules",
     "_kernels",
     "_core",
     "_primitives",
     "_fusion",
     "_tensor",
+    "_annotations",
     "_transforms",
+    "_control",
     "_files",
     "_graphs",
     "sparse",
@@ -32,6 +35,7 @@ PLUGIN_LAYERS = [
     "_flow",
     "_reporting",
     "_solver",
+    "_user_rules",
     "_hooks",
     "_review",
     "_library",
@@ -88,7 +92,8 @@ def loaded_by(statement):
 
 
 def test_importing_the_library_loads_nothing_heavy():
-    assert not loaded_by("import shapely_ad") & {"numba", "scipy", "mypy", "safetensors"}
+    heavy = {"numba", "scipy", "mypy", "safetensors", "pydantic_core"}
+    assert not loaded_by("import shapely_ad") & heavy
 
 
 def test_loading_the_plugin_loads_nothing_heavy():
