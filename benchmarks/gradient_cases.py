@@ -115,7 +115,7 @@ READS: dict[str, Callable[[Any, int], Any]] = {
 # After a space comes what sets a case apart from the op's others.
 CASES: dict[str, Case] = {
     **VIEWS,
-    **_methods("sin cos tan atan exp log sqrt tanh sigmoid lgamma digamma gelu abs relu"),
+    **_methods("sin cos tan atan exp log log1p sqrt tanh sigmoid lgamma digamma gelu abs relu"),
     **_methods("__abs__ __neg__ tril triu"),
     **_methods("__radd__ __rsub__ __rmul__ __rtruediv__ __rpow__ polygamma", 2),
     **_methods("sum mean var logsumexp max min softmax log_softmax cumsum", 1),

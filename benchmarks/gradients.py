@@ -20,7 +20,7 @@ import numpy as np
 from gradient_cases import CASES, NO_GRADIENT, OPERANDS, READS, VIEWS, WIDTH, Case, floats
 
 import shapely_ad as sa
-from shapely_ad._kernels import buffers
+from shapely_ad._engines.cpu.kernels import buffers
 from shapely_ad._shapes.rules import RULES
 from shapely_ad._transforms.trees import leaves
 

@@ -10,7 +10,7 @@ import numpy as np
 from harness import interleave
 
 import shapely_ad as sa
-from shapely_ad._kernels import buffers
+from shapely_ad._engines.cpu.kernels import buffers
 
 MAX_GROWTH = 12
 rng = np.random.default_rng(0)

@@ -11,10 +11,9 @@ from shapely_ad._control.eval_shape import eval_shape
 from shapely_ad._control.remat import remat
 from shapely_ad._control.scan import scan
 from shapely_ad._control.while_loop import while_loop
-from shapely_ad._core.primitive import TracerError
-from shapely_ad._core.warning import UsageWarning
+from shapely_ad._engines.cpu.kernels import get_num_threads, set_num_threads
 from shapely_ad._graphs.graph import Graph, trace
-from shapely_ad._kernels import get_num_threads, set_num_threads
+from shapely_ad._ir.errors import TracerError
 from shapely_ad._shapes.arithmetic import Add, Div, Mul, Sub, default
 from shapely_ad._shapes.axis import Axis
 from shapely_ad._shapes.dtypes import F32, F64, I32, I64, Bool, DType, Float, Index, Integer
@@ -35,6 +34,7 @@ from shapely_ad._tensor.making import (
 from shapely_ad._tensor.tensor import Tensor
 from shapely_ad._transforms.batching import vmap
 from shapely_ad._transforms.custom import custom_vjp
+from shapely_ad._transforms.custom_op import custom_op
 from shapely_ad._transforms.derivatives import (
     grad,
     jvp,
@@ -48,6 +48,7 @@ from shapely_ad._transforms.finite_differences import check_grads
 from shapely_ad._transforms.jacobians import hessian, jacfwd, jacrev
 from shapely_ad._transforms.jit import jit
 from shapely_ad._transforms.trees import replace, tree_map
+from shapely_ad._warnings import UsageWarning
 
 __all__ = [
     "F32",
@@ -76,6 +77,7 @@ __all__ = [
     "checked",
     "concat",
     "cond",
+    "custom_op",
     "custom_vjp",
     "default",
     "einsum",

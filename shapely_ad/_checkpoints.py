@@ -6,12 +6,11 @@ import os
 from collections.abc import Mapping
 from typing import TypeVar, overload
 
-from shapely_ad._core.primitive import concrete
-from shapely_ad._core.warning import warn
 from shapely_ad._files import container
 from shapely_ad._files.axis_names import MAX_NAMES, Names, labels_of
 from shapely_ad._files.container import FilePath
 from shapely_ad._files.shards import find_shards
+from shapely_ad._ir.tracers import concrete
 from shapely_ad._shapes.dtypes import show_dtype
 from shapely_ad._shapes.errors import DTypeError, ShapeError
 from shapely_ad._shapes.habits import type_name
@@ -19,11 +18,11 @@ from shapely_ad._shapes.matching import same_shape
 from shapely_ad._tensor.storage import AnyTensor
 from shapely_ad._tensor.tensor import Tensor, named
 from shapely_ad._transforms.attributes import cache_names
-from shapely_ad._transforms.forward import with_data
 from shapely_ad._transforms.trees import dotted, walk, warn_of_hidden
 from shapely_ad._transforms.trees.hidden import arrays_in, complaints
 from shapely_ad._transforms.trees.statics import places
-from shapely_ad._transforms.trees.walking import copied, is_tensor
+from shapely_ad._transforms.trees.walking import copied, is_tensor, with_data
+from shapely_ad._warnings import warn
 from shapely_ad.sparse._storing import spelled_out, with_patterns
 
 _Tree = TypeVar("_Tree")

@@ -11,11 +11,11 @@ from typing import Any, Literal, SupportsIndex, TypeAlias
 
 import numpy as np
 
-from shapely_ad._primitives import elementwise as e
-from shapely_ad._primitives import sampling
-from shapely_ad._primitives.reductions import argsort
-from shapely_ad._primitives.special import gamma_quantile
-from shapely_ad._primitives.structure import moved
+from shapely_ad._ops import elementwise as e
+from shapely_ad._ops import sampling
+from shapely_ad._ops.reductions import argsort
+from shapely_ad._ops.special import gamma_quantile
+from shapely_ad._ops.structure import moved
 from shapely_ad._shapes.dtypes import F32, F64, I64, Float, Index
 from shapely_ad._tensor.checking import check, corrects_keywords, position
 from shapely_ad._tensor.storage import NUMPY_DTYPES, AnyTensor, AxisLike, ShapeLike, TensorOf, sizes
@@ -91,7 +91,7 @@ def categorical(key: Key, logits: AnyTensor, axis: AxisLike = -1) -> TensorOf[In
     scores = e.converted(e.stop_gradient(logits._data), NUMPY_DTYPES[F64])
     gumbel = e.negate(e.log(e.negate(e.log(sampling.uniform(key._data, scores.shape)))))
     classes_last = moved(e.add(scores, gumbel), position(logits._spec, axis), scores.ndim - 1)
-    return wrap(sampling.winner(classes_last), spec)
+    return wrap(sampling.checked_argmax(classes_last), spec)
 
 
 def gamma(key: Key, alpha: AnyTensor) -> AnyTensor:

@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import TypeVar
 
-from shapely_ad._core.recording import Recorder
-from shapely_ad._tensor.tensor import wrap
+from shapely_ad._interpreters.abstract import Abstract
+from shapely_ad._ir.recording import DryRun
+from shapely_ad._ir.values import Value
 from shapely_ad._transforms.derivatives import need_function
-from shapely_ad._transforms.trees import leaves, with_leaves
+from shapely_ad._transforms.trees import arrays_of, with_data
 
 _Result = TypeVar("_Result")
 
@@ -16,6 +17,9 @@ _Result = TypeVar("_Result")
 def eval_shape(f: Callable[..., _Result], *args: object) -> _Result:
     """What `f(*args)` would give, with dtypes and shapes but no values. It serves as `like=`."""
     need_function("eval_shape", f)
-    with Recorder("eval_shape") as recorder:
-        inputs = (wrap(recorder.new_input(x._data), x._spec) for x in leaves(args))
-        return f(*with_leaves(args, inputs))
+
+    def shapes(inputs: list[Value]) -> _Result:
+        out = f(*with_data(args, inputs))
+        return with_data(out, map(Abstract, arrays_of(out)))
+
+    return DryRun("eval_shape").run(shapes, arrays_of(args))

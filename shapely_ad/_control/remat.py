@@ -6,7 +6,11 @@ import functools
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
+from shapely_ad._ir.tracers import is_transforming
+from shapely_ad._ir.values import Value
+from shapely_ad._program_ops.remat import rematerialised
 from shapely_ad._transforms.derivatives import need_function
+from shapely_ad._transforms.trees import arrays_of, outline, with_data
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
@@ -17,6 +21,16 @@ def remat(f: _Function) -> _Function:
 
     @functools.wraps(f, updated=())
     def recomputed(*args: Any, **kwargs: Any) -> Any:
-        return f(*args, **kwargs)
+        if not is_transforming():
+            return f(*args, **kwargs)
+        like: Any = None
+
+        def run() -> list[Value]:
+            nonlocal like
+            like = outline(out := f(*args, **kwargs))
+            return arrays_of(out)
+
+        results = rematerialised(run)
+        return with_data(like, results)
 
     return cast("_Function", recomputed)

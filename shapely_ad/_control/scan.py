@@ -5,22 +5,30 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
-from shapely_ad._control.eval_shape import eval_shape
-from shapely_ad._control.leaves import specs_of, with_specs
+import numpy as np
+
+from shapely_ad._control.leaves import next_carry, specs_of, with_specs
+from shapely_ad._ir.values import Value
+from shapely_ad._program_ops.scanning import scanned
 from shapely_ad._shapes.rules.control import (
     all_steps,
-    check_carry,
     check_step_result,
     one_step,
     scan_length,
 )
 from shapely_ad._tensor.checking import check_flag, describe
-from shapely_ad._tensor.combining import stack
-from shapely_ad._tensor.making import zeros
-from shapely_ad._tensor.storage import AnyTensor
 from shapely_ad._tensor.tensor import wrap
 from shapely_ad._transforms.derivatives import need_function
-from shapely_ad._transforms.trees import leaves, with_leaves
+from shapely_ad._transforms.trees import (
+    arrays_of,
+    dotted,
+    leaves,
+    outline,
+    walk_all,
+    warn_of_constants,
+    with_data,
+    with_leaves,
+)
 
 _Carry = TypeVar("_Carry")
 
@@ -40,32 +48,27 @@ def scan(
     the steps run from the last row to the first, and `ys` still line up with `xs`.
     """
     need_function("scan", f)
+    _need_tensors(xs)
     steps = cast("int", scan_length(specs_of(xs), describe(length)))
-    order = range(steps)[:: -1 if check_flag("scan", "reverse", reverse) else 1]
-    first = final = specs_of(init)
+    reverse = check_flag("scan", "reverse", reverse)
+    final, y = specs_of(init), None
 
-    def step(carry: Any, rows: list[AnyTensor]) -> tuple[Any, Any]:
-        nonlocal final
-        out = f(carry, with_leaves(xs, rows))
+    def step(carry: list[Value], rows: list[Value]) -> list[Value]:
+        nonlocal final, y
+        x = with_leaves(xs, map(wrap, rows, (one_step(x._spec) for x in leaves(xs))))
+        out = f(with_data(init, carry), x)
         check_step_result(describe(out))
-        final = check_carry("scan", first, specs_of(out[0]))
-        return with_specs(out[0], first), out[1]
+        (carry, final), y = next_carry("scan", init, out[0]), outline(out[1])
+        return [*carry, *arrays_of(out[1])]
 
-    carry, ys = init, {}
-    for row in order:
-        carry, ys[row] = step(carry, [x[row] for x in leaves(xs)])
-    if ys:
-        y, columns = ys[0], zip(*(leaves(ys[row]) for row in range(steps)), strict=True)
-        stacks = [stack(column) for column in columns]
-    else:
-        rows = [one_step(x._spec) for x in leaves(xs)]
-        y = eval_shape(step, init, [_zeros(*row[:2]) for row in rows])[1]
-        stacks = [_zeros(x._spec.dtype, (0, *x._spec.shape)) for x in leaves(y)]
-    pairs = zip(stacks, leaves(y), strict=True)
-    stacked = (wrap(whole._data, all_steps(x._spec, steps)) for whole, x in pairs)
-    return with_specs(carry, final), with_leaves(y, stacked)
+    start = arrays_of(init)
+    results = scanned(step, start, arrays_of(xs), int(steps), reverse)
+    stacks = map(wrap, results[len(start) :], (all_steps(x._spec, steps) for x in leaves(y)))
+    return with_specs(with_data(init, results[: len(start)]), final), with_leaves(y, stacks)
 
 
-def _zeros(dtype: Any, shape: Any) -> AnyTensor:
-    made: AnyTensor = zeros(shape, dtype)
-    return made
+def _need_tensors(xs: object) -> None:
+    warn_of_constants("scan", {"xs": xs}, "is not scanned")
+    for path, leaf in walk_all({"xs": xs}):
+        if isinstance(leaf, np.ndarray):
+            raise TypeError(f"scan: {dotted(path)} is an array. Make a tensor with sa.tensor")

@@ -5,10 +5,13 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from shapely_ad._control.leaves import specs_of, with_specs
-from shapely_ad._shapes.rules.control import check_carry, check_predicate
+from shapely_ad._control.leaves import next_carry, specs_of, with_specs
+from shapely_ad._ir.values import Value
+from shapely_ad._program_ops.while_loop import looped
+from shapely_ad._shapes.rules.control import check_predicate
 from shapely_ad._tensor.checking import describe
 from shapely_ad._transforms.derivatives import need_function
+from shapely_ad._transforms.trees import arrays_of, with_data
 
 _Carry = TypeVar("_Carry")
 
@@ -24,14 +27,18 @@ def while_loop(
     """
     need_function("while_loop", keep_going)
     need_function("while_loop", body)
-    first = final = specs_of(init)
-    carry = init
-    while True:
-        pred = keep_going(carry)
+    final = specs_of(init)
+
+    def test(carry: list[Value]) -> list[Value]:
+        pred = keep_going(with_data(init, carry))
         check_predicate("while_loop", describe(pred))
-        if not pred.item():
-            result: _Carry = with_specs(carry, final)
-            return result
-        out = body(carry)
-        final = check_carry("while_loop", first, specs_of(out))
-        carry = with_specs(out, first)
+        return arrays_of(pred)
+
+    def step(carry: list[Value]) -> list[Value]:
+        nonlocal final
+        carry, final = next_carry("while_loop", init, body(with_data(init, carry)))
+        return carry
+
+    last = with_data(init, looped(test, step, arrays_of(init)))
+    result: _Carry = with_specs(last, final)
+    return result

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from weakref import WeakKeyDictionary, WeakValueDictionary
 
-from shapely_ad._core.primitive import Sizes
+from shapely_ad._ir.values import Sizes
 from shapely_ad._shapes.arguments import within_rank_limit
 from shapely_ad._shapes.axis import Axis
 from shapely_ad._shapes.dims import Shape

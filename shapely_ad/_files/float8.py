@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from shapely_ad._core.primitive import Array
+from shapely_ad._ir.values import Array
 
 _NAN, _INF = np.nan, np.inf
 

@@ -1,4 +1,4 @@
-"""The graph file's version, limits and checksum. `docs/transforms.md` describes its contents."""
+"""The graph file's version, limits and checksum. `docs/graphs.md` describes its contents."""
 
 from __future__ import annotations
 
@@ -7,14 +7,14 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from shapely_ad._core.primitive import Array
+from shapely_ad._ir.values import Array
 
-KIND, VERSION = "graph", 1
+KIND, VERSION = "graph", 2
 CHECKSUM = "sha256"
 
 MAX_STEPS = 250_000
 MAX_NESTING = 64
-MAX_ELEMENTS = 1 << 40
+MAX_PROGRAM_NESTING = 16
 
 
 def checksum(description: str, constants: Mapping[str, Array]) -> Array:

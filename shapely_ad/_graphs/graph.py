@@ -4,26 +4,23 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, Generic, NoReturn
+from typing import TYPE_CHECKING, Any, Generic
 
 from typing_extensions import TypeVar
 
-from shapely_ad._core.primitive import TracerError
-from shapely_ad._core.recording import Recorder
 from shapely_ad._files.container import FilePath
 from shapely_ad._graphs.interface import Interface
 from shapely_ad._graphs.printing import as_dot, as_text
 from shapely_ad._graphs.reading import read_graph
 from shapely_ad._graphs.writing import write_graph
-from shapely_ad._kernels import OutOfRange
-from shapely_ad._tensor.storage import AnyTensor
-from shapely_ad._transforms.custom_rules import CustomRule, apply_rule
+from shapely_ad._ir.errors import OutOfRange
+from shapely_ad._ir.recording import Recorder
 from shapely_ad._transforms.derivatives import need_function
-from shapely_ad._transforms.forward import with_data
 from shapely_ad._transforms.signatures import refuse_unhashable
 from shapely_ad._transforms.tracing import Trace, record
 from shapely_ad._transforms.trees import densified
 from shapely_ad._transforms.trees.snapshots import snapshots
+from shapely_ad._transforms.trees.walking import with_data
 
 F = TypeVar("F", bound=Callable[..., Any], default=Callable[..., Any])
 
@@ -34,10 +31,9 @@ class Graph(Generic[F]):
     Make one with `sa.trace` or `Graph.load`. Call it as the function, or print it.
     """
 
-    def __init__(self, interface: Interface, trace: Trace, source: F | None = None) -> None:
+    def __init__(self, interface: Interface, trace: Trace) -> None:
         self._interface = interface
         self._trace = trace
-        self._source = source
 
     if TYPE_CHECKING:
         __call__: F
@@ -48,25 +44,10 @@ class Graph(Generic[F]):
 
     def _call(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         tensors = self._interface.tensors(args, kwargs)
-        if self._trace.stands_in([x._data for x in tensors]):
-            return self._run(*tensors)
-        if self._source is not None:
-            arguments = with_data(self._interface.arguments, [x._data for x in tensors])
-            return self._source(*arguments.values())
-        rule = CustomRule(self._interface.name, self._run, self._refuse, self._refuse)
-        return apply_rule(rule, tuple(tensors))
-
-    def _run(self, *tensors: AnyTensor) -> Any:
         try:
             return self._trace.run([x._data for x in tensors])
         except OutOfRange as error:
             raise IndexError(f"graph {self._interface.name}: {error}") from None
-
-    def _refuse(self, *_: object) -> NoReturn:
-        raise TracerError(
-            f"graph {self._interface.name} cannot be differentiated: it uses a custom_vjp, whose "
-            "rule is code and is not saved. Trace and save the derivative instead"
-        )
 
     def __repr__(self) -> str:
         return as_text(self._interface, self._trace)
@@ -98,7 +79,7 @@ def trace(f: F, /, *args: Any) -> Graph[F]:
     recorded = record(Recorder("trace"), lambda *given: densified(f(*given)), args, {})
     arguments = dict(zip(_parameter_names(f, len(args)), args, strict=True))
     slots = with_data(arguments, recorded.program.inputs)
-    return Graph(Interface(name, slots, states=snapshots(arguments)), recorded, f)
+    return Graph(Interface(name, slots, states=snapshots(arguments)), recorded)
 
 
 def _parameter_names(f: Callable[..., Any], count: int) -> list[str]:

@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from shapely_ad._core.warning import warn
 from shapely_ad._shapes.axis import Axis, provenance
 from shapely_ad._shapes.errors import DTypeError, ShapeError
 from shapely_ad._shapes.habits import type_name
@@ -17,6 +16,7 @@ from shapely_ad._tensor.storage import AnyTensor
 from shapely_ad._tensor.tensor import Tensor
 from shapely_ad._transforms.trees import Path, dotted, walk_all
 from shapely_ad._transforms.trees.snapshots import Snapshot, first_change, snapshots, static_key
+from shapely_ad._warnings import warn
 
 _ABSENT = object()
 

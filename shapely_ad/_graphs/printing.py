@@ -2,9 +2,15 @@
 
 from __future__ import annotations
 
-from shapely_ad._core.log import show_call, show_type
-from shapely_ad._core.primitive import Tracer, Value
+import itertools
+from collections.abc import Iterator, Sequence
+
 from shapely_ad._graphs.interface import Interface
+from shapely_ad._ir.log import show_call, show_type
+from shapely_ad._ir.program import Program
+from shapely_ad._ir.tracers import Tracer
+from shapely_ad._ir.values import Params, Slot, Value
+from shapely_ad._program_ops.custom_vjp import Rule
 from shapely_ad._tensor.storage import AnyTensor
 from shapely_ad._transforms.tracing import Trace
 from shapely_ad._transforms.trees import dotted, walk
@@ -17,21 +23,47 @@ def as_text(interface: Interface, trace: Trace) -> str:
     names = {id(x._data): dotted(path) for path, x in inputs}
     declared = ", ".join(f"{dotted(path)}: {_type(x)}" for path, x in inputs)
     lines = [f"graph {interface.name}({declared}):"]
-    for constant in program.constants():
-        if _is_literal(constant):
-            names[id(constant)] = str(constant)
-        else:
-            names[id(constant)] = f"%c{len(lines) - 1}"
-            lines.append(f"    {names[id(constant)]}: {show_type(constant)} = constant")
-    for number, (result, primitive, operands, params) in enumerate(program.steps):
-        names[id(result)] = f"%{number}"
-        call = show_call(primitive.name, (names[id(x)] for x in operands), params)
-        lines.append(f"    %{number}: {show_type(result)} = {call}")
+    lines += _Listing(names).lines(program, "    ")
     returned, outputs = trace.result(), []
     for path, x in walk(returned):
         is_plain = not path or (len(path) == 1 and type(returned) in (tuple, list))
         outputs.append(names[id(x._data)] if is_plain else f"{dotted(path)}={names[id(x._data)]}")
     return "\n".join([*lines, f"    return {', '.join(outputs)}"])
+
+
+class _Listing:
+    """Names values in order, through every level of nesting."""
+
+    def __init__(self, names: dict[int, str]) -> None:
+        self._names = names
+        self._results, self._constants = itertools.count(), itertools.count()
+
+    def lines(self, program: Program, indent: str) -> Iterator[str]:
+        for constant in program.constants():
+            if _is_literal(constant):
+                self._names[id(constant)] = str(constant)
+            elif id(constant) not in self._names:
+                self._names[id(constant)] = name = f"%c{next(self._constants)}"
+                yield f"{indent}{name}: {show_type(constant)} = constant"
+        for results, primitive, operands, params in program.steps:
+            call = show_call(primitive.name, self._used(operands), _settings(params))
+            yield f"{indent}{self._declared(results)} = {call}" if results else f"{indent}{call}"
+            for name, nested in params.items():
+                if isinstance(nested, Program):
+                    yield f"{indent}    {name}({self._declared(nested.inputs)}):"
+                    yield from self.lines(nested, f"{indent}        ")
+                    yield f"{indent}        return {', '.join(self._used(nested.outputs))}"
+
+    def _declared(self, slots: Sequence[Slot]) -> str:
+        self._names.update((id(slot), f"%{next(self._results)}") for slot in slots)
+        return ", ".join(f"{self._names[id(slot)]}: {show_type(slot)}" for slot in slots)
+
+    def _used(self, values: Sequence[Value]) -> list[str]:
+        return [self._names[id(x)] for x in values]
+
+
+def _settings(params: Params) -> Params:
+    return {name: value for name, value in params.items() if not isinstance(value, Program | Rule)}
 
 
 def as_dot(interface: Interface, trace: Trace) -> str:
@@ -45,15 +77,32 @@ def as_dot(interface: Interface, trace: Trace) -> str:
 
     for path, x in walk(interface.arguments):
         add(x._data, "ellipse", dotted(path), _type(x))
-    for constant in trace.program.constants():
-        text = str(constant) if _is_literal(constant) else "constant"
-        add(constant, "plaintext", text, show_type(constant))
-    for result, primitive, operands, params in trace.program.steps:
-        title = show_call(primitive.name, (), params) if params else primitive.name
-        node = add(result, "box", title, show_type(result))
-        for position, operand in enumerate(operands):
-            order = f" [label={position}]" if len(operands) > 1 else ""
-            lines.append(f"    {nodes[id(operand)]} -> {node}{order};")
+
+    def draw(program: Program) -> None:
+        for constant in program.constants():
+            text = str(constant) if _is_literal(constant) else "constant"
+            add(constant, "plaintext", text, show_type(constant))
+        for results, primitive, operands, params in program.steps:
+            settings = _settings(params)
+            title = show_call(primitive.name, (), settings) if settings else primitive.name
+            node = add(None, "box", title, *map(show_type, results))
+            for position, operand in enumerate(operands):
+                order = f" [label={position}]" if len(operands) > 1 else ""
+                lines.append(f"    {nodes[id(operand)]} -> {node}{order};")
+            for name, nested in params.items():
+                if isinstance(nested, Program):
+                    draw_nested(name, nested, node)
+            nodes.update(dict.fromkeys(map(id, results), node))
+
+    def draw_nested(name: str, program: Program, step: str) -> None:
+        lines.append(f"    subgraph cluster_{len(lines)} {{ label={_quoted(name)};")
+        for position, slot in enumerate(program.inputs):
+            add(slot, "ellipse", f"input {position}", show_type(slot))
+        draw(program)
+        lines.append("    }")
+        lines.extend(f"    {nodes[id(x)]} -> {step} [style=dashed];" for x in program.outputs)
+
+    draw(trace.program)
     for path, x in walk(trace.result()):
         node = add(None, "ellipse", dotted(("result", *path)), _type(x))
         lines.append(f"    {nodes[id(x._data)]} -> {node};")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Generic, TypeAlias, TypeVar, final
+from typing import Generic, NamedTuple, TypeAlias, TypeVar, final
 
 from shapely_ad._shapes.dims import Dim, Symbol
 
@@ -75,7 +75,28 @@ class DTypeVar:
 
 Element: TypeAlias = type[DType] | IndexInto | DTypeVar
 
-CONCRETE: tuple[type[DType], ...] = (F32, F64, I32, I64, Bool)
+
+class Traits(NamedTuple):
+    """All that is true of a dtype that tensors can have."""
+
+    dtype: type[DType]
+    category: type[DType]
+    numpy_name: str
+    # NumPy's name for the dtype in which a long sum is kept.
+    accumulator: str
+    # What safetensors calls it.
+    file_code: str
+
+
+TRAITS = (
+    Traits(F32, Float, "float32", "float64", "F32"),
+    Traits(F64, Float, "float64", "float64", "F64"),
+    Traits(I32, Integer, "int32", "int32", "I32"),
+    Traits(I64, Integer, "int64", "int64", "I64"),
+    Traits(Bool, Bool, "bool", "bool", "BOOL"),
+)
+CONCRETE = tuple(traits.dtype for traits in TRAITS)
+FLOATS = frozenset(traits.dtype for traits in TRAITS if traits.category is Float)
 
 
 def decay(element: Element) -> Element:

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from typing import Literal, TypeAlias, TypeVar
 
 from shapely_ad._shapes.errors import DTypeError, ShapeError, Undecidable
-from shapely_ad._shapes.values import blurred, join
+from shapely_ad._shapes.values import join, widened
 
 Code: TypeAlias = Literal["shape-broadcast", "shape-reshape", "shape-unchecked"]
 _T = TypeVar("_T")
@@ -95,6 +95,6 @@ def explore(rule: Callable[[], object], findings: dict[Code, str]) -> object:
             if not results:
                 raise failures[0]
             # A choice that is refused here may still run: A and B differ, but may be equal sizes.
-            return blurred(join(results)) if failures else join(results)
+            return widened(join(results)) if failures else join(results)
         path[-1] += 1
     raise Undecidable("too many arguments are not literals")

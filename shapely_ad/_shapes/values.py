@@ -106,14 +106,14 @@ def join(values: Sequence[object]) -> object:
     return reduce(_join_values, values)
 
 
-def blurred(value: object) -> object:
+def widened(value: object) -> object:
     """A rule's result with its ranks, but none of its sizes."""
     if isinstance(value, Spec):
         dtype = IndexInto(UNKNOWN) if isinstance(value.dtype, IndexInto) else value.dtype
         return Spec(dtype, tuple(d if isinstance(d, Unknown) else UNKNOWN for d in value.shape))
     if isinstance(value, Many):
-        return Many(blurred(value.item))
-    return tuple(map(blurred, value)) if isinstance(value, tuple) else value
+        return Many(widened(value.item))
+    return tuple(map(widened, value)) if isinstance(value, tuple) else value
 
 
 def join_dims(a: Dim, b: Dim) -> Dim:

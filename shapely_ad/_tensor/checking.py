@@ -10,7 +10,7 @@ from typing import Any, TypeVar, cast
 
 import numpy as np
 
-from shapely_ad._kernels import OutOfRange
+from shapely_ad._ir.errors import OutOfRange
 from shapely_ad._shapes.arguments import find_axes, find_axis
 from shapely_ad._shapes.axis import Axis, provenance
 from shapely_ad._shapes.dtypes import Index, decay

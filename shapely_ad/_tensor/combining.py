@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TypeAlias
 
-from shapely_ad._core.primitive import Primitive
-from shapely_ad._primitives import contraction, structure
-from shapely_ad._primitives import elementwise as e
-from shapely_ad._primitives.structure import flattened, reshaped
+from shapely_ad._ir.primitive import Primitive
+from shapely_ad._ops import contraction, structure
+from shapely_ad._ops import elementwise as e
+from shapely_ad._ops.structure import flattened, reshaped
 from shapely_ad._shapes.arguments import find_axis
 from shapely_ad._shapes.rules.contraction import BATCH, parse_einsum
 from shapely_ad._tensor.checking import check, corrects_keywords, describe, position

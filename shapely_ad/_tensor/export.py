@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from shapely_ad._core.primitive import Tracer, concrete
-from shapely_ad._primitives.elementwise import stop_gradient
+from shapely_ad._ir.tracers import Tracer, concrete
+from shapely_ad._ops.elementwise import stop_gradient
 from shapely_ad._shapes.dtypes import show_dtype
 from shapely_ad._shapes.errors import ShapeError
 from shapely_ad._shapes.wording import show_shape
@@ -59,7 +59,7 @@ class Export(Storage[D_co]):
         if any(size != 1 for size in self._data.shape):
             raise ShapeError(
                 f"a tensor of {show_shape(self._spec.shape)} is neither true nor false. "
-                "Reduce it with any() or all(), or choose cell by cell with sa.where"
+                "Reduce it with any() or all(), or choose element by element with sa.where"
             )
         return bool(concrete(stop_gradient(self._data), "a branch on a tensor").item())
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from shapely_ad._core.primitive import Array
+from shapely_ad._ir.values import Array
 
 
 def has_kind(kinds: set[type], module: str, *names: str) -> bool:

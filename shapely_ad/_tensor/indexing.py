@@ -9,10 +9,12 @@ import functools
 from collections.abc import Callable
 from typing import Any, Self, TypeVar, cast
 
-from shapely_ad._core.primitive import Primitive, Value, concrete
-from shapely_ad._kernels import kept_positions
-from shapely_ad._primitives import indexing
-from shapely_ad._primitives.structure import flattened, reshaped
+from shapely_ad._engines.cpu.kernels import kept_positions
+from shapely_ad._ir.primitive import Primitive
+from shapely_ad._ir.tracers import concrete
+from shapely_ad._ir.values import Value
+from shapely_ad._ops import indexing
+from shapely_ad._ops.structure import flattened, reshaped
 from shapely_ad._shapes.habits import SELECT
 from shapely_ad._tensor.checking import Bounds, check, corrects_method_keywords, position
 from shapely_ad._tensor.storage import AnyTensor, AxisLike, D_co, Storage, TensorOf, sizes
@@ -76,7 +78,7 @@ class Indexing(Storage[D_co]):
     def scatter_add(
         self, index: AnyTensor, source: AnyTensor, axis: AxisLike | None = None
     ) -> Self:
-        """A copy with `source` added to the cells that `gather(index, axis)` would read."""
+        """A copy with `source` added to the elements that `gather(index, axis)` would read."""
         spec = check("Tensor.scatter_add", self, index, source, axis)
         along = self._gather_axis(index, axis)
         return self._like(self._indexed(indexing.scatter_add, along, index, source), spec)
@@ -101,7 +103,7 @@ class Indexing(Storage[D_co]):
         axis: AxisLike = 0,
         padding_index: int | None = None,
     ) -> Self:
-        """A copy with `source` added to the cells that `index_select(index, axis)` would read."""
+        """A copy with `source` added to the elements that `index_select(index, axis)` reads."""
         spec = check("Tensor.index_add", self, index, source, axis, padding_index)
         along, params = position(self._spec, axis), _padding(padding_index)
         return self._like(self._indexed(indexing.index_add, along, index, source, **params), spec)
@@ -140,20 +142,20 @@ class Indexing(Storage[D_co]):
         return flattened(self._data, depth), rows
 
     def gather_at(self, coords: AnyTensor) -> TensorOf[D_co]:
-        """The cells at `(n, k)` coordinates into the first k axes, as `(n, *shape[k:])`."""
+        """The elements at `(n, k)` coordinates into the first k axes, as `(n, *shape[k:])`."""
         spec = check("Tensor.gather_at", self, coords)
         table, rows = self._as_rows("gather_at", coords)
         return self._of(indexing.index_select(table, rows, padding_index=None, **_ROWS), spec)
 
     def scatter_add_at(self, coords: AnyTensor, source: AnyTensor) -> Self:
-        """A copy with `source` added to the cells that `gather_at(coords)` would read."""
+        """A copy with `source` added to the elements that `gather_at(coords)` would read."""
         spec = check("Tensor.scatter_add_at", self, coords, source)
         table, rows = self._as_rows("scatter_add_at", coords)
         out = indexing.index_add(table, rows, source._data, padding_index=None, **_ROWS)
         return self._like(reshaped(out, sizes(spec)), spec)
 
     def scatter_at(self, coords: AnyTensor, source: AnyTensor) -> Self:
-        """A copy with those cells overwritten. The last write wins, and alone gets a gradient."""
+        """A copy with those elements overwritten. The last write wins, and gets the gradient."""
         spec = check("Tensor.scatter_at", self, coords, source)
         table, rows = self._as_rows("scatter_at", coords)
         winners = indexing.last_writes(rows, size=table.shape[0])

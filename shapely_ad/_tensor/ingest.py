@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import numpy as np
 
-from shapely_ad._core.primitive import Array, NumpyDType
-from shapely_ad._kernels import contiguous_copy
-from shapely_ad._primitives.elementwise import converted
+from shapely_ad._engines.cpu.kernels import contiguous_copy
+from shapely_ad._ir.values import Array, NumpyDType
+from shapely_ad._ops.elementwise import converted
 from shapely_ad._shapes.arguments import MAX_RANK, within_rank_limit
 from shapely_ad._shapes.errors import DTypeError, ShapeError
 from shapely_ad._shapes.rules import RULES
@@ -58,7 +58,7 @@ def owned_copy(data: object, leaves: set[type], dtype: NumpyDType | None) -> Arr
             issubclass(kind, float | int | np.generic) for kind in leaves
         )
         dtype = _default_dtype(array, from_python)
-    copy: Array = contiguous_copy(array) if array.dtype == dtype else converted(array, dtype)
+    copy = contiguous_copy(array) if array.dtype == dtype else np.asarray(converted(array, dtype))
     return np.asarray(copy, order="C")
 
 

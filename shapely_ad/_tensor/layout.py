@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Any, Never, Self, TypeVarTuple, overload
 
 import numpy as np
 
-from shapely_ad._core.primitive import Array, Sizes
-from shapely_ad._primitives import elementwise as e
-from shapely_ad._primitives import structure
-from shapely_ad._primitives.contraction import swapped
-from shapely_ad._primitives.structure import cut_along, permuted, reshaped, stretched
+from shapely_ad._ir.values import Array, Sizes
+from shapely_ad._ops import elementwise as e
+from shapely_ad._ops import structure
+from shapely_ad._ops.contraction import swapped
+from shapely_ad._ops.structure import broadcast_to, permuted, reshaped, slice_along
 from shapely_ad._shapes.arguments import unwrapped
 from shapely_ad._shapes.values import Spec
 from shapely_ad._tensor.checking import check, corrects_method_keywords, position, positions
@@ -27,7 +27,7 @@ from shapely_ad._tensor.storage import (
     ShapeLike,
     Storage,
     TensorOf,
-    data_of,
+    scalar_of,
     sizes,
 )
 from shapely_ad._tensor.subscripts import subscript
@@ -102,13 +102,13 @@ class Layout(Storage[D_co]):
     def broadcast_to(self, shape: ShapeLike) -> TensorOf[D_co]:
         """Stretch unnamed axes of size 1, and add leading ones, without a copy."""
         spec = check("Tensor.broadcast_to", self, shape)
-        return self._of(stretched(self._data, sizes(spec)), spec)
+        return self._of(broadcast_to(self._data, sizes(spec)), spec)
 
     def narrow(self, axis: AxisLike, start: int, length: int) -> TensorOf[D_co]:
         """The `length` positions from `start` along an axis. Neither may be negative."""
         spec = check("Tensor.narrow", self, axis, start, length)
         along = position(self._spec, axis)
-        return self._of(cut_along(self._data, along, int(start), int(length)), spec)
+        return self._of(slice_along(self._data, along, int(start), int(length)), spec)
 
     def __getitem__(self, key: Any) -> TensorOf[D_co]:
         """Ints, slices, `None` and `...` as in NumPy, with at most one integer or `Bool` tensor.
@@ -134,7 +134,7 @@ class Layout(Storage[D_co]):
 
     def _each_row(self) -> Iterator[AnyTensor]:
         spec = check("Tensor.__iter__", self)
-        rows = (cut_along(self._data, 0, row, 1) for row in range(self._data.shape[0]))
+        rows = (slice_along(self._data, 0, row, 1) for row in range(self._data.shape[0]))
         return (self._of(reshaped(row, sizes(spec)), spec) for row in rows)
 
     def flip(self, axis: Axes) -> Self:
@@ -149,14 +149,14 @@ class Layout(Storage[D_co]):
         spec = check("Tensor.repeat", self, counts)
         pairs = list(zip(map(int, _loose(counts)), self._data.shape, strict=True))
         spaced = reshaped(self._data, tuple(n for _, size in pairs for n in (1, size)))
-        tiled = stretched(spaced, tuple(itertools.chain(*pairs)))
+        tiled = broadcast_to(spaced, tuple(itertools.chain(*pairs)))
         return self._of(reshaped(tiled, sizes(spec)), spec)
 
     def pad(self, widths: Sequence[Sequence[int]], value: Scalar = 0) -> TensorOf[D_co]:
         """Surround with `value`. `widths` has a (before, after) pair for each axis."""
         spec = check("Tensor.pad", self, widths, value)
         margins = [(int(before), int(after)) for before, after in widths]
-        return self._of(structure.padded(self._data, margins, data_of(value, spec).item()), spec)
+        return self._of(structure.padded(self._data, margins, scalar_of(value, spec).item()), spec)
 
     def tril(self, diagonal: int = 0) -> Self:
         """Zero what lies above a diagonal of the last two axes. Diagonal 1 is above the main."""
@@ -173,7 +173,7 @@ class Layout(Storage[D_co]):
     ) -> tuple[AnyTensor, ...]:
         starts = itertools.accumulate(lengths, initial=0)
         return tuple(
-            self._of(reshaped(cut_along(self._data, along, start, length), sizes(spec)), spec)
+            self._of(reshaped(slice_along(self._data, along, start, length), sizes(spec)), spec)
             for spec, start, length in zip(specs, starts, lengths, strict=False)
         )
 

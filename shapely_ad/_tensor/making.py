@@ -7,8 +7,8 @@ from typing import Any, TypeVarTuple
 
 import numpy as np
 
-from shapely_ad._primitives.indexing import in_range
-from shapely_ad._primitives.structure import constant
+from shapely_ad._ops.indexing import in_range
+from shapely_ad._ops.structure import constant
 from shapely_ad._shapes.dtypes import F32, I64, DType, Index
 from shapely_ad._shapes.habits import type_name
 from shapely_ad._shapes.values import Spec
@@ -23,7 +23,7 @@ from shapely_ad._tensor.storage import (
     Scalar,
     ShapeLike,
     TensorOf,
-    data_of,
+    scalar_of,
     sizes,
 )
 from shapely_ad._tensor.tensor import Tensor, named, wrap
@@ -79,8 +79,8 @@ def indices(data: object, into: int, padding_index: int | None = None) -> Tensor
 
 
 def _filled(spec: Spec, value: Scalar) -> AnyTensor:
-    cell = data_of(value, spec)
-    return wrap(constant(sizes(spec), cell.dtype, cell), spec)
+    element = scalar_of(value, spec)
+    return wrap(constant(sizes(spec), element.dtype, element), spec)
 
 
 def zeros(shape: ShapeLike, dtype: type[DType] = F32) -> AnyTensor:

@@ -5,11 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any, Self
 
-from shapely_ad._core.primitive import Primitive, Sizes, Value
-from shapely_ad._primitives import elementwise as e
-from shapely_ad._primitives import reductions, special
-from shapely_ad._primitives.indexing import gather
-from shapely_ad._primitives.structure import cut_along, flattened, reduce_sum, reshaped
+from shapely_ad._ir.primitive import Primitive
+from shapely_ad._ir.values import Sizes, Value
+from shapely_ad._ops import elementwise as e
+from shapely_ad._ops import reductions, special
+from shapely_ad._ops.indexing import gather
+from shapely_ad._ops.structure import flattened, reduce_sum, reshaped, slice_along
 from shapely_ad._shapes.dtypes import I64, Bool, Index
 from shapely_ad._tensor.checking import (
     check,
@@ -77,6 +78,10 @@ class Maths(Operators[D_co]):
         """The natural logarithm."""
         return self._unary("Tensor.log", e.log)
 
+    def log1p(self) -> Self:
+        """`log(1 + x)`, accurate where `x` is small."""
+        return self._unary("Tensor.log1p", e.log1p)
+
     def sqrt(self) -> Self:
         """The square root."""
         return self._unary("Tensor.sqrt", e.sqrt)
@@ -115,7 +120,7 @@ class Maths(Operators[D_co]):
         """`x` times the normal distribution function: by erf or, if `approximate`, by tanh."""
         spec = check("Tensor.gelu", self)
         approximate = check_flag("gelu", "approximate", approximate)
-        return self._like(special.gelu(self._data, approximate), spec)
+        return self._like(special.gelu(self._data, approximate=approximate), spec)
 
     def clip(self, min: Scalar | None = None, max: Scalar | None = None) -> Self:
         """Limit the values to a range. The derivative is 1 inside it and on its ends."""
@@ -157,7 +162,7 @@ class Maths(Operators[D_co]):
 
     def logsumexp(self, axis: Axes | None = None, keepdims: bool = False) -> TensorOf[D_co]:
         """`log(sum(exp(x)))`, without overflow."""
-        return self._reduce("Tensor.logsumexp", reductions.logsumexp, axis, keepdims)
+        return self._reduce("Tensor.logsumexp", _over(reductions.logsumexp), axis, keepdims)
 
     def max(self, axis: Axes | None = None, keepdims: bool = False) -> TensorOf[D_co]:
         """The greatest value. NaN propagates, and ties share the derivative equally."""
@@ -187,12 +192,12 @@ class Maths(Operators[D_co]):
     def softmax(self, axis: AxisLike) -> Self:
         """Probabilities in proportion to `exp(x)`, along an axis."""
         spec = check("Tensor.softmax", self, axis)
-        return self._like(reductions.softmax(self._data, positions(spec, axis)), spec)
+        return self._like(reductions.softmax(self._data, axes=positions(spec, axis)), spec)
 
     def log_softmax(self, axis: AxisLike) -> Self:
         """The logarithm of `softmax`, without overflow."""
         spec = check("Tensor.log_softmax", self, axis)
-        return self._like(reductions.log_softmax(self._data, positions(spec, axis)), spec)
+        return self._like(reductions.log_softmax(self._data, axes=positions(spec, axis)), spec)
 
     def cumsum(self, axis: AxisLike) -> AnyTensor:
         """Running sums along an axis. A `Bool` tensor is counted, as `I64`."""
@@ -211,5 +216,5 @@ class Maths(Operators[D_co]):
         values, places = check("Tensor.top_k", self, k, axis)
         along = position(self._spec, axis)
         order = reductions.argsort(self._data, axis=along, descending=True)
-        top = cut_along(order, along, 0, int(k))
+        top = slice_along(order, along, 0, int(k))
         return self._of(gather(self._data, top, axis=along), values), self._of(top, places)

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Self, cast
 
 import numpy as np
 
-from shapely_ad._core.primitive import Primitive
-from shapely_ad._primitives import elementwise as e
-from shapely_ad._primitives.contraction import dot
+from shapely_ad._ir.primitive import Primitive
+from shapely_ad._ops import elementwise as e
+from shapely_ad._ops.contraction import dot
 from shapely_ad._shapes.dtypes import Bool
 from shapely_ad._shapes.habits import SCIPY_PRODUCT
 from shapely_ad._tensor.checking import check, check_plain

@@ -1,4 +1,4 @@
-"""Which cells of a sparse matrix are stored."""
+"""Which elements of a sparse matrix are stored."""
 
 from __future__ import annotations
 
@@ -8,13 +8,13 @@ from functools import cached_property
 
 import numpy as np
 
-from shapely_ad._core.primitive import Array, Sizes
-from shapely_ad._kernels.csr import check_pattern
-from shapely_ad._kernels.grouping import group_by_key
+from shapely_ad._engines.cpu.kernels.grouping import group_by_key
+from shapely_ad._ir.values import Array, Sizes
+from shapely_ad._ops.csr import check_pattern
 
 
 class Pattern:
-    """Cells in row-major order, none twice. In a tree it is a static leaf, compared by value.
+    """Elements in row-major order, none twice. In a tree it is a static leaf, compared by value.
 
     Kernels trust its arrays, so users get only copies of them. The constructor checks nothing.
     """
@@ -83,10 +83,10 @@ def checked_pattern(starts: Array, columns: Array, shape: Sizes) -> Pattern:
 
 
 def pattern_of(rows: Array, columns: Array, shape: Sizes) -> tuple[Pattern, Array | None]:
-    """The pattern of some cells in range, and each one's entry, or None if that is its place."""
+    """The pattern of some elements in range, and each one's entry, or None if that is its place."""
     entries = None
     if not _is_ascending(rows, columns):
-        # Shape rules keep the number of cells within an int64.
+        # Shape rules keep the number of elements within an int64.
         order = np.argsort(rows.astype(np.int64) * shape[1] + columns, kind="stable")
         rows, columns = rows[order], columns[order]
         is_first = np.ones(order.size, np.bool_)
@@ -100,7 +100,7 @@ def pattern_of(rows: Array, columns: Array, shape: Sizes) -> tuple[Pattern, Arra
 
 
 def union(a: Pattern, b: Pattern) -> tuple[Pattern, Array, Array]:
-    """The cells of either, and which of them the entries of `a` and of `b` are."""
+    """The elements of either, and which of them the entries of `a` and of `b` are."""
     rows, columns = np.concatenate([a.rows, b.rows]), np.concatenate([a.columns, b.columns])
     pattern, entries = pattern_of(rows, columns, a.shape)
     entries = np.arange(pattern.count) if entries is None else entries
@@ -108,7 +108,7 @@ def union(a: Pattern, b: Pattern) -> tuple[Pattern, Array, Array]:
 
 
 def intersection(a: Pattern, b: Pattern) -> tuple[Pattern, Array, Array]:
-    """The cells of both, and which entries of `a` and of `b` they are."""
+    """The elements of both, and which entries of `a` and of `b` they are."""
     either, of_a, of_b = union(a, b)
     is_shared = np.bincount(np.concatenate([of_a, of_b]), minlength=either.count) == 2
     in_a = np.flatnonzero(is_shared[of_a])

@@ -7,13 +7,21 @@ from typing import Any
 
 import numpy as np
 
-from shapely_ad._core.primitive import Value
-from shapely_ad._primitives.rows import Rows, joined
-from shapely_ad._primitives.structure import constant
+from shapely_ad._ir.tracers import has_escaped
+from shapely_ad._ir.values import Value
+from shapely_ad._ops.rows import Rows, joined
+from shapely_ad._ops.structure import constant
 from shapely_ad._shapes.dims import Shape
 from shapely_ad._shapes.values import Spec
 from shapely_ad._tensor.checking import check
-from shapely_ad._tensor.storage import NUMPY_DTYPES, AnyTensor, Operand, Scalar, data_of, sizes
+from shapely_ad._tensor.storage import (
+    NUMPY_DTYPES,
+    AnyTensor,
+    Operand,
+    Scalar,
+    scalar_of,
+    sizes,
+)
 from shapely_ad._tensor.tensor import Tensor, named, wrap
 
 
@@ -36,9 +44,9 @@ class RowSparse(Tensor[Any, *tuple[Any, ...]]):  # type: ignore[misc]  # Final t
         self._dense: tuple[Value, Value] | None = None  # The values it was built from, and it.
 
     @property
-    def _data(self) -> Value:
+    def _data(self) -> Value:  # type: ignore[override]  # Nothing assigns to it.
         rows = self._rows  # This raises once they have been donated.
-        if self._dense is None or self._dense[0] is not rows.values:
+        if self._dense is None or self._dense[0] is not rows.values or has_escaped(self._dense[1]):
             zeros = constant(sizes(self._spec), NUMPY_DTYPES[self._spec.dtype])
             self._dense = rows.values, rows.added_to(zeros)
         return self._dense[1]
@@ -89,7 +97,7 @@ class RowSparse(Tensor[Any, *tuple[Any, ...]]):  # type: ignore[misc]  # Final t
     def _keeps_zeros(self, factor: object) -> bool:
         """Whether this is a number whose product with zero is zero."""
         is_number = isinstance(factor, int | float | np.integer | np.floating)
-        return is_number and math.isfinite(data_of(factor, self._spec))
+        return is_number and math.isfinite(scalar_of(factor, self._spec))
 
     def __add__(self, other: Any) -> AnyTensor:
         if self._is_alike(other):
@@ -113,7 +121,7 @@ class RowSparse(Tensor[Any, *tuple[Any, ...]]):  # type: ignore[misc]  # Final t
         return self * other if self._keeps_zeros(other) else super().__rmul__(other)
 
     def __truediv__(self, other: Operand) -> AnyTensor:
-        if self._keeps_zeros(other) and data_of(other, self._spec) != 0:
+        if self._keeps_zeros(other) and scalar_of(other, self._spec) != 0:
             return self._with_values(self._values / other)
         return super().__truediv__(other)
 

@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, Any, Generic, Self, TypeAlias, TypeVar
 
 import numpy as np
 
-from shapely_ad._core.primitive import NumpyDType, Sizes, Value
-from shapely_ad._shapes.dtypes import F32, F64, I32, I64, Bool, DType, Element, show_dtype
+from shapely_ad._ir.dtypes import TRAITS_OF
+from shapely_ad._ir.values import NumpyDType, Sizes, Value
+from shapely_ad._shapes.dtypes import DType, Element, show_dtype
 from shapely_ad._shapes.values import Spec
 
 if TYPE_CHECKING:
@@ -32,11 +33,7 @@ Axes: TypeAlias = "AxisLike | tuple[AxisLike, ...]"
 ShapeLike: TypeAlias = "tuple[Any, ...] | list[Any] | int"
 
 NUMPY_DTYPES: dict[Element, NumpyDType] = {
-    F32: np.dtype(np.float32),
-    F64: np.dtype(np.float64),
-    I32: np.dtype(np.int32),
-    I64: np.dtype(np.int64),
-    Bool: np.dtype(np.bool_),
+    traits.dtype: dtype for dtype, traits in TRAITS_OF.items()
 }
 DTYPES = {numpy_dtype: dtype for dtype, numpy_dtype in NUMPY_DTYPES.items()}
 
@@ -74,8 +71,11 @@ def sizes(spec: Spec) -> Sizes:
 
 def data_of(operand: object, spec: Spec) -> Value:
     """A tensor's array, or a Python scalar in the dtype of `spec`."""
-    if isinstance(operand, Storage):
-        return operand._data
+    return operand._data if isinstance(operand, Storage) else scalar_of(operand, spec)
+
+
+def scalar_of(operand: object, spec: Spec) -> Any:
+    """A number as the NumPy scalar of that dtype."""
     value = operand.item() if isinstance(operand, np.generic) else operand
     dtype = NUMPY_DTYPES[spec.dtype]
     if isinstance(value, (int, float)) and -(2**31) <= value < 2**31:

@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from shapely_ad._core.primitive import Value, concrete
-from shapely_ad._primitives.indexing import index_select
-from shapely_ad._primitives.structure import cut, reshaped, whole
+from shapely_ad._ir.tracers import concrete
+from shapely_ad._ir.values import Value
+from shapely_ad._ops.indexing import index_select
+from shapely_ad._ops.structure import reshaped, strided_slice, whole
 from shapely_ad._shapes.dims import UNKNOWN
 from shapely_ad._shapes.dtypes import Bool
 from shapely_ad._shapes.values import Spec
@@ -28,14 +29,16 @@ def subscript(x: Storage[Any], key: Any) -> AnyTensor:
         if item is ...:
             axis += len(shape) - sum(map(_axes_taken, items))
         elif isinstance(item, slice):
-            cells = range(shape[axis])[item]
-            bounds[axis] = (cells.start, len(cells), cells.step)
+            elements = range(shape[axis])[item]
+            bounds[axis] = (elements.start, len(elements), elements.step)
         elif isinstance(item, Storage):
             lookup = axis, item
         elif item is not None:
             bounds[axis] = (int(item) % shape[axis], 1, 1)
         axis += _axes_taken(item)
-    data = x._data if tuple(bounds) == whole(shape) else cut(x._data, bounds=tuple(bounds))
+    data = (
+        x._data if tuple(bounds) == whole(shape) else strided_slice(x._data, bounds=tuple(bounds))
+    )
     if lookup is not None:
         axis, index = lookup
         with Bounds("subscript", axis, x, index):

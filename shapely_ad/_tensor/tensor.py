@@ -6,8 +6,10 @@ import operator
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, Generic, TypeVarTuple, cast, final
 
-from shapely_ad._core.primitive import Array, Value, concrete
-from shapely_ad._primitives.elementwise import converted
+from shapely_ad._ir.dtypes import is_integer
+from shapely_ad._ir.tracers import concrete
+from shapely_ad._ir.values import Array, Value
+from shapely_ad._ops.elementwise import converted
 from shapely_ad._shapes.dims import Shape
 from shapely_ad._shapes.dtypes import DType, Integer
 from shapely_ad._shapes.errors import DTypeError
@@ -58,7 +60,7 @@ class Tensor(Maths[D_co], Layout[D_co], Indexing[D_co], Export[D_co], Generic[D_
         return int(self._data.shape[0])
 
     def __index__(self: Tensor[Integer]) -> int:
-        if self._data.dtype.kind != "i" or self._data.ndim:
+        if not is_integer(self._data) or self._data.ndim:
             raise DTypeError(f"only an integer scalar stands for an int, not {self._title()}")
         return operator.index(self.item())
 

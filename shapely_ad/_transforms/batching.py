@@ -1,4 +1,4 @@
-"""`vmap`: each value carries a hidden leading axis."""
+"""`vmap`."""
 
 from __future__ import annotations
 
@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from shapely_ad._core.primitive import Interpreter, Params, Primitive, Tracer, Value
-from shapely_ad._primitives.structure import broadcast, moved
+from shapely_ad._interpreters.batching import Batched, Batcher
+from shapely_ad._ops.structure import moved
 from shapely_ad._shapes.arguments import find_axis, is_axis_name, within_rank_limit
 from shapely_ad._shapes.dims import Shape
 from shapely_ad._shapes.errors import ShapeError
@@ -29,56 +29,25 @@ from shapely_ad._transforms.trees import (
 )
 
 
-class Batched(Tracer):
-    __slots__ = ("stack",)
-
-    def __init__(self, owner: Batcher, stack: Value) -> None:
-        self.owner = owner
-        self.stack = stack
-        self.shape = stack.shape[1:]
-        self.dtype = stack.dtype
-
-    def refusal(self, use: str) -> str:
-        return (
-            f"{use} needs the tensor's values, but under {self.owner.transform} they differ along "
-            "the mapped axis. Choose with sa.where, or do this outside the mapped function"
-        )
+def _hide_axis(batcher: Batcher, x: AnyTensor, axis: int) -> AnyTensor:
+    shape = x._spec.shape
+    return named(Batched(batcher, moved(x._data, axis, 0)), shape[:axis] + shape[axis + 1 :])
 
 
-class Batcher(Interpreter):
-    def __init__(self, transform: str, size: int) -> None:
-        super().__init__(transform)
-        self.size = size  # It may be a named axis.
-
-    def apply(self, primitive: Primitive, operands: Sequence[Value], params: Params) -> Value:
-        batched = [self.owns(x) for x in operands]
-        stacks = [x.stack if ours else x for x, ours in zip(operands, batched, strict=True)]
-        return Batched(self, primitive.batch(batched, *stacks, **params))
-
-    def stacked(self, value: Value) -> Value:
-        """`value` for each member of the batch, along a leading axis."""
-        if self.owns(value):
-            return value.stack
-        return broadcast(value, shape=(int(self.size), *value.shape))
-
-    def hide_axis(self, x: AnyTensor, axis: int = 0) -> AnyTensor:
-        shape = x._spec.shape
-        return named(Batched(self, moved(x._data, axis, 0)), shape[:axis] + shape[axis + 1 :])
-
-    def show_axis(self, x: AnyTensor) -> AnyTensor:
-        shape = (self.size, *x._spec.shape)
-        within_rank_limit(shape)
-        return named(self.stacked(x._data), shape)
+def _show_axis(batcher: Batcher, x: AnyTensor) -> AnyTensor:
+    shape = (batcher.size, *x._spec.shape)
+    within_rank_limit(shape)
+    return named(batcher.stacked(x._data), shape)
 
 
-def map_over(f: Callable[..., object], args: Any, axes: Sequence[int | None], size: int) -> Any:
+def _map_over(f: Callable[..., object], args: Any, axes: Sequence[int | None], size: int) -> Any:
     """`f(*args)` for each position along the given axis of each tensor in `args`."""
     with Batcher("vmap", size) as batcher:
         pairs = zip(leaves(args), axes, strict=True)
-        members = [x if axis is None else batcher.hide_axis(x, axis) for x, axis in pairs]
+        members = [x if axis is None else _hide_axis(batcher, x, axis) for x, axis in pairs]
         out = densified(f(*with_leaves(args, members)))
         warn_of_escaped(batcher, out)
-    return with_leaves(out, map(batcher.show_axis, leaves(out)))
+    return with_leaves(out, (_show_axis(batcher, x) for x in leaves(out)))
 
 
 def vmap(
@@ -99,7 +68,7 @@ def vmap(
     @functools.wraps(f, updated=())
     def mapped(*args: Any, **kwargs: Any) -> Any:
         per_argument = in_axes if isinstance(in_axes, tuple) else (in_axes,) * len(args)
-        return map_over(functools.partial(f, **kwargs), args, *_mapped_axes(args, per_argument))
+        return _map_over(functools.partial(f, **kwargs), args, *_mapped_axes(args, per_argument))
 
     return mapped
 

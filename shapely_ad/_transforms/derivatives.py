@@ -6,20 +6,24 @@ import functools
 from collections.abc import Callable, Sequence
 from typing import Any, Literal, Protocol, TypeVar, overload
 
-from shapely_ad._core.primitive import Value
-from shapely_ad._core.recording import Recorder
-from shapely_ad._primitives import elementwise as e
-from shapely_ad._primitives.rows import Rows
-from shapely_ad._primitives.structure import or_zeros
+from shapely_ad._interpreters.forward import Forward
+from shapely_ad._ir.recording import Recorder
+from shapely_ad._ir.values import Derivative, Value, compact, present, spread
+from shapely_ad._ops import elementwise as e
+from shapely_ad._ops.rows import Rows
+from shapely_ad._ops.structure import or_zeros
 from shapely_ad._shapes.rules.transforms import check_differentiable, check_loss
 from shapely_ad._shapes.wording import kind_of
 from shapely_ad._tensor.checking import describe
 from shapely_ad._tensor.row_sparse import row_sparse
 from shapely_ad._tensor.storage import AnyTensor
 from shapely_ad._tensor.tensor import wrap
-from shapely_ad._transforms.execution import Executable
-from shapely_ad._transforms.forward import Forward, is_float, push_forward
-from shapely_ad._transforms.reverse import Transpose, record_tangents, tangent_inputs
+from shapely_ad._transforms.tangents import (
+    has_derivative,
+    push_forward,
+    record_tangents,
+    tangent_inputs,
+)
 from shapely_ad._transforms.trees import (
     builder,
     is_parameter,
@@ -61,11 +65,11 @@ def jvp(
 def vjp(f: Callable[..., Any], *primals: Any) -> tuple[Any, Callable[[Any], tuple[Any, ...]]]:
     """`f(*primals)`, and a function from a cotangent of that to one for each primal."""
     _need_floats("vjp", primals)
-    out, transpose = record_tangents("vjp", f, primals, sparse=True)
+    out, tape, tangents = record_tangents("vjp", f, primals)
 
     def pullback(cotangent: Any, /) -> tuple[Any, ...]:
         seeds = _directions("pullback", out, cotangent, ("the result", "the cotangent"))
-        return _pulled_back(primals, transpose, seeds)
+        return _pulled_back(primals, tape.transpose_by_rows(tangents, seeds))
 
     return out, pullback
 
@@ -76,11 +80,11 @@ def linearize(f: Callable[..., Any], *primals: Any) -> tuple[Any, Callable[..., 
     with Recorder("linearize") as recorder:
         inputs = tangent_inputs(recorder, primals)
         out, out_tangents = push_forward(Forward("linearize"), f, primals, inputs)
-    linear = Executable(recorder.program(out_tangents))
+    linear = recorder.program(compact(out_tangents))
 
     def pushforward(*tangents: Any) -> Any:
         seeds = _directions("pushforward", primals, tangents, ("the primal", "the tangent"))
-        return _derivative_like(out, linear.run([t for t in seeds if t is not None]))
+        return _derivative_like(out, spread(present(out_tangents), linear(compact(seeds))))
 
     return out, pushforward
 
@@ -148,11 +152,11 @@ def _value_and_grad(transform: str, f: Callable[..., Any], has_aux: bool) -> Cal
     @functools.wraps(f, updated=())
     def value_and_gradient(*args: Any, **kwargs: Any) -> tuple[Any, Any]:
         first, of_first = in_first_argument(transform, f, args, kwargs)
-        out, transpose = record_tangents(transform, of_first, (first,), sparse=True)
+        out, tape, tangents = record_tangents(transform, of_first, (first,))
         check_loss(transform, describe(out), has_aux)
         loss, *aux = leaves(out)
-        seeds = [e.number(loss._data, 1), *[None] * len(aux)]
-        return out, _pulled_back((first,), transpose, seeds)[0]
+        seeds: list[Derivative] = [e.number(loss._data, 1), *[None] * len(aux)]
+        return out, _pulled_back((first,), tape.transpose_by_rows(tangents, seeds))[0]
 
     return value_and_gradient
 
@@ -160,16 +164,16 @@ def _value_and_grad(transform: str, f: Callable[..., Any], has_aux: bool) -> Cal
 def _need_floats(transform: str, tree: object) -> None:
     warn_of_hidden(transform, tree, "gets no derivative", is_parameter)
     tensors = leaves(tree)
-    if not any(map(is_float, tensors)):
+    if not any(map(has_derivative, tensors)):
         first = tree[0] if isinstance(tree, tuple) and tree else tree
         check_differentiable(transform, describe(tensors[0] if tensors else first))
 
 
 def _directions(op: str, tree: object, given: object, names: tuple[str, str]) -> list[Value | None]:
-    return [x._data if is_float(x) else None for x in matched(tree, given, op, names)]
+    return [x._data if has_derivative(x) else None for x in matched(tree, given, op, names)]
 
 
-def _derivative_like(tree: Any, derivatives: Sequence[Value | None]) -> Any:
+def _derivative_like(tree: Any, derivatives: Sequence[Derivative | Rows]) -> Any:
     """`tree` with the given derivative, or zeros, in place of each float tensor."""
     pairs = zip(leaves(tree), derivatives, strict=True)
     return with_leaves(tree, [_derivative_of(x, derivative) for x, derivative in pairs])
@@ -178,14 +182,12 @@ def _derivative_like(tree: Any, derivatives: Sequence[Value | None]) -> Any:
 def _derivative_of(x: AnyTensor, derivative: Value | Rows | None) -> AnyTensor:
     if isinstance(derivative, Rows):
         return row_sparse(derivative, x._spec.shape)
-    return wrap(or_zeros(derivative, x._data) if is_float(x) else x._data, x._spec)
+    return wrap(or_zeros(derivative, x._data) if has_derivative(x) else x._data, x._spec)
 
 
-def _pulled_back(
-    primals: tuple[Any, ...], transpose: Transpose, seeds: Sequence[Value | None]
-) -> tuple[Any, ...]:
-    cotangents = iter(transpose(seeds))
+def _pulled_back(primals: tuple[Any, ...], results: Sequence[Derivative | Rows]) -> tuple[Any, ...]:
+    cotangents = iter(results)
     tensors: list[AnyTensor] = leaves(primals)
-    spread = [next(cotangents) if is_float(x) else None for x in tensors]
-    result: tuple[Any, ...] = _derivative_like(primals, spread)
+    derivatives = [next(cotangents) if has_derivative(x) else None for x in tensors]
+    result: tuple[Any, ...] = _derivative_like(primals, derivatives)
     return result

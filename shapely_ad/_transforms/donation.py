@@ -1,24 +1,25 @@
 """Taking the arrays out of the tensors that a call of `jit` was given for good.
 
-A call that does not return leaves values in them: see `overwriting`. One that returns empties them
+A call that does not return leaves values in them: see `_ir.engine`. One that returns empties them
 as the last thing it does, and leaves a trail to their successors for `recover`.
 """
 
 from __future__ import annotations
 
 from itertools import repeat
-from typing import Any, TypeVar
+from typing import Any, TypeAlias, TypeVar
 from weakref import ref
 
-from shapely_ad._core.log import is_logging
-from shapely_ad._core.primitive import Value
+from shapely_ad._ir.log import is_logging
+from shapely_ad._ir.values import Value
 from shapely_ad._tensor.storage import AnyTensor
-from shapely_ad._transforms.overwriting import Pairs, Run, plan
 from shapely_ad._transforms.succession import distance_in, stored_walk, successors
 from shapely_ad._transforms.tracing import Trace
 from shapely_ad._transforms.trees import builder, dotted, stored_leaves
 
 _Tree = TypeVar("_Tree")
+# Donated tensors, each with the position of its successor among the outputs.
+_Pairs: TypeAlias = "list[tuple[AnyTensor, int]]"
 
 
 def donated_positions(donate: object) -> tuple[int, ...]:
@@ -51,14 +52,14 @@ class Donation:
         distance = distance_in(trace.program, inputs)
         self._successors = successors([args[at] for at in positions], trace.result(), distance)
         by_input = {inputs[old]: new for old, new in self._successors.items()}
-        self._plan = plan(trace.program, trace.executable.calls(), by_input)
+        self._start = trace.executable.donating(by_input)
 
     def run(self, args: tuple[Any, ...], arrays: list[Value]) -> Any:
         tensors = stored_leaves([args[at] for at in self._positions])
         pairs = _paired(tensors, self._successors)
         if is_logging():
             return _hand_over(tensors, pairs, self._trace.run(arrays))
-        run = Run(self._plan, pairs)
+        run = self._start(pairs)
         try:
             return _hand_over(tensors, pairs, self._trace.build(iter(run.outputs(arrays))))
         except BaseException as error:
@@ -67,7 +68,7 @@ class Donation:
             raise
 
 
-def _paired(tensors: list[AnyTensor], places: dict[int, int]) -> Pairs:
+def _paired(tensors: list[AnyTensor], places: dict[int, int]) -> _Pairs:
     olds = list(map(tensors.__getitem__, places))
     pairs = zip(olds, places.values(), strict=True)
     # A tensor that is in two places, such as a tied weight, can follow only one successor.
@@ -91,7 +92,7 @@ class _Lineage:
     latest: AnyTensor
 
 
-def _hand_over(tensors: list[AnyTensor], pairs: Pairs, result: _Tree) -> _Tree:
+def _hand_over(tensors: list[AnyTensor], pairs: _Pairs, result: _Tree) -> _Tree:
     results = stored_leaves(result)
     lineages, heirs = [], []
     for tensor, place in pairs:

@@ -10,12 +10,13 @@ from typing import Any
 
 import numpy as np
 
-from shapely_ad._core.primitive import Array
+from shapely_ad._interpreters.linearity import NotLinear
+from shapely_ad._ir.values import Array, Value
 from shapely_ad._shapes.errors import DTypeError
 from shapely_ad._transforms.derivatives import jvp, need_function, vjp
-from shapely_ad._transforms.forward import is_float, with_data
-from shapely_ad._transforms.linearity import NotLinear
+from shapely_ad._transforms.tangents import has_derivative
 from shapely_ad._transforms.trees import leaves
+from shapely_ad._transforms.trees.walking import with_data
 
 
 def check_grads(
@@ -42,7 +43,7 @@ def check_grads(
     if eps is not None and not eps > 0:
         raise ValueError(f"check_grads: eps must be positive, but is {eps}")
     out = f(*args)
-    if not any(map(is_float, leaves(out))):
+    if not any(map(has_derivative, leaves(out))):
         raise DTypeError("check_grads: the function returns no float tensor, so nothing to check")
     is_coarse = any(x._data.dtype == np.float32 for x in leaves((args, out)))
     step, tolerance = (1e-3, 1e-2) if is_coarse else (1e-6, 1e-5)
@@ -92,19 +93,23 @@ class _Checker:
                 self.check(pushed_forward, args, order - 1, ("forward", *inner))
 
     def _random_like(self, tree: Any) -> Any:
-        def draw(like: Array) -> Array:
+        def draw(like: Value) -> Array:
             return np.asarray(self.generator.standard_normal(like.shape), like.dtype)
 
-        return with_data(tree, [draw(x._data) if is_float(x) else x._data for x in leaves(tree)])
+        return with_data(
+            tree, [draw(x._data) if has_derivative(x) else x._data for x in leaves(tree)]
+        )
 
 
 def _moved(tree: Any, direction: Any, distance: float) -> Any:
     pairs = zip(leaves(tree), leaves(direction), strict=True)
-    return with_data(tree, [(x + distance * d if is_float(x) else x)._data for x, d in pairs])
+    return with_data(tree, [(x + distance * d if has_derivative(x) else x)._data for x, d in pairs])
 
 
 def _flat(tree: object) -> Array:
-    return np.concatenate([np.zeros(0), *(x.numpy().ravel() for x in leaves(tree) if is_float(x))])
+    return np.concatenate(
+        [np.zeros(0), *(x.numpy().ravel() for x in leaves(tree) if has_derivative(x))]
+    )
 
 
 def _compare(modes: tuple[str, ...], found: Any, expected: Any, slack: Any) -> None:

@@ -10,17 +10,17 @@ from typing import Any
 
 import numpy as np
 
-from shapely_ad._core.primitive import Value
-from shapely_ad._primitives.elementwise import converted
-from shapely_ad._primitives.structure import constant, cut_along, moved, reshaped
+from shapely_ad._interpreters.batching import Batched, Batcher
+from shapely_ad._interpreters.forward import Forward
+from shapely_ad._ir.values import Value
+from shapely_ad._ops.elementwise import converted
+from shapely_ad._ops.structure import constant, moved, reshaped, slice_along
 from shapely_ad._shapes.arguments import within_rank_limit
 from shapely_ad._shapes.errors import DTypeError
 from shapely_ad._tensor.storage import AnyTensor
 from shapely_ad._tensor.tensor import named
-from shapely_ad._transforms.batching import Batched, Batcher
 from shapely_ad._transforms.derivatives import in_first_argument, need_function
-from shapely_ad._transforms.forward import Forward, is_float, push_forward
-from shapely_ad._transforms.reverse import record_tangents
+from shapely_ad._transforms.tangents import has_derivative, push_forward, record_tangents
 from shapely_ad._transforms.trees import leaves, with_leaves
 
 # The derivative of the i-th output tensor in the j-th input tensor, or None for zero.
@@ -57,16 +57,16 @@ def _jacobian(transform: str, mode: _Mode, f: Callable[..., Any]) -> Callable[..
     def jacobian(*args: Any, **kwargs: Any) -> Any:
         first, of_first = in_first_argument(transform, f, args, kwargs)
         out, blocks = mode(transform, of_first, first)
-        if not any(map(is_float, leaves(out))):
+        if not any(map(has_derivative, leaves(out))):
             raise DTypeError(f"{transform}: the function returns no float tensor to differentiate")
 
         def row(i: int, y: AnyTensor) -> Any:
             xs = enumerate(leaves(first))
-            parts = (_block(blocks(i, j), y, x) if is_float(x) else x for j, x in xs)
+            parts = (_block(blocks(i, j), y, x) if has_derivative(x) else x for j, x in xs)
             return with_leaves(first, parts)
 
         ys = enumerate(leaves(out))
-        return with_leaves(out, (row(i, y) if is_float(y) else y for i, y in ys))
+        return with_leaves(out, (row(i, y) if has_derivative(y) else y for i, y in ys))
 
     return jacobian
 
@@ -83,13 +83,13 @@ class _Basis(Batcher):
 
     def __init__(self, transform: str, tree: object) -> None:
         self._tensors = leaves(tree)
-        self._counts = [math.prod(x._data.shape) if is_float(x) else 0 for x in self._tensors]
+        self._counts = [math.prod(x._data.shape) if has_derivative(x) else 0 for x in self._tensors]
         self._starts = list(itertools.accumulate(self._counts, initial=0))
         super().__init__(transform, self._starts[-1])
 
     def vectors(self) -> Sequence[Value | None]:
         return [
-            Batched(self, self._ones(number, x._data)) if is_float(x) else None
+            Batched(self, self._ones(number, x._data)) if has_derivative(x) else None
             for number, x in enumerate(self._tensors)
         ]
 
@@ -100,7 +100,7 @@ class _Basis(Batcher):
     def members(self, value: Value, number: int) -> Value:
         """`value` for the elements of one tensor, along a leading axis."""
         stack, count = self.stacked(value), self._counts[number]
-        return stack if count == self.size else cut_along(stack, 0, self._starts[number], count)
+        return stack if count == self.size else slice_along(stack, 0, self._starts[number], count)
 
 
 def _by_columns(transform: str, f: Callable[[Any], Any], first: Any) -> tuple[Any, _Blocks]:
@@ -115,8 +115,8 @@ def _by_columns(transform: str, f: Callable[[Any], Any], first: Any) -> tuple[An
 
 
 def _by_rows(transform: str, f: Callable[[Any], Any], first: Any) -> tuple[Any, _Blocks]:
-    out, transpose = record_tangents(transform, f, (first,))
+    out, tape, tangents = record_tangents(transform, f, (first,))
     with _Basis(transform, out) as basis:
-        floats = [j for j, x in enumerate(leaves(first)) if is_float(x)]
-        cotangents = dict(zip(floats, transpose(basis.vectors()), strict=True))
-    return out, lambda i, j: None if cotangents[j] is None else basis.members(cotangents[j], i)
+        floats = [j for j, x in enumerate(leaves(first)) if has_derivative(x)]
+        cotangents = dict(zip(floats, tape.transpose(tangents, basis.vectors()), strict=True))
+    return out, lambda i, j: None if (x := cotangents[j]) is None else basis.members(x, i)

@@ -8,10 +8,11 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, TypeVar, cast
 
-from shapely_ad._core.log import logger
-from shapely_ad._core.primitive import innermost
-from shapely_ad._core.recording import Recorder
-from shapely_ad._kernels import OutOfRange
+from shapely_ad._ir.errors import OutOfRange
+from shapely_ad._ir.log import logger
+from shapely_ad._ir.recording import Recorder
+from shapely_ad._ir.tracers import handler
+from shapely_ad._program_ops.custom_vjp import NeedsValues
 from shapely_ad._transforms.derivatives import need_function
 from shapely_ad._transforms.donation import (
     Donation,
@@ -19,7 +20,6 @@ from shapely_ad._transforms.donation import (
     need_positions,
     run_untraced,
 )
-from shapely_ad._transforms.opaque import NeedsValues
 from shapely_ad._transforms.signatures import Signature, outdated, refuse_unhashable, signature
 from shapely_ad._transforms.tracing import Trace, record
 
@@ -65,18 +65,18 @@ def jit(f: _Function, *, donate: int | tuple[int, ...] = ()) -> _Function:
                 cache.pop(old, None)
             entry = _Entry(_trace(f, args, kwargs), next(_clock))
             # What another transform is tracing is valid for this call alone.
-            if entry.trace is None or not entry.trace.executable.holds_tracers:
+            if entry.trace is None or not entry.trace.holds_tracers:
                 cache[key] = entry
                 _evict(cache)
         entry.last_used = next(_clock)
         trace = entry.trace
-        donates = positions and not innermost(arrays)
+        donates = positions and handler(arrays) is None
         if trace is None and donates:
             return run_untraced(f(*args, **kwargs), [args[at] for at in positions])
-        if trace is None or not trace.stands_in(arrays):
+        if trace is None:
             return f(*args, **kwargs)
         try:
-            if not donates or trace.executable.holds_tracers:
+            if not donates or trace.holds_tracers:
                 return trace.run(arrays)
             entry.donation = entry.donation or Donation(trace, args, positions)
             return entry.donation.run(args, arrays)

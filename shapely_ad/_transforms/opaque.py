@@ -1,26 +1,20 @@
-"""Calling the functions of a custom op, which may read values that a transform hides."""
+"""Calling the functions of a `custom_vjp`, which may read values that a transform hides."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
 from typing import Any
 
-from shapely_ad._core.primitive import TracerError, Value, innermost
-from shapely_ad._core.recording import Recorder
-from shapely_ad._primitives.structure import concat, cut_along, reshaped
-from shapely_ad._transforms.batching import Batched, Batcher
-from shapely_ad._transforms.forward import Forward, with_data
+from shapely_ad._interpreters.batching import Batched, Batcher
+from shapely_ad._interpreters.forward import Forward
+from shapely_ad._ir.errors import TracerError, higher_order_error
+from shapely_ad._ir.recording import Recorder
+from shapely_ad._ir.tracers import innermost
+from shapely_ad._ir.values import Value
+from shapely_ad._ops.structure import concat, reshaped, slice_along
+from shapely_ad._program_ops.custom_vjp import NeedsValues
 from shapely_ad._transforms.trees import leaves, matched
-
-
-class NeedsValues(TracerError):
-    """A custom op needs more than shapes, so no program can stand in for it."""
-
-    @classmethod
-    def of(cls, name: str, recorder: Recorder, reason: str) -> NeedsValues:
-        error = cls(f"{name} is a custom op that cannot be traced: {reason}")
-        error._hidden_by = recorder
-        return error
+from shapely_ad._transforms.trees.walking import with_data
 
 
 def call_opaque(name: str, f: Callable[..., Any], args: tuple[Any, ...]) -> Any:
@@ -31,14 +25,14 @@ def call_opaque(name: str, f: Callable[..., Any], args: tuple[Any, ...]) -> Any:
         raise
     except TracerError as error:
         if isinstance(error._hidden_by, Recorder):
-            raise NeedsValues.of(name, error._hidden_by, str(error)) from error
+            refusal = NeedsValues(
+                f"{name} has a custom_vjp, but cannot be traced: {error}. For a function that "
+                "reads values, use sa.custom_op"
+            )
+            refusal._hidden_by = error._hidden_by
+            raise refusal from error
         if isinstance(error._hidden_by, Forward):
-            raise TracerError(
-                f"{name} is a custom op that reads the values of a tensor which "
-                f"{error._hidden_by.transform} is differentiating. For higher derivatives, write "
-                "its forward and backward functions with tensor ops. Otherwise keep to the first "
-                "(in check_grads, order=1), and pass every tensor as an argument"
-            ) from error
+            raise higher_order_error(name, error._hidden_by.transform) from error
         top = innermost([x._data for x in leaves(args)])
         if not (isinstance(error._hidden_by, Batcher) and isinstance(top, Batcher) and top.size):
             raise
@@ -49,7 +43,7 @@ def _one_by_one(name: str, f: Callable[..., Any], args: tuple[Any, ...], batcher
     def member(value: Value, number: int) -> Value:
         if not batcher.owns(value):
             return value
-        return reshaped(cut_along(value.stack, 0, number, 1), value.shape)
+        return reshaped(slice_along(batcher.stacked(value), 0, number, 1), value.shape)
 
     values = [x._data for x in leaves(args)]
     outs = [
@@ -61,15 +55,5 @@ def _one_by_one(name: str, f: Callable[..., Any], args: tuple[Any, ...], batcher
         concat(*(reshaped(x._data, (1, *x._data.shape)) for x in column), axis=0)
         for column in zip(*rows, strict=True)
     ]
-    refuse_closure(name, batcher.level, stacks)
+    batcher.refuse_closure(name, stacks)
     return with_data(outs[0], [Batched(batcher, stack) for stack in stacks])
-
-
-def refuse_closure(name: str, level: int, results: list[Value]) -> None:
-    """Results that a transform has stepped aside for must not hold its tracers, or later ones."""
-    top = innermost(results)
-    if top is not None and top.level >= level:
-        raise TracerError(
-            f"{name} is a custom op that closes over a tensor which {top.transform} is tracing. "
-            "Pass that tensor as an argument"
-        )

@@ -6,8 +6,7 @@ from collections.abc import Iterable
 from operator import ne
 from typing import Any
 
-from shapely_ad._core.primitive import Value
-from shapely_ad._core.warning import warn
+from shapely_ad._ir.values import Value
 from shapely_ad._shapes.habits import type_name
 from shapely_ad._tensor.row_sparse import RowSparse
 from shapely_ad._tensor.tensor import Tensor
@@ -24,6 +23,7 @@ from shapely_ad._transforms.trees.snapshots import (
 )
 from shapely_ad._transforms.trees.statics import is_array
 from shapely_ad._transforms.trees.walking import depth_error, dotted, is_tensor, walk_all
+from shapely_ad._warnings import warn
 
 # The structure, specs and static values, and then what each changeable one of those holds.
 Signature = tuple[tuple[object, ...], tuple[Snapshot, ...]]

@@ -12,8 +12,8 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 
-from shapely_ad._core.primitive import Sizes
-from shapely_ad._core.recording import Program, Slot
+from shapely_ad._ir.program import Program
+from shapely_ad._ir.values import Sizes, Slot
 from shapely_ad._tensor.storage import AnyTensor, sizes
 from shapely_ad._transforms.trees import Path, stored_leaves, walk
 
@@ -47,7 +47,7 @@ def successors(donated: list[object], result: object, distance: Distance) -> dic
 
 def distance_in(program: Program, inputs: Sequence[int]) -> Distance:
     """By data flow. `inputs` gives the position of each donated tensor among the program's."""
-    operands = {step.result: step.operands for step in program.steps}
+    operands = {slot: step.operands for step in program.steps for slot in step.results}
 
     @cache
     def sources(output: int) -> dict[Slot, int]:

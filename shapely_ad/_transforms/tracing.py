@@ -3,12 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from functools import cached_property
 from typing import Any
 
-from shapely_ad._core.primitive import Value, innermost
-from shapely_ad._core.recording import Program, Recorder
-from shapely_ad._transforms.execution import Executable
-from shapely_ad._transforms.simplification import simplify
+from shapely_ad._ir.engine import Executable, compile_on_host
+from shapely_ad._ir.log import is_logging
+from shapely_ad._ir.passes import simplify
+from shapely_ad._ir.program import Program
+from shapely_ad._ir.recording import Recorder
+from shapely_ad._ir.tracers import Tracer, handler
+from shapely_ad._ir.values import Value
 from shapely_ad._transforms.trees import (
     Builder,
     builder,
@@ -21,23 +25,23 @@ from shapely_ad._transforms.trees import (
 class Trace:
     """A function for one signature: a program, and how to make the result from its outputs."""
 
-    def __init__(self, program: Program, build: Builder, hides_rules: bool) -> None:
+    def __init__(self, program: Program, build: Builder) -> None:
         self.program = program
         self.build = build
-        self.hides_rules = hides_rules
-        self.executable = Executable(program, fuse=True)
+        self.holds_tracers = any(isinstance(x, Tracer) for x in program.constants())
 
-    def stands_in(self, arguments: Sequence[Value]) -> bool:
-        """Whether the program may replace the function, whose custom derivatives it lacks."""
-        if not self.hides_rules:
-            return True
-        return innermost(arguments) is None and not self.executable.holds_tracers
+    @cached_property
+    def executable(self) -> Executable:
+        return compile_on_host(self.program)
 
     def result(self) -> Any:
         """The result's tree, whose tensors hold the program's slots and constants."""
         return self.build(iter(self.program.outputs))
 
     def run(self, arguments: Sequence[Value]) -> Any:
+        # Dispatch serves transforms and the log. Bare arrays can go straight to the engine.
+        if handler(arguments) is not None or self.holds_tracers or is_logging():
+            return self.build(iter(self.program(arguments)))
         return self.build(iter(self.executable.run(arguments)))
 
 
@@ -51,4 +55,4 @@ def record(
         out = f(*args, **kwargs)
         warn_of_escaped(recorder, out)
     program = recorder.program([x._data for x in stored_leaves(out)])
-    return Trace(simplify(program), builder(out), recorder.hides_rules)
+    return Trace(simplify(program), builder(out))

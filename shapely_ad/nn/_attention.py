@@ -6,13 +6,15 @@ import math
 from typing import Generic
 
 from shapely_ad import random
+from shapely_ad._ir.values import Value
+from shapely_ad._ops import networks
+from shapely_ad._ops.structure import reshaped
 from shapely_ad._shapes.arithmetic import Given
-from shapely_ad._shapes.dtypes import F32, Bool
+from shapely_ad._shapes.dtypes import F32
 from shapely_ad._shapes.values import Layer
 from shapely_ad._tensor.checking import check, check_flag
-from shapely_ad._tensor.combining import where
-from shapely_ad._tensor.making import ones
 from shapely_ad._tensor.storage import AnyTensor, TensorOf
+from shapely_ad._tensor.tensor import named
 from shapely_ad._transforms.module import Module
 from shapely_ad.nn._layers import Linear, Width
 
@@ -46,27 +48,18 @@ class MultiHeadAttention(Module, Generic[Width]):
         layer, dtype = Layer(self.output.bias.shape), self.output.bias.dtype
         spec = check("nn.MultiHeadAttention.__call__", layer, x, memory, mask, dtype)
         memory = x if memory is None else memory
-        queries, keys = self._by_head(self.query(x)), self._by_head(self.key(memory))
-        scores = queries @ keys.mT / math.sqrt(queries.shape[-1])
-        weights = self._attend(scores, mask)
-        mixed = (weights @ self._by_head(self.value(memory))).transpose(-3, -2).flatten(-2)
+        parts = self.query(x), self.key(memory), self.value(memory)
+        q, k, v = (self._by_head(part)._data for part in parts)
+        masks = [] if mask is None else [_for_every_head(mask._data)]
+        scale = 1 / math.sqrt(max(q.shape[-1], 1))
+        heads = networks.attention(q, k, v, *masks, causal=self.causal, scale=scale)
+        mixed = named(heads, heads.shape).transpose(-3, -2).flatten(-2)
         return self.output(mixed).realize(*spec.shape)
 
     def _by_head(self, x: AnyTensor) -> AnyTensor:
         *leading, width = map(int, x.shape)
         return x.reshape(*leading, int(self.heads), width // int(self.heads)).transpose(-3, -2)
 
-    def _attend(self, scores: AnyTensor, mask: AnyTensor | None) -> AnyTensor:
-        *leading, _, time, length = scores.shape
-        allowed = None
-        if self.causal:
-            allowed = ones((time, length), Bool).tril(length - time)
-        if mask is not None:
-            unnamed = mask.realize(*[int] * mask.ndim)
-            given = unnamed.broadcast_to((*leading, time, length)).unsqueeze(-3)
-            allowed = given if allowed is None else given & allowed
-        if allowed is None:
-            return scores.softmax(-1)
-        weights = where(allowed, scores, -math.inf).softmax(-1)
-        # A row that allows nothing is NaN after the softmax.
-        return weights if mask is None and length >= time else where(allowed, weights, 0.0)
+
+def _for_every_head(mask: Value) -> Value:
+    return mask if mask.ndim < 3 else reshaped(mask, (*mask.shape[:-2], 1, *mask.shape[-2:]))

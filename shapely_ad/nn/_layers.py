@@ -8,7 +8,7 @@ from typing import Any, Generic
 from typing_extensions import TypeVar
 
 from shapely_ad import random
-from shapely_ad._primitives.rows import by_rows
+from shapely_ad._ops.rows import by_rows
 from shapely_ad._shapes.arithmetic import Given
 from shapely_ad._shapes.dtypes import F32
 from shapely_ad._shapes.values import Layer

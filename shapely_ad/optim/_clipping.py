@@ -11,7 +11,7 @@ from shapely_ad._tensor.making import zeros
 from shapely_ad._tensor.row_sparse import RowSparse
 from shapely_ad._tensor.storage import AnyTensor
 from shapely_ad._tensor.tensor import Tensor
-from shapely_ad._transforms.forward import is_float
+from shapely_ad._transforms.tangents import has_derivative
 from shapely_ad._transforms.trees import leaves, with_leaves
 from shapely_ad.optim._settings import need_number
 
@@ -21,9 +21,11 @@ _Tree = TypeVar("_Tree")
 def global_norm(tree: object) -> Tensor[F64]:
     """The Euclidean norm of all the float tensors in a tree, taken as one vector."""
     total = zeros((), F64)
-    for x in filter(is_float, leaves(tree)):
-        cells = x._merged()._values if isinstance(x, RowSparse) else x
-        wide = cells.astype(F64)  # The gradients that need clipping can overflow F32 when squared.
+    for x in filter(has_derivative, leaves(tree)):
+        elements = x._merged()._values if isinstance(x, RowSparse) else x
+        wide = elements.astype(
+            F64
+        )  # The gradients that need clipping can overflow F32 when squared.
         total = total + (wide * wide).sum()
     return total.sqrt()
 
@@ -43,4 +45,4 @@ def clip_by_global_norm(grads: _Tree, max_norm: float) -> _Tree:
 def _scaled(x: AnyTensor, factor: AnyTensor) -> AnyTensor:
     if isinstance(x, RowSparse):
         return x._with_values(_scaled(x._values, factor))
-    return x * factor.astype(x.dtype) if is_float(x) else x
+    return x * factor.astype(x.dtype) if has_derivative(x) else x

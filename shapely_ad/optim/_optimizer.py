@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, TypeAlias, TypeVar
 
-from shapely_ad._primitives.rows import read_rows, write_rows
+from shapely_ad._ops.rows import read_rows, write_rows
 from shapely_ad._shapes.dtypes import F64, I64
 from shapely_ad._shapes.errors import ShapeError
 from shapely_ad._shapes.wording import show_shape
@@ -15,7 +15,7 @@ from shapely_ad._tensor.making import tensor, zeros, zeros_like
 from shapely_ad._tensor.row_sparse import RowSparse
 from shapely_ad._tensor.storage import AnyTensor
 from shapely_ad._tensor.tensor import Tensor, wrap
-from shapely_ad._transforms.forward import is_float, with_data
+from shapely_ad._transforms.tangents import has_derivative
 from shapely_ad._transforms.trees import (
     is_parameter,
     leaves,
@@ -24,6 +24,7 @@ from shapely_ad._transforms.trees import (
     warn_of_shared,
     with_leaves,
 )
+from shapely_ad._transforms.trees.walking import with_data
 from shapely_ad.optim._schedules import Schedule
 from shapely_ad.optim._settings import need_number
 
@@ -76,7 +77,7 @@ class Optimizer(ABC):
         op = f"{type(self).__name__}.init"
         warn_of_hidden(op, model, "will not be trained", is_parameter)
         warn_of_shared(op, model)
-        if not any(map(is_float, leaves(model))):
+        if not any(map(has_derivative, leaves(model))):
             raise TypeError(
                 f"{op} takes a model or another tree with float tensors, "
                 f"but this {type(model).__name__} has none"
@@ -96,10 +97,10 @@ class Optimizer(ABC):
         gradients = matched(model, grads, op, ("the model", "the gradient"))
         moments = [matched(model, tree, op, ("the model", "the state")) for tree in state.moments]
         rate, step, parameters = self._rate(state.step), state.step + 1, leaves(model)
-        dtypes = dict.fromkeys(x.dtype for x in parameters if is_float(x))
+        dtypes = dict.fromkeys(x.dtype for x in parameters if has_derivative(x))
         updates = {dtype: self._update(rate, step, dtype) for dtype in dtypes}
         rows = [
-            updates[x.dtype](x, gradient, *old) if is_float(x) else (x, *old)
+            updates[x.dtype](x, gradient, *old) if has_derivative(x) else (x, *old)
             for x, gradient, *old in zip(parameters, gradients, *moments, strict=True)
         ]
         new_model, *new_moments = (

@@ -9,7 +9,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from shapely_ad._core.primitive import Tracer
+from shapely_ad._ir.tracers import Tracer
 from shapely_ad._shapes.dtypes import F64
 from shapely_ad._tensor.combining import where
 from shapely_ad._tensor.row_sparse import RowSparse

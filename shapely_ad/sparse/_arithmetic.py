@@ -5,11 +5,12 @@ from __future__ import annotations
 import math
 from typing import NamedTuple
 
-from shapely_ad._core.primitive import Array, Sizes, Value
-from shapely_ad._primitives import elementwise as e
-from shapely_ad._primitives.csr import csr_matmul, csr_matmul_transposed
-from shapely_ad._primitives.rows import Rows, read_rows, write_rows
-from shapely_ad._primitives.structure import constant, flattened, moved, reshaped
+from shapely_ad._ir.dtypes import NUMBERS, share_dtype
+from shapely_ad._ir.values import Array, Sizes, Value
+from shapely_ad._ops import elementwise as e
+from shapely_ad._ops.csr import csr_matmul, csr_matmul_transposed
+from shapely_ad._ops.rows import Rows, read_rows, write_rows
+from shapely_ad._ops.structure import constant, flattened, moved, reshaped
 from shapely_ad._shapes.dtypes import I64
 from shapely_ad._tensor.pattern import Pattern, intersection, meetings, pattern_of, union
 from shapely_ad._tensor.storage import NUMPY_DTYPES
@@ -25,11 +26,11 @@ def summed_into(size: int, positions: Array, values: Value) -> Value:
 
 
 def collected(rows: Array, columns: Array, values: Value, shape: Sizes) -> Entries:
-    """The matrix with these cells, which are in range. Values for the same cell add up."""
+    """The matrix with these elements, which are in range. Values for the same element add up."""
     pattern, places = pattern_of(rows, columns, shape)
     if places is None:
         return Entries(pattern, values)
-    if values.dtype.kind != "b":
+    if share_dtype(NUMBERS, values):
         return Entries(pattern, summed_into(pattern.count, places, values))
     counts = summed_into(pattern.count, places, e.converted(values, NUMPY_DTYPES[I64]))
     return Entries(pattern, e.converted(counts, values.dtype))
@@ -61,7 +62,7 @@ def times(a: Entries, b: Entries) -> Entries:
 
 
 def at_entries(pattern: Pattern, x: Value) -> Value:
-    """The cells of `x`, stretched to the pattern's shape, that it stores."""
+    """The elements of `x`, stretched to the pattern's shape, that it stores."""
     height, width = (1, 1, *x.shape)[-2:]
     if height == width == 1:
         return reshaped(x, ())

@@ -6,12 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from shapely_ad._core.primitive import Array, Tracer, TracerError, Value, concrete
-from shapely_ad._kernels import OutOfRange, check_range
-from shapely_ad._kernels.interrupts import imported
-from shapely_ad._primitives.elementwise import stop_gradient
-from shapely_ad._primitives.rows import read_rows
-from shapely_ad._primitives.structure import flattened
+from shapely_ad._engines.cpu.kernels import check_range
+from shapely_ad._interrupts import imported
+from shapely_ad._ir.errors import OutOfRange, TracerError
+from shapely_ad._ir.tracers import Tracer, concrete
+from shapely_ad._ir.values import Array, Value
+from shapely_ad._ops.elementwise import stop_gradient
+from shapely_ad._ops.rows import read_rows
+from shapely_ad._ops.structure import flattened
 from shapely_ad._shapes.arguments import within_size_limit
 from shapely_ad._shapes.dtypes import DType
 from shapely_ad._shapes.errors import ShapeError
@@ -20,13 +22,13 @@ from shapely_ad._tensor.making import tensor
 from shapely_ad._tensor.storage import AnyTensor, D, ShapeLike, TensorOf, sizes
 from shapely_ad.sparse._arithmetic import collected
 from shapely_ad.sparse._matrix import AnyMatrix, MatrixOf, assembled
-from shapely_ad.sparse._scipy import cells_of
+from shapely_ad.sparse._scipy import elements_of
 
 
 def from_scipy(matrix: Any, dtype: type[DType] | None = None) -> AnyMatrix:
     """A copy of a SciPy sparse array or matrix, in any format.
 
-    Values for the same cell add up, and explicit zeros stay. Dtypes go as in `sa.tensor`.
+    Values for one element add up, and explicit zeros stay. Dtypes go as in `sa.tensor`.
     """
     check("sparse.from_scipy", dtype)
     if not imported("scipy.sparse").issparse(matrix):
@@ -37,9 +39,9 @@ def from_scipy(matrix: Any, dtype: type[DType] | None = None) -> AnyMatrix:
     shape = tuple(map(int, matrix.shape))
     if len(shape) != 2:
         raise ShapeError(f"from_scipy: the matrix must have two axes, but is {shape}")
-    within_size_limit(shape)  # A matrix may have no more cells than a tensor.
+    within_size_limit(shape)  # A matrix may have no more elements than a tensor.
     try:
-        values, rows, columns = cells_of(matrix)
+        values, rows, columns = elements_of(matrix)
     except ValueError as error:
         raise ValueError(f"from_scipy: this {type(matrix).__name__} is corrupt: {error}") from None
     result = assembled(collected(rows, columns, tensor(values)._data, shape), shape)
@@ -47,18 +49,18 @@ def from_scipy(matrix: Any, dtype: type[DType] | None = None) -> AnyMatrix:
 
 
 def from_dense(x: TensorOf[D]) -> MatrixOf[D]:
-    """The cells of a tensor of two axes that are not zero. Derivatives flow to those alone."""
+    """The elements of a tensor of two axes that are not zero. Derivatives flow to those alone."""
     spec = check("sparse.from_dense", x).spec
-    cells = _known(stop_gradient(x._data), "from_dense", "the tensor")
-    rows, columns = np.nonzero(cells)
-    values = read_rows(flattened(x._data), rows * cells.shape[1] + columns)
-    return assembled(collected(rows, columns, values, cells.shape), spec.shape)
+    elements = _known(stop_gradient(x._data), "from_dense", "the tensor")
+    rows, columns = np.nonzero(elements)
+    values = read_rows(flattened(x._data), rows * elements.shape[1] + columns)
+    return assembled(collected(rows, columns, values, elements.shape), spec.shape)
 
 
 def from_coo(
     values: TensorOf[D], rows: AnyTensor, columns: AnyTensor, shape: ShapeLike
 ) -> MatrixOf[D]:
-    """The matrix with `values[i]` at `(rows[i], columns[i])`. Values for the same cell add up."""
+    """The matrix with `values[i]` at `(rows[i], columns[i])`. Values for one element add up."""
     spec = check("sparse.from_coo", values, rows, columns, shape).spec
     indices = []
     for name, index, size in zip(("rows", "columns"), (rows, columns), sizes(spec), strict=True):
@@ -77,7 +79,7 @@ def _known(value: Value, op: str, what: str) -> Array:
     except TracerError as error:
         if isinstance(value, Tracer) and not value.owner.finished:
             error.args = (
-                f"{op} reads {what} to find which cells to store, which cannot vary under "
+                f"{op} reads {what} to find which elements to store, which cannot vary under "
                 f"{value.owner.transform}. Make the matrix outside, and use with_values inside",
             )
         raise

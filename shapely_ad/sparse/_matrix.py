@@ -7,10 +7,12 @@ from typing import TYPE_CHECKING, Any, Generic, Self, TypeAlias, TypeVar, cast, 
 
 import numpy as np
 
-from shapely_ad._core.primitive import Array, Primitive, Value, concrete
-from shapely_ad._kernels.interrupts import imported
-from shapely_ad._primitives import elementwise as e
-from shapely_ad._primitives.structure import reshaped
+from shapely_ad._interrupts import imported
+from shapely_ad._ir.primitive import Primitive
+from shapely_ad._ir.tracers import concrete
+from shapely_ad._ir.values import Array, Value
+from shapely_ad._ops import elementwise as e
+from shapely_ad._ops.structure import reshaped
 from shapely_ad._shapes.dims import Shape
 from shapely_ad._shapes.dtypes import I64, DType, Index, show_dtype
 from shapely_ad._shapes.errors import ShapeError
@@ -45,7 +47,7 @@ class CSR(Generic[D_co, _Rows, _Columns]):
     """An immutable matrix in compressed sparse row form: `CSR[F32, Node, Node]`.
 
     Make one with `from_scipy`, `from_dense` or `from_coo`. Its entries are in row-major order, with
-    no cell twice. As a tree its one tensor is `values`; which cells are stored is static.
+    no element twice. As a tree its one tensor is `values`; which elements are stored is static.
     """
 
     values: Tensor[D_co, int]
@@ -96,7 +98,7 @@ class CSR(Generic[D_co, _Rows, _Columns]):
         return self.T
 
     def with_values(self, values: TensorOf[D]) -> CSR[D, _Rows, _Columns]:
-        """The matrix with other values in the same cells."""
+        """The matrix with other values in the same elements."""
         self._check("with_values", values)
         if len(values) != self.nnz:
             raise ShapeError(

@@ -11,13 +11,13 @@ from typing import Any
 
 import numpy as np
 
-from shapely_ad._core.primitive import Array
-from shapely_ad._kernels.csr import check_pattern
+from shapely_ad._ir.values import Array
+from shapely_ad._ops.csr import check_pattern
 
-Cells = tuple[Array, Array, Array]
+Elements = tuple[Array, Array, Array]
 
 
-def cells_of(matrix: Any) -> Cells:
+def elements_of(matrix: Any) -> Elements:
     """The values, rows and columns of a matrix. Raise `ValueError` if it is corrupt."""
     values, *indices = _READERS.get(matrix.format, _coordinates)(matrix)
     rows, columns = map(_integers, indices)
@@ -35,12 +35,12 @@ def _integers(index: object) -> Array:
     return array
 
 
-def _coordinates(matrix: Any) -> Cells:
+def _coordinates(matrix: Any) -> Elements:
     coo = matrix.tocoo(copy=False)
     return np.asarray(coo.data), coo.coords[0], coo.coords[1]
 
 
-def _compressed(matrix: Any, lines: int, size: int) -> Cells:
+def _compressed(matrix: Any, lines: int, size: int) -> Elements:
     """The values, and their positions along the compressed axis and along the other."""
     starts, indices = _integers(matrix.indptr), _integers(matrix.indices)
     values = np.asarray(matrix.data)
@@ -54,12 +54,12 @@ def _compressed(matrix: Any, lines: int, size: int) -> Cells:
     return values[used], np.repeat(np.arange(lines), lengths), indices[used].astype(np.int64)
 
 
-def _by_column(matrix: Any) -> Cells:
+def _by_column(matrix: Any) -> Elements:
     values, columns, rows = _compressed(matrix, *matrix.shape[::-1])
     return values, rows, columns
 
 
-def _blocks(matrix: Any) -> Cells:
+def _blocks(matrix: Any) -> Elements:
     block = np.shape(matrix.data)[1:]
     if len(block) != 2 or not all(block) or np.remainder(matrix.shape, block).any():
         raise ValueError(f"blocks of {block} do not tile it")
@@ -69,7 +69,7 @@ def _blocks(matrix: Any) -> Cells:
     return values.ravel(), rows.ravel(), columns.ravel()
 
 
-def _diagonals(matrix: Any) -> Cells:
+def _diagonals(matrix: Any) -> Elements:
     offsets, data = _integers(matrix.offsets).astype(np.int64), np.asarray(matrix.data)
     if data.ndim != 2 or len(data) != offsets.size:
         raise ValueError("its diagonals and offsets differ in number")
@@ -80,7 +80,7 @@ def _diagonals(matrix: Any) -> Cells:
     return data[is_stored], rows[is_stored], np.nonzero(is_stored)[1]
 
 
-def _lists(matrix: Any) -> Cells:
+def _lists(matrix: Any) -> Elements:
     lengths = list(map(len, matrix.rows))
     if lengths != list(map(len, matrix.data)):
         raise ValueError("its values and indices differ in number")

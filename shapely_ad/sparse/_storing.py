@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
 
-from shapely_ad._primitives.structure import constant
+from shapely_ad._ir.dtypes import is_integer
+from shapely_ad._ops.structure import constant
 from shapely_ad._shapes.errors import ShapeError
 from shapely_ad._tensor.making import tensor
 from shapely_ad._tensor.pattern import checked_pattern
@@ -37,7 +38,7 @@ def with_patterns(op: str, tensors: Mapping[str, AnyTensor], like: _Tree) -> _Tr
 
     def emptied(path: Path, matrix: AnyMatrix) -> AnyMatrix:
         keys = [dotted((*path, name)) for name in ("row_starts", "columns", "shape")]
-        if not all(key in tensors and tensors[key]._data.dtype.kind == "i" for key in keys):
+        if not all(key in tensors and is_integer(tensors[key]._data) for key in keys):
             return matrix  # The caller reports these, among all other faults.
         starts, columns, shape = (tensors[key].numpy() for key in keys)
         place = f"{op}: the sparse matrix at {dotted(path) or 'the root'}"

@@ -10,13 +10,13 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from shapely_ad._fusion import launching, native
-from shapely_ad._fusion.codegen import building, sharing
-from shapely_ad._fusion.codegen.loops import emit_kernel
-from shapely_ad._fusion.codegen.memory import Pointer, lane_numbers
-from shapely_ad._fusion.codegen.terms import INT64, Term, literal, llvm_type, when
-from shapely_ad._fusion.description import LANES
-from shapely_ad._kernels.numba_backend import compile_cached, ir, llvm
+from shapely_ad._engines.cpu.fusion import launching, native
+from shapely_ad._engines.cpu.fusion.codegen import building, sharing
+from shapely_ad._engines.cpu.fusion.codegen.loops import emit_kernel
+from shapely_ad._engines.cpu.fusion.codegen.memory import Pointer, lane_numbers
+from shapely_ad._engines.cpu.fusion.codegen.terms import INT64, Term, literal, llvm_type, when
+from shapely_ad._engines.cpu.fusion.description import LANES
+from shapely_ad._engines.cpu.kernels.numba_backend import compile_cached, ir, llvm
 
 LAYOUT = llvm.create_target_data("")
 SOURCE = Path(__file__).read_text()

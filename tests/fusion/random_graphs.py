@@ -103,4 +103,29 @@ def _looked_up(rng, a, b, index):
     )()
 
 
-_STEPS = [_unary, _binary, _binary, _against_reduction, _softmax, _rearranged, _looked_up]
+def _controlled(rng, a, b, index):
+    def doubled(carry):
+        return carry[0] + 1, (2 * carry[1] + sa.stop_gradient(b)).tanh()
+
+    start = sa.tensor(0), sa.stop_gradient(a)
+    return rng.choice(
+        [
+            lambda: sa.scan(lambda h, x: ((h * x + b[0]).tanh(), h - x), b[1], a)[1],
+            lambda: sa.scan(lambda h, _: ((h + b).sigmoid(), None), a, None, 3)[0],
+            lambda: sa.cond(a.mean() > b.mean() + 0.01, lambda: (a * b).tanh(), lambda: a - b),
+            lambda: sa.remat(lambda x: (x * b).softmax(2) + x)(a),
+            lambda: a * sa.while_loop(lambda carry: carry[0] < 3, doubled, start)[1],
+        ]
+    )()
+
+
+_STEPS = [
+    _unary,
+    _binary,
+    _binary,
+    _against_reduction,
+    _softmax,
+    _rearranged,
+    _looked_up,
+    _controlled,
+]

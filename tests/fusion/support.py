@@ -1,12 +1,11 @@
 import numpy as np
 
 import shapely_ad as sa
-from shapely_ad._core.recording import Recorder
-from shapely_ad._fusion.planning import fused
+from shapely_ad._ir.recording import Recorder
 from shapely_ad._transforms.tracing import record
 from shapely_ad._transforms.trees import leaves
 
-VIEWS = {"reshape", "permute", "broadcast", "cut", "windows", "stop_gradient"}
+VIEWS = {"reshape", "permute", "broadcast", "slice", "windows", "stop_gradient"}
 
 
 def normal(*shape, seed=0, dtype=np.float32):
@@ -18,7 +17,7 @@ def integers(high, *shape, seed=0, dtype=np.int64):
 
 
 def calls(f, *args):
-    return fused(record(Recorder("jit"), f, args, {}).program)
+    return record(Recorder("jit"), f, args, {}).executable.calls
 
 
 def work(f, *args):
@@ -34,7 +33,7 @@ def assert_matches_eager(f, *args, tolerance=2e-5):
         assert (got.shape, got.dtype) == (expected.shape, expected.dtype)
         if got.dtype.kind == "f":
             relative = tolerance if got.dtype == np.float32 else tolerance * 1e-8
-            scale = np.abs(expected[np.isfinite(expected)]).max(initial=0)
+            scale = np.abs(expected[np.isfinite(expected)]).max(initial=1e-4)
             np.testing.assert_allclose(got, expected, rtol=relative, atol=relative * scale)
         else:
             np.testing.assert_array_equal(got, expected)

@@ -5,7 +5,7 @@ import os
 import numpy as np
 import pytest
 
-from shapely_ad._fusion import blas_threads
+from shapely_ad._engines.cpu.fusion import blas_threads
 from tests.kernels.support import run_python
 
 SCRIPT = """
@@ -37,7 +37,7 @@ SCRIPT = """
 HIDDEN = """
     import ctypes
     ctypes.PyDLL.gotoblas_pthread = property()  # Reading it raises AttributeError.
-    from shapely_ad._fusion import blas_threads
+    from shapely_ad._engines.cpu.fusion import blas_threads
     assert blas_threads.team() is None
 """
 

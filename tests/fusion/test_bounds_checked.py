@@ -3,11 +3,11 @@
 import pytest
 
 import shapely_ad as sa
-from shapely_ad._fusion import launching
-from shapely_ad._fusion.codegen import rows as row_code
-from shapely_ad._fusion.codegen.memory import Pointer
-from shapely_ad._fusion.codegen.terms import counting
-from shapely_ad._fusion.description import LANES
+from shapely_ad._engines.cpu.fusion import launching
+from shapely_ad._engines.cpu.fusion.codegen import rows as row_code
+from shapely_ad._engines.cpu.fusion.codegen.memory import Pointer
+from shapely_ad._engines.cpu.fusion.codegen.terms import counting
+from shapely_ad._engines.cpu.fusion.description import LANES
 from tests.fusion import bounds_checked
 from tests.fusion.bounds_checked import StrayAccess
 from tests.fusion.support import assert_matches_eager, integers, normal

@@ -42,14 +42,14 @@ def test_the_cache_is_shared_by_processes_and_sizes_but_never_stale(package):
     zero_some_code(*kernels(package))
     assert run_beside(package) == "-3.0"
 
-    source = package / "_fusion" / "codegen" / "functions.py"
+    source = package / "_engines" / "cpu" / "fusion" / "codegen" / "functions.py"
     source.write_text(source.read_text().replace("operator.neg", "absolute"))
     assert run_beside(package) == "3.0"
 
 
 def test_no_writable_cache_folder(package):
     # A file in place of each folder stops even root, which permissions do not.
-    blocker = package / "_fusion" / "codegen" / "__pycache__"
+    blocker = package / "_engines" / "cpu" / "fusion" / "codegen" / "__pycache__"
     shutil.rmtree(blocker, ignore_errors=True)
     blocker.touch()
     assert run_beside(package, **dict.fromkeys(["HOME", "XDG_CACHE_HOME"], str(blocker))) == "-3.0"
@@ -59,7 +59,7 @@ def test_no_writable_cache_folder(package):
 def test_the_oldest_kernels_make_room(package):
     script = """
         import shapely_ad as sa
-        from shapely_ad._fusion.codegen import building
+        from shapely_ad._engines.cpu.fusion.codegen import building
         building.MAX_CACHED_FILES = 6
         for name in ("exp", "log", "tanh", "sqrt"):
             sa.jit(lambda x: getattr(x + 1, name)())(sa.ones((50_000,)))

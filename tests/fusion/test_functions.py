@@ -9,7 +9,7 @@ from scipy import special
 import shapely_ad as sa
 from tests.fusion.support import work
 
-# Not a whole number of vectors, so the last few cells take the masked path.
+# Not a whole number of vectors, so the last few elements take the masked path.
 CELLS = 40_003
 FLOATS = [np.float32, np.float64]
 
@@ -36,10 +36,10 @@ def fused(f, *arrays):
 @pytest.mark.parametrize("dtype", FLOATS)
 def test_transcendental_functions_are_within_a_few_units_in_the_last_place(dtype):
     x, info = hard_values(dtype), np.finfo(dtype)
-    results = fused(lambda x: (x.exp(), x.log(), x.tanh(), x.sigmoid(), x.sqrt()), x)
+    results = fused(lambda x: (x.exp(), x.log(), x.log1p(), x.tanh(), x.sigmoid(), x.sqrt()), x)
     with np.errstate(all="ignore"):
         for got, exact in zip(
-            results, [np.exp, np.log, np.tanh, special.expit, np.sqrt], strict=True
+            results, [np.exp, np.log, np.log1p, np.tanh, special.expit, np.sqrt], strict=True
         ):
             expected = exact(x.astype(np.float64)).astype(dtype)
             np.testing.assert_allclose(got, expected, rtol=4 * info.eps, atol=info.tiny)

@@ -7,7 +7,7 @@ import pytest
 
 import shapely_ad as sa
 from shapely_ad import nn
-from shapely_ad._kernels import buffers
+from shapely_ad._engines.cpu.kernels import buffers
 from tests.fusion.support import assert_matches_eager, integers, normal, work
 
 ONE_EACH_WAY = (["kernel"], ["kernel", "kernel"])

@@ -1,6 +1,6 @@
 import pytest
 
-from shapely_ad._fusion import launching
+from shapely_ad._engines.cpu.fusion import launching
 from tests.fusion import bounds_checked
 from tests.fusion.random_graphs import random_program
 from tests.fusion.support import assert_matches_eager

@@ -12,7 +12,7 @@ import numba
 from numba import extending, types
 from numba.core import cgutils
 
-from shapely_ad._kernels import numba_backend
+from shapely_ad._engines.cpu.kernels import numba_backend
 
 
 class Pointer(types.Type):

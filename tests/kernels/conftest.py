@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from shapely_ad import _kernels as kernels
-from shapely_ad._kernels import buffers, grouping, layout, reading, threads, updating
+from shapely_ad._engines.cpu import kernels
+from shapely_ad._engines.cpu.kernels import buffers, grouping, layout, reading, threads, updating
 
 
 @pytest.fixture
@@ -27,5 +27,5 @@ def scale(request, monkeypatch):
         monkeypatch.setattr(layout, "LARGE_COPY", 2)
         monkeypatch.setattr(reading, "LARGE_COPY", 2)
         monkeypatch.setattr(reading, "_CACHE_BYTES", 0)
-        monkeypatch.setattr(updating, "CACHED_CELLS", 0)
+        monkeypatch.setattr(updating, "CACHED_ELEMENTS", 0)
         monkeypatch.setattr(grouping, "MIN_CHUNK", 1)

@@ -7,9 +7,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from shapely_ad._kernels.arrays import Input, Output
-from shapely_ad._kernels.compiling import kernel
-from shapely_ad._kernels.memory import tail
+from shapely_ad._engines.cpu.kernels.arrays import Input, Output
+from shapely_ad._engines.cpu.kernels.compiling import kernel
+from shapely_ad._engines.cpu.kernels.memory import tail
 
 PLUGIN = f"{__package__}.bounds_checked"
 # With the fixture `scale`, these take the paths for large inputs too.

@@ -4,7 +4,7 @@ from collections import deque
 import numpy as np
 import pytest
 
-from shapely_ad._kernels import buffers
+from shapely_ad._engines.cpu.kernels import buffers
 
 SHAPE, DTYPE = (512, 1024), np.dtype(np.float32)
 

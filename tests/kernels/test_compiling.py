@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from shapely_ad import _kernels as kernels
+from shapely_ad._engines.cpu import kernels
 
 from .support import run_python, zero_some_code
 

@@ -3,7 +3,8 @@
 import numpy as np
 import pytest
 
-from shapely_ad import _kernels as kernels
+from shapely_ad._engines.cpu import kernels
+from shapely_ad._ir.errors import OutOfRange
 
 from .support import (
     assert_same,
@@ -165,7 +166,7 @@ def spoil(index, bad):
 
 
 def assert_out_of_range(expected, op, *args):
-    with pytest.raises(kernels.OutOfRange) as caught:
+    with pytest.raises(OutOfRange) as caught:
         op(*args)
     assert (caught.value.value, caught.value.axis, caught.value.size) == expected
 

@@ -5,8 +5,8 @@ import tracemalloc
 import numpy as np
 import pytest
 
-from shapely_ad import _kernels as kernels
-from shapely_ad._kernels import buffers
+from shapely_ad._engines.cpu import kernels
+from shapely_ad._engines.cpu.kernels import buffers
 
 from .support import assert_same, sample
 

@@ -3,7 +3,7 @@ import itertools
 import numpy as np
 import pytest
 
-from shapely_ad import _kernels as kernels
+from shapely_ad._engines.cpu import kernels
 
 from .support import assert_same, layouts, sample
 

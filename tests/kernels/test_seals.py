@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pytest
 
-from shapely_ad._kernels import numba_backend
-from shapely_ad._kernels.numba_backend import compile_cached, llvm, numba
-from shapely_ad._kernels.seals import Seal
+from shapely_ad._engines.cpu.kernels import numba_backend
+from shapely_ad._engines.cpu.kernels.numba_backend import compile_cached, llvm, numba
+from shapely_ad._engines.cpu.kernels.seals import Seal
 
 
 def successor(n):

@@ -6,8 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
-from shapely_ad import _kernels as kernels
-from shapely_ad._kernels import threads
+from shapely_ad._engines.cpu import kernels
+from shapely_ad._engines.cpu.kernels import threads
 
 from .support import assert_same, run_python, sample
 
@@ -30,7 +30,7 @@ def test_the_default_follows_affinity():
     script = """
         import os
         os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
-        from shapely_ad._kernels import get_num_threads
+        from shapely_ad._engines.cpu.kernels import get_num_threads
         print(get_num_threads())
     """
     assert run_python(script) == "1"
@@ -108,8 +108,8 @@ def test_fork_while_another_thread_compiles_and_holds_locks(tmp_path):
     script = """
         import os, signal, threading, warnings
         import numpy as np
-        from shapely_ad import _kernels as kernels
-        from shapely_ad._kernels import compiling, threads
+        from shapely_ad._engines.cpu import kernels
+        from shapely_ad._engines.cpu.kernels import compiling, threads
 
         warnings.filterwarnings("ignore", ".*multi-threaded", DeprecationWarning)
         kernels.set_num_threads(3)

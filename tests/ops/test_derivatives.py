@@ -5,7 +5,7 @@ import itertools
 import numpy as np
 
 import shapely_ad as sa
-from shapely_ad._transforms import reverse
+from shapely_ad._interpreters import reverse
 
 from .differences import check_derivatives
 from .support import assert_all_match, each_sample, float_names, results, takes_tensors

@@ -34,7 +34,7 @@ def names(x):
     return " ".join(type(d).__name__ if isinstance(d, sa.Axis) else f"{d:d}" for d in x.shape)
 
 
-UNARY = "sin cos tan atan exp log sqrt tanh abs relu sigmoid lgamma digamma gelu tril triu"
+UNARY = "sin cos tan atan exp log log1p sqrt tanh abs relu sigmoid lgamma digamma gelu tril triu"
 SIGNS = "+ - * / ** < <= > >= == !="
 KEPT = {
     "B T D": [

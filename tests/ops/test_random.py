@@ -104,7 +104,7 @@ def test_related_keys_are_uncorrelated():
 def test_uniform_reaches_neither_end():
     extremes = np.int64([0, -1])
     for dtype in ("float32", "float64"):
-        low, high = sa._primitives.sampling.unit_interval(extremes, dtype=dtype)
+        low, high = sa._ops.sampling.unit_interval(extremes, dtype=dtype)
         assert 0 < low < high < 1
 
 

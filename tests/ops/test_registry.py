@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 
 import shapely_ad as sa
-from shapely_ad._core.primitive import PRIMITIVES, Primitive, innermost
+from shapely_ad._ir.primitive import PRIMITIVES, Primitive
+from shapely_ad._ir.tracers import innermost
 from shapely_ad._shapes.rules import RULES
 from shapely_ad._tensor import checking
 
@@ -18,6 +19,7 @@ from .support import float_names, results, takes_tensors, tensors_of
 NOT_OPS = {
     *(f"Tensor.{name}" for name in ("shape", "dtype", "ndim", "numpy", "tolist")),
     *("default", "from_dlpack", "get_num_threads", "set_num_threads", "random.key"),
+    *("scan", "cond", "while_loop", "remat", "eval_shape", "checked"),
     *("trace", "save", "load", "to_dict", "from_dict"),
     *("nn.Dropout", "nn.Sequential", "nn.Sequential.__call__"),
 }
@@ -120,7 +122,7 @@ def test_every_primitive_is_reached_and_infers_its_result(monkeypatch):
     sa.grad(lambda x: x[0] * x[1])(sa.ones(2))
     ours = {
         value
-        for module in vars(sa._primitives).values()
+        for module in vars(sa._ops).values()
         if inspect.ismodule(module)
         for value in vars(module).values()
         if isinstance(value, Primitive)

@@ -1,7 +1,7 @@
 import pytest
 
 import shapely_ad as sa
-from shapely_ad._core.warning import warn
+from shapely_ad._warnings import warn
 
 
 def test_a_warning_points_at_the_first_line_outside_the_library():

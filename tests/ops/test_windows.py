@@ -48,7 +48,7 @@ def test_pools(padding):
         check_derivatives(f, [sa.tensor(rng.normal(size=tied.shape))], rng, order=1)
 
 
-def test_same_puts_the_odd_cell_at_the_bottom_and_right():
+def test_same_puts_the_odd_element_at_the_bottom_and_right():
     out = nn.conv2d(sa.ones((1, 2, 2, 1)), sa.ones((1, 2, 2, 1)), padding="same")
     assert out[0, :, :, 0].tolist() == [[4, 2], [2, 1]]
 

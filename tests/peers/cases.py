@@ -53,7 +53,7 @@ def put(shape, axis, *sizes):
     return (*shape[:axis], *sizes, *shape[axis + 1 :])
 
 
-OF_POSITIVES = ("log", "sqrt", "lgamma", "digamma")
+OF_POSITIVES = ("log", "log1p", "sqrt", "lgamma", "digamma")
 
 
 @case("sin", "cos", "tan", "atan", "exp", "tanh", "abs", "relu", "sigmoid", *OF_POSITIVES)
@@ -156,15 +156,18 @@ def product(draw, name):
 def indexing(draw, name):
     (x, axis), count = draw.along(), draw.size(least=0)
     shape = put(x.shape, axis, count)
-    by_cell = name in ("gather", "scatter_add")
-    inputs = {"x": x, "index": draw.positions(*(shape if by_cell else [count]), into=x.shape[axis])}
+    by_element = name in ("gather", "scatter_add")
+    inputs = {
+        "x": x,
+        "index": draw.positions(*(shape if by_element else [count]), into=x.shape[axis]),
+    }
     if name not in ("gather", "index_select"):
         inputs["source"] = draw.floats(*shape)
 
     def theirs(x, index, **source):
         if name == "index_max":
-            cells = index.reshape(put((1,) * x.ndim, axis, count)).expand(shape)
-            return x.scatter_reduce(axis, cells, source["source"], "amax")
+            elements = index.reshape(put((1,) * x.ndim, axis, count)).expand(shape)
+            return x.scatter_reduce(axis, elements, source["source"], "amax")
         return getattr(x, name)(axis, index, *source.values())
 
     return lambda x, **rest: getattr(x, name)(**rest, axis=axis), theirs, inputs

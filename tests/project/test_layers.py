@@ -11,10 +11,13 @@ ROOT = Path(__file__).parents[2]
 LAYERS = [
     "_shapes",
     "rules",
-    "_kernels",
-    "_core",
-    "_primitives",
-    "_fusion",
+    "_warnings",
+    "_interrupts",
+    "_ir",
+    "_ops",
+    "_interpreters",
+    "_program_ops",
+    "_engines",
     "_tensor",
     "_annotations",
     "_transforms",
@@ -66,6 +69,11 @@ def test_every_module_is_in_a_layer():
 @pytest.mark.parametrize("layer", LAYERS)
 def test_a_layer_imports_only_from_earlier_ones(layer):
     assert layers_used_by(ROOT / "shapely_ad" / layer) <= set(LAYERS[: LAYERS.index(layer) + 1])
+
+
+@pytest.mark.parametrize("layer", ["_transforms", "_control", "_graphs"])
+def test_generic_code_knows_no_engine(layer):
+    assert "_engines" not in layers_used_by(ROOT / "shapely_ad" / layer)
 
 
 def test_shape_rules_are_plain_python():

@@ -88,7 +88,7 @@ def test_columns_beyond_32_bits():
         from_dense(sa.zeros((2**14, 4), sa.F64)) @ a
 
 
-def test_a_cell_that_is_not_stored_ignores_nan():
+def test_an_element_that_is_not_stored_ignores_nan():
     x = sa.tensor([1, np.nan, 1])
     assert (A @ x).tolist() == [3, 3]
     assert (A * x).to_dense().tolist() == A.to_dense().tolist()
@@ -125,7 +125,7 @@ def _coo(row, column):
         (lambda: CSR(), TypeError, "from_scipy"),
         (lambda: A.with_values(sa.ones((2,))), sa.ShapeError, "3 entries, but values has 2"),
         (lambda: sa.tree_map(lambda v: v[:1], A) @ sa.ones((3,)), sa.ShapeError, r"are \(1,\)"),
-        (lambda: sa.tree_map(sa.maximum, A, A.T), sa.ShapeError, "store different cells"),
+        (lambda: sa.tree_map(sa.maximum, A, A.T), sa.ShapeError, "store different elements"),
         (lambda: _coo(2, 0), IndexError, "index 2 is out of range for 2 rows"),
         (lambda: _coo(0, -1), IndexError, "index -1 is out of range for 3 columns"),
         (lambda: _coo(0.0, 0), sa.DTypeError, "rows must have an integer dtype"),

@@ -72,7 +72,7 @@ def test_values(expression, dtype):
 
 
 @pytest.mark.parametrize("expression", EXPRESSIONS)
-def test_gradients_are_the_dense_ones_at_the_stored_cells(expression):
+def test_gradients_are_the_dense_ones_at_the_stored_elements(expression):
     f, args = function(expression), operands()
     gradient = sa.grad(lambda xs: dense(f(*xs)).sin().sum())
     for x, found, expected in zip(

@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 
 import shapely_ad as sa
-from shapely_ad._core.recording import Slot
 from shapely_ad._graphs.validation import checked_step
+from shapely_ad._ir.values import Slot
 from shapely_ad.sparse import CSR, from_dense
 from tests.fixtures.graphs import FOLDER
 
@@ -24,11 +24,11 @@ class Model:
     bias: sa.Tensor
 
 
-def model(cells=((1.0, 0, 2), (0, 0, 3))):
-    return Model(from_dense(sa.tensor(cells)).realize(int, Vocab), sa.zeros((2,)))
+def model(elements=((1.0, 0, 2), (0, 0, 3))):
+    return Model(from_dense(sa.tensor(elements)).realize(int, Vocab), sa.zeros((2,)))
 
 
-def other_cells():
+def other_elements():
     return model(((0.0, 1, 0), (2, 3, 0)))
 
 
@@ -39,7 +39,7 @@ def apply(m):
 def test_jit_traces_once_for_each_pattern():
     traced = []
     f = sa.jit(lambda m: traced.append(m) or apply(m))
-    results = [f(m).tolist() for m in (model(), other_cells(), model())]
+    results = [f(m).tolist() for m in (model(), other_elements(), model())]
     assert (results, len(traced)) == ([[201, 300], [10, 32], [201, 300]], 2)
 
 
@@ -52,7 +52,7 @@ def test_training_changes_the_values_alone():
     with pytest.raises(RuntimeError, match="donated"):
         apply(m)
     with pytest.raises(sa.ShapeError, match="at weight in the model and the gradient store"):
-        opt.step(trained, gradient(other_cells()), opt.init(trained))
+        opt.step(trained, gradient(other_elements()), opt.init(trained))
 
 
 def test_jacobians_are_in_the_values():
@@ -76,7 +76,7 @@ def test_pickle_and_copy():
         assert repr(twin.weight) == "CSR[F32, 2, Vocab(3)](3 entries)"
 
 
-@pytest.mark.parametrize("like", [model, other_cells, lambda: model(np.zeros((2, 3), "f4"))])
+@pytest.mark.parametrize("like", [model, other_elements, lambda: model(np.zeros((2, 3), "f4"))])
 def test_a_checkpoint_brings_its_own_pattern(like, tmp_path):
     sa.save(tmp_path / "m", model())
     for path in (tmp_path / "m", FOLDER / "checkpoint_v1_sparse.safetensors"):
@@ -93,7 +93,7 @@ def test_a_matrix_may_be_the_whole_tree(tmp_path):
         "row_starts": [0, 2, 3],
         "shape": [2, 3],
     }
-    assert_close(sa.load(tmp_path / "m", like=other_cells().weight), model().weight)
+    assert_close(sa.load(tmp_path / "m", like=other_elements().weight), model().weight)
 
 
 @pytest.mark.parametrize(
@@ -124,7 +124,7 @@ def test_a_graph_holds_for_its_own_pattern(tmp_path):
     for graph in (traced, sa.Graph.load(tmp_path / "g")):
         assert graph(model()).tolist() == [201, 300]
         with pytest.raises(ValueError, match="Trace the function again"):
-            graph(other_cells())
+            graph(other_elements())
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-"""A gradient costs a small multiple of its function, counted in cells written and bytes held."""
+"""A gradient costs a small multiple of its function, counted in elements written and bytes held."""
 
 import tracemalloc
 
@@ -7,9 +7,10 @@ import pytest
 
 import shapely_ad as sa
 from shapely_ad import nn
-from shapely_ad._core.primitive import Primitive, Tracer
-from shapely_ad._kernels import buffers
-from shapely_ad._primitives import structure
+from shapely_ad._engines.cpu.kernels import buffers
+from shapely_ad._ir.primitive import Primitive
+from shapely_ad._ir.tracers import Tracer
+from shapely_ad._ops import structure
 
 WIDTH = 6
 KEY = sa.random.key(0)
@@ -23,8 +24,8 @@ def at(*positions, dtype=sa.I64):
     return sa.tensor(list(positions), dtype)
 
 
-def cells_written(f, *args):
-    """How many cells the primitives write, views apart."""
+def elements_written(f, *args):
+    """How many elements the primitives write, views apart."""
     bind, counts = Primitive.bind, []
 
     def counted(primitive, operands, params):
@@ -68,7 +69,7 @@ READS = {
     "rows of a stack": lambda x: sa.stack(list(x), 1).T,
     "batches": lambda x: [rows for (rows,) in sa.batches(x, size=2, key=KEY)],
     "the rest": peeled,
-    "cells": each(lambda x, i: x[i, 1]),
+    "elements": each(lambda x, i: x[i, 1]),
     "windows": each(lambda x, i: x[i : i + 3, ::-2]),
     "nothing": each(lambda x, i: x[i:i][::-1]),
     "columns": each(lambda x, i: x.T[:, i]),
@@ -121,7 +122,7 @@ def test_many_reads_have_the_right_derivatives(name):
 )
 def test_many_reads_take_linear_work(name, derivative):
     f = DERIVATIVES[derivative](loss_over(READS[name]))
-    short, long = (cells_written(f, normal(rows, WIDTH)) for rows in (20, 80))
+    short, long = (elements_written(f, normal(rows, WIDTH)) for rows in (20, 80))
     assert long < 6 * short
 
 
@@ -179,7 +180,7 @@ def test_a_shared_matrix_is_not_expanded(name):
 
     w, xs = normal(200, 200), normal(32, 200)
     assert peak_bytes(sa.grad(loss), w, xs) < 4 * w.numpy().nbytes
-    assert cells_written(sa.grad(gradient_norm(lambda w: loss(w, xs))), w) < 16 * w.numel()
+    assert elements_written(sa.grad(gradient_norm(lambda w: loss(w, xs))), w) < 16 * w.numel()
     sa.check_grads(loss, (normal(8, 8), normal(4, 8)))
 
 
@@ -199,7 +200,7 @@ def test_a_recurrence_takes_no_pass_over_its_matrix_for_each_step(name):
         return h.sum()
 
     w, h = normal(400, 400) / 40, normal(400)
-    assert cells_written(sa.grad(loss), w, h) < 8 * w.numel()
+    assert elements_written(sa.grad(loss), w, h) < 8 * w.numel()
     sa.check_grads(loss, (w[:70, :70], h[:70]))
 
 

@@ -44,9 +44,8 @@ def test_an_argument_from_a_closure_gets_the_rule(inner):
     assert slope(lambda w: inner(lambda x: rule(x, w))(rows))(X).tolist() == [14, 14, 14]
 
 
-def test_a_trace_refuses_an_argument_whose_derivative_it_would_lose():
-    with pytest.raises(sa.TracerError, match="closed-over tensor"):
-        slope(lambda w: traced(lambda x: weighted(x, w))(X))(X)
+def test_a_trace_keeps_the_rule_for_an_argument_from_a_closure():
+    assert slope(lambda w: traced(lambda x: weighted(x, w))(X))(X).tolist() == [7, 7, 7]
 
 
 def test_nested_maps_with_a_shared_argument():

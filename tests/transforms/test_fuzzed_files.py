@@ -15,7 +15,7 @@ import pytest
 
 import shapely_ad as sa
 from shapely_ad._files import container
-from shapely_ad._graphs.reading import _steps, decode
+from shapely_ad._graphs.reading import _Reader, decode
 
 from ..fixtures.graphs import FOLDER, GRAPHS
 from .support import description_of, header_of, with_header
@@ -112,10 +112,11 @@ def test_changed_checkpoint_headers(tmp_path, little_memory):
     assert 0 < loaded < 400 * SCALE
 
 
-def test_changed_graph_descriptions(little_memory):
+@pytest.mark.parametrize("source", [GRAPH, FOLDER / "graph_v2_programs.safetensors"])
+def test_changed_graph_descriptions(source, little_memory):
     """These go past the checksum, as a file written on purpose would."""
-    rng, description, loaded = random.Random(0), description_of(GRAPH), 0
-    arrays = container.read(GRAPH, "graph", 1).arrays
+    rng, description, loaded = random.Random(0), description_of(source), 0
+    arrays = container.read(source, "graph", 2).arrays
     for _ in range(400 * SCALE):
         try:
             graph = sa.Graph(*decode(mutated(description, rng), arrays))
@@ -142,7 +143,8 @@ def stored_steps():
     for name in GRAPHS:
         for _, op, operands, params in sa.Graph.load(FOLDER / name)._trace.program.steps:
             types = [[x.dtype.name, x.shape] for x in operands]
-            steps[op.name, repr(params)] = op.name, {"operands": types, "params": params}
+            if not any(map(callable, params.values())):
+                steps[op.name, repr(params)] = op.name, {"operands": types, "params": params}
     return list(steps.values())
 
 
@@ -169,19 +171,20 @@ def test_a_step_that_is_accepted_stays_within_its_operands():
             continue
         entry = [op, list(range(len(operands))), step.get("params")]
         try:
-            [(result, primitive, _, params)] = _steps([entry], [*operands])
+            [(results, primitive, _, params)] = _Reader(operands, {}).scope([], [entry], 0).steps
         except ValueError:
             continue
-        if math.prod(filter(None, result.shape)) > 10_000 or params.get("size") in (2**31, 2**40):
+        sizes = [math.prod(filter(None, slot.shape)) for slot in results]
+        if max(sizes) > 10_000 or any(str(n) in repr(params) for n in (2**31, 2**40)):
             continue
         try:
-            out = np.asarray(primitive(*operands, **params))
+            outs = list(map(np.asarray, primitive.bind_all(operands, params)))
         except (IndexError, ZeroDivisionError):
             continue
         except ValueError as error:
             assert "alpha must be positive" in str(error), (op, step)
             continue
-        assert (out.shape, out.dtype) == (result.shape, result.dtype), (op, step)
-        assert not (out == POISON).any(), (op, step)
+        assert [(x.shape, x.dtype) for x in outs] == [(x.shape, x.dtype) for x in results], step
+        assert not any((out == POISON).any() for out in outs), (op, step)
         ran.add(op)
     assert len(ran) > 0.8 * len({op for op, _ in steps})

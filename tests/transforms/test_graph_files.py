@@ -122,6 +122,14 @@ def test_damage_that_leaves_a_valid_graph_is_noticed(path, old, new):
         sa.Graph.load(path)
 
 
+def remat(steps, inputs=(["float64", [2]],)):
+    return ["remat", [0], {"body": {"inputs": inputs, "steps": steps, "outputs": [0]}}]
+
+
+def remats(depth):
+    return remat([remats(depth - 1)] if depth > 1 else [])
+
+
 def nested(depth):
     return ["static", 0] if not depth else ["list", [nested(depth - 1)]]
 
@@ -129,15 +137,21 @@ def nested(depth):
 @pytest.mark.parametrize(
     ("change", "words"),
     [
-        ({"version": 2}, "version 2 of the graph format.*Upgrade"),
+        ({"version": 3}, "version 3 of the graph format.*Upgrade"),
         ({"steps": None}, "missing or has the wrong type"),
         ({"steps": [["os.system", [0], {}]]}, "at step 0, the op 'os.system' is unknown"),
         ({"steps": [["sin", [1], {}]]}, "has not been defined"),
         ({"steps": [["sin", [-1], {}]]}, "has not been defined"),
         ({"steps": [["sin", [0], {"out": 0}]]}, "wrong parameters"),
         ({"steps": [["convert", [0], {"dtype": "object"}]]}, "wrong parameters"),
-        ({"steps": [["cut", [0], {"bounds": [[1, 2, 1]]}]]}, "does not apply"),
+        ({"steps": [["slice", [0], {"bounds": [[1, 2, 1]]}]]}, "does not apply"),
         ({"steps": [["gather", [0, 0], {"axis": 0}]]}, "does not apply"),
+        ({"steps": [["cut", [0], {"bounds": [[0, 1, 1]]}]]}, "the op 'cut' is unknown"),
+        ({"steps": [remat([["sin", [1], {}]])]}, "at step 0, at step 0, a value is used"),
+        ({"steps": [remat([["gather", [0, 0], {"axis": 0}]])]}, "gather does not apply"),
+        ({"steps": [remat([], [["float64", [3]]])]}, "remat does not apply"),
+        ({"steps": [remat([0] * file_format.MAX_STEPS)]}, "over the limit of 250,000 steps"),
+        ({"steps": [remats(file_format.MAX_PROGRAM_NESTING + 1)]}, "limit of 16 levels"),
         ({"constants": [[2]]}, "constant 0 is missing"),
         ({"steps": [["broadcast", [0], {"shape": [1 << 40, 2]}]]}, "over the limit"),
         ({"steps": [0] * (file_format.MAX_STEPS + 1)}, "over the limit of 250,000 steps"),

@@ -4,12 +4,11 @@ import numpy as np
 import pytest
 
 import shapely_ad as sa
-from shapely_ad._core.primitive import PRIMITIVES
-from shapely_ad._graphs.validation import RULES
+from shapely_ad._ir.primitive import PRIMITIVES
 from shapely_ad._transforms.trees import walk_all
 
 from ..fixtures.graphs import FOLDER, GRAPHS
-from .support import description_of
+from .support import ops_of
 
 
 @pytest.mark.parametrize("name", GRAPHS)
@@ -38,12 +37,8 @@ def test_every_stored_graph_is_tested():
     assert {path.name for path in FOLDER.glob("graph_*")} == set(GRAPHS)
 
 
-def test_every_primitive_can_be_read_from_a_file():
-    assert set(PRIMITIVES) == set(RULES), "Give each primitive a rule in _graphs/validation.py"
-
-
 def test_every_primitive_is_in_a_stored_graph():
-    stored = {op for name in GRAPHS for op, _, _ in description_of(FOLDER / name)["steps"]}
+    stored = {op for name in GRAPHS for op in ops_of(sa.Graph.load(FOLDER / name))}
     assert not set(PRIMITIVES) - stored, (
         "Files name primitives and their parameters, so a new one needs a further fixture file. "
         "Add a function that uses it to GRAPHS in tests/fixtures/graphs.py, and run "

@@ -17,8 +17,8 @@ import numpy as np
 import pytest
 
 import shapely_ad as sa
-from shapely_ad._kernels.interrupts import uninterrupted
-from shapely_ad._transforms import overwriting
+from shapely_ad._engines.cpu import overwriting
+from shapely_ad._interrupts import uninterrupted
 
 from .interrupted_child import IDS, OPTIMIZER, Model, check, eager_step
 

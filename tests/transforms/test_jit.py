@@ -118,7 +118,7 @@ def test_an_array_argument_is_refused():
         (lambda x: (x.exp().sum(), x.sin())[1], ["sin"]),
         (lambda x: x.reshape(1, 2).reshape(2) * 1, []),
         (lambda x: (1 / (x * 0.0), 1 / (x * -0.0)), ["multiply", "divide"] * 2),
-        (lambda x: (x.pad([(1, 0)], 1.0), x.pad([(1, 0)], 2.0)), ["embed", "embed"]),
+        (lambda x: (x.pad([(1, 0)], 1.0), x.pad([(1, 0)], 2.0)), ["pad", "pad"]),
     ],
     ids=["shared", "equal constants", "folded", "dead", "identities", "zeros", "parameters"],
 )

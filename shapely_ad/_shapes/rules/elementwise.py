@@ -1,4 +1,4 @@
-"""Rules for ops that work cell by cell."""
+"""Rules for ops that work element by element."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ from shapely_ad._shapes.proofs import never_negative
 from shapely_ad._shapes.registry import rule
 from shapely_ad._shapes.values import Spec
 
-_FLOAT_METHODS = "sin cos tan atan exp log sqrt tanh sigmoid lgamma digamma gelu"
+_FLOAT_METHODS = "sin cos tan atan exp log log1p sqrt tanh sigmoid lgamma digamma gelu"
 
 
 def _operator(method: str, label: str, result: Callable[[Element], Element]) -> None:

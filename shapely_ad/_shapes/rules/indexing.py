@@ -100,9 +100,9 @@ def gather(x: Spec, index: Spec, axis: object = None) -> Spec:
 @rule("Tensor.scatter_add")
 def scatter_add(x: Spec, index: Spec, source: Spec, axis: object = None) -> Spec:
     dtype = need_number(same_dtype(x.dtype, source.dtype))
-    cells = _check_source(source, gather(x, index, axis))
+    elements = _check_source(source, gather(x, index, axis))
     place = gather_axis(x.shape, index.shape, axis)
-    return Spec(dtype, replaced(cells, place, x.shape[place]))
+    return Spec(dtype, replaced(elements, place, x.shape[place]))
 
 
 @rule("Tensor.index_select")
@@ -120,11 +120,11 @@ def index_add(
     x: Spec, index: Spec, source: Spec, axis: object = 0, padding_index: object = None
 ) -> Spec:
     dtype = need_number(same_dtype(x.dtype, source.dtype))
-    cells = _check_source(source, index_select(x, index, axis, padding_index))
+    elements = _check_source(source, index_select(x, index, axis, padding_index))
     if has_unknown_rank(index.shape + x.shape):
         return Spec(dtype, x.shape)
     place = find_axis(x.shape, axis)
-    return Spec(dtype, (*cells[:place], x.shape[place], *cells[place + len(index.shape) :]))
+    return Spec(dtype, (*elements[:place], x.shape[place], *elements[place + len(index.shape) :]))
 
 
 @rule("Tensor.index_max")
@@ -151,7 +151,7 @@ def gather_at(x: Spec, coords: Spec) -> Spec:
     need_integer(coords.dtype, "coords")
     if rank(coords.shape) != 2:
         raise ShapeError(
-            "coords must have two axes, (n, k): a row of k coordinates for each of n cells. "
+            "coords must have two axes, (n, k): a row of k coordinates for each of n elements. "
             "Build it with sa.stack((rows, columns), axis=1)"
         )
     count, depth = coords.shape
@@ -170,10 +170,10 @@ def gather_at(x: Spec, coords: Spec) -> Spec:
 @rule("Tensor.scatter_at")
 def scatter_at(x: Spec, coords: Spec, source: Spec) -> Spec:
     dtype = same_dtype(x.dtype, source.dtype)
-    cells = _check_source(source, gather_at(x, coords))
+    elements = _check_source(source, gather_at(x, coords))
     if has_unknown_rank(x.shape):
         return Spec(dtype, x.shape)
-    return Spec(dtype, x.shape[: len(x.shape) - len(cells) + 1] + cells[1:])
+    return Spec(dtype, x.shape[: len(x.shape) - len(elements) + 1] + elements[1:])
 
 
 @rule("Tensor.scatter_add_at")
@@ -188,5 +188,5 @@ def _need_leading_axes(x: Spec, index: Spec, count: int) -> None:
 
 
 def _check_source(source: Spec, selection: Spec) -> Shape:
-    fix = f"The source needs a value for each indexed cell: {show_shape(selection.shape)}"
+    fix = f"The source needs a value for each indexed element: {show_shape(selection.shape)}"
     return same_shape(source.shape, selection.shape, "the source", "the selection", fix)

@@ -21,9 +21,9 @@ from shapely_ad._shapes.dtypes import Element
 from shapely_ad._shapes.errors import ShapeError, Undecidable
 from shapely_ad._shapes.findings import degenerate, holds, unchecked
 from shapely_ad._shapes.inferred import Repeated, report_missing_names, times
-from shapely_ad._shapes.matching import has_unknown_rank, is_named, same_dim, same_shape
+from shapely_ad._shapes.matching import has_unknown_rank, same_dim, same_shape
 from shapely_ad._shapes.promotion import same_dtype
-from shapely_ad._shapes.proofs import equal
+from shapely_ad._shapes.proofs import equal, is_named
 from shapely_ad._shapes.registry import as_tensor, rule
 from shapely_ad._shapes.values import UNDECIDED, Many, Spec
 from shapely_ad._shapes.wording import kind_of, show

@@ -17,9 +17,9 @@ from shapely_ad._shapes.dims import Dim, Pack, Shape
 from shapely_ad._shapes.dtypes import decay
 from shapely_ad._shapes.errors import RangeError, ShapeError
 from shapely_ad._shapes.findings import holds, unchecked
-from shapely_ad._shapes.matching import has_unknown_rank, is_named, is_one, meet
+from shapely_ad._shapes.matching import has_unknown_rank, is_one, meet
 from shapely_ad._shapes.promotion import adopt
-from shapely_ad._shapes.proofs import at_most
+from shapely_ad._shapes.proofs import at_most, is_named
 from shapely_ad._shapes.registry import rule
 from shapely_ad._shapes.values import Spec, pack_position
 from shapely_ad._shapes.wording import counted, show, show_apart, show_shape

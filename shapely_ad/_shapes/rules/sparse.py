@@ -76,8 +76,8 @@ def add(x: Sparse, other: object) -> Sparse | Spec:
         return multiply(x, other)
     if scalar_dtype(other):
         raise TypeError(
-            "a number would fill every cell of a sparse matrix. If that is meant, use to_dense(); "
-            "to change the stored entries alone, use with_values"
+            "a number would fill every element of a sparse matrix. If that is meant, use "
+            "to_dense(); to change the stored entries alone, use with_values"
         )
     if other == ANY:
         raise Undecidable("the other operand may be sparse or dense")

@@ -68,7 +68,7 @@ def _check_items(items: tuple[object, ...]) -> None:
     if tensors > 1:
         raise TypeError(
             "a subscript takes at most one tensor. For one element of each row, use select; "
-            "for cells by their coordinates, use gather_at"
+            "for elements by their coordinates, use gather_at"
         )
     picks = [i for i, item in enumerate(items) if isinstance(item, Spec) or is_dim(item)]
     if tensors and picks[-1] - picks[0] >= len(picks):

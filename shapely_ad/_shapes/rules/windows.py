@@ -33,7 +33,7 @@ def as_pair(value: object, what: str) -> Pair:
 
 
 def margins(padding: object, side: int, size: Dim, window: Dim, stride: Dim) -> Pair:
-    """The cells to add before and after the height (side 0) or the width (side 1)."""
+    """The elements to add before and after the height (side 0) or the width (side 1)."""
     if padding == "valid":
         return 0, 0
     if padding == "full":

@@ -16,26 +16,31 @@ from shapely_ad._transforms.trees.pairing import matched, paired
 from shapely_ad._transforms.trees.walking import (
     Builder,
     Path,
+    arrays_of,
     builder,
     densified,
     dotted,
     is_parameter,
     leaves,
+    outline,
     stored_leaves,
     walk,
     walk_all,
+    with_data,
     with_leaves,
 )
 
 __all__ = [
     "Builder",
     "Path",
+    "arrays_of",
     "builder",
     "densified",
     "dotted",
     "is_parameter",
     "leaves",
     "matched",
+    "outline",
     "paired",
     "replace",
     "stored_leaves",
@@ -46,5 +51,6 @@ __all__ = [
     "warn_of_escaped",
     "warn_of_hidden",
     "warn_of_shared",
+    "with_data",
     "with_leaves",
 ]

@@ -9,13 +9,13 @@ from typing import Any
 
 import numpy as np
 
-from shapely_ad._core.primitive import Interpreter
-from shapely_ad._core.warning import warn
+from shapely_ad._ir.tracers import Interpreter
 from shapely_ad._tensor.tensor import Tensor
 from shapely_ad._transforms.trees.containers import kind_of
 from shapely_ad._transforms.trees.odd_fields import odd_fields
 from shapely_ad._transforms.trees.statics import KEYS, inside, is_array, places
 from shapely_ad._transforms.trees.walking import Path, dotted, is_parameter, is_tensor, walk
+from shapely_ad._warnings import warn
 
 MAX_SEARCHED = 4096  # Objects behind each static leaf.
 _MAX_NAMED = 5

@@ -25,7 +25,7 @@ def paired(tree: object, other: object, op: str, names: tuple[str, str]) -> list
         if other_patterns.get(path, pattern) != pattern:
             raise ShapeError(
                 f"{op}: the sparse matrices {_at(path[:-1])} in {names[0]} and {names[1]} store "
-                "different cells. Make one from the other with with_values"
+                "different elements. Make one from the other with with_values"
             )
     return [theirs[path] for path in ours]
 

@@ -11,8 +11,8 @@ import itertools
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from typing import Any, TypeVar
 
-from shapely_ad._core.primitive import Value
-from shapely_ad._shapes.dtypes import F32, F64
+from shapely_ad._ir.values import Value, slot_like
+from shapely_ad._shapes.dtypes import FLOATS
 from shapely_ad._tensor.row_sparse import RowSparse
 from shapely_ad._tensor.storage import AnyTensor
 from shapely_ad._tensor.tensor import Tensor, wrap
@@ -38,7 +38,7 @@ def is_tensor(value: Any) -> bool:
 
 
 def is_parameter(value: Any) -> bool:
-    return is_tensor(value) and value._spec.dtype in (F32, F64)
+    return is_tensor(value) and value._spec.dtype in FLOATS
 
 
 def leaves(tree: object) -> list[AnyTensor]:
@@ -128,6 +128,20 @@ def _refilled(node: Any, tensors: Iterator[object]) -> Any:
         return node
     items, shell = parts
     return shell.filled({key: _refilled(x, tensors) for key, x in items.items()})
+
+
+def arrays_of(tree: object) -> list[Value]:
+    return [x._data for x in leaves(tree)]
+
+
+def with_data(tree: _Tree, arrays: Iterable[Value]) -> _Tree:
+    """`tree` with other arrays in its tensors, which keep their dtypes, shapes and names."""
+    return with_leaves(tree, map(wrap, arrays, (x._spec for x in leaves(tree))))
+
+
+def outline(tree: _Tree) -> _Tree:
+    """`tree` with slots in its tensors, for `with_data` to fill. It keeps no array alive."""
+    return with_data(tree, map(slot_like, arrays_of(tree)))
 
 
 def copied(tree: _Tree) -> _Tree:

@@ -73,7 +73,9 @@ def where(f, name):
     f.let(f"sa.where({f.stretchable('Bool', shape)}, {x}, {y})", Value(x.dtype, shape))
 
 
-@generates(*methods("sin cos tan atan exp log sqrt tanh sigmoid lgamma digamma gelu polygamma"))
+@generates(
+    *methods("sin cos tan atan exp log log1p sqrt tanh sigmoid lgamma digamma gelu polygamma")
+)
 def float_function(f, name):
     x = f.tensor(FLOATS, packed=True)
     f.let(f"{x}.{name}({'1' if name == 'polygamma' else ''})", x)

@@ -1,52 +1,56 @@
-"""The indexing ops, one cell at a time."""
+"""The indexing ops, one element at a time."""
 
 import numpy as np
 
 
-def _read(x, shape, cell_of):
-    """`cell_of` maps a cell of the result to one of `x`, or to None for padding."""
+def _read(x, shape, element_of):
+    """`element_of` maps an element of the result to one of `x`, or to None for padding."""
     out = np.zeros(shape, x.dtype)
-    for cell in np.ndindex(shape):
-        if (place := cell_of(cell)) is not None:
-            out[cell] = x[place]
+    for element in np.ndindex(shape):
+        if (place := element_of(element)) is not None:
+            out[element] = x[place]
     return out
 
 
-def _write(x, source, combine, shape, cell_of):
+def _write(x, source, combine, shape, element_of):
     assert source.shape == shape
     out = x.copy()
-    for cell in np.ndindex(shape):
-        if (place := cell_of(cell)) is not None:
-            out[place] = combine(out[place], source[cell])
+    for element in np.ndindex(shape):
+        if (place := element_of(element)) is not None:
+            out[place] = combine(out[place], source[element])
     return out
 
 
 def _gathered(x, index, axis):
     axis = index.ndim - 1 if axis is None else axis % x.ndim
     shape = index.shape + x.shape[index.ndim :]
-    return shape, lambda cell: (*cell[:axis], index[cell[: index.ndim]], *cell[axis + 1 :])
+    return shape, lambda element: (
+        *element[:axis],
+        index[element[: index.ndim]],
+        *element[axis + 1 :],
+    )
 
 
 def _selected(x, index, axis, padding_index=None):
     axis %= x.ndim
     end = axis + index.ndim
 
-    def cell_of(cell):
-        position = index[cell[axis:end]]
-        return None if position == padding_index else (*cell[:axis], position, *cell[end:])
+    def element_of(element):
+        position = index[element[axis:end]]
+        return None if position == padding_index else (*element[:axis], position, *element[end:])
 
-    return x.shape[:axis] + index.shape + x.shape[axis + 1 :], cell_of
+    return x.shape[:axis] + index.shape + x.shape[axis + 1 :], element_of
 
 
 def _addressed(x, coords):
     count, depth = coords.shape
-    return (count, *x.shape[depth:]), lambda cell: (*coords[cell[0]], *cell[1:])
+    return (count, *x.shape[depth:]), lambda element: (*coords[element[0]], *element[1:])
 
 
 def select(x, index):
     k = index.ndim
     shape = x.shape[:k] + x.shape[k + 1 :]
-    return _read(x, shape, lambda cell: (*cell[:k], index[cell[:k]], *cell[k:]))
+    return _read(x, shape, lambda element: (*element[:k], index[element[:k]], *element[k:]))
 
 
 def gather(x, index, axis=None):
@@ -75,8 +79,8 @@ def index_exclude(x, index, axis=0):
 
 
 def take(x, index):
-    cells = list(np.ndindex(x.shape))
-    return _read(x, index.shape, lambda cell: cells[index[cell]])
+    elements = list(np.ndindex(x.shape))
+    return _read(x, index.shape, lambda element: elements[index[element]])
 
 
 def gather_at(x, index):
@@ -94,6 +98,6 @@ def scatter_at(x, index, source):
 def where(mask, a, b):
     mask, a, b = np.broadcast_arrays(mask, a, b)
     out = np.zeros(mask.shape, a.dtype)
-    for cell in np.ndindex(out.shape):
-        out[cell] = a[cell] if mask[cell] else b[cell]
+    for element in np.ndindex(out.shape):
+        out[element] = a[element] if mask[element] else b[element]
     return out

@@ -17,13 +17,13 @@ def _margins(padding, size, window, stride):
 
 
 def _windows(x, window, stride, padding):
-    """The output's size, and for each of its cells the (i, j, row, column) that lie in `x`."""
+    """The output's size, and for each of its elements the (i, j, row, column) that lie in `x`."""
     window, stride = _pair(window), _pair(window if stride is None else stride)
     starts = []
     for sides in zip(_pair(padding), x.shape[1:3], window, stride, strict=True):
         (before, after), (_, size, extent, step) = _margins(*sides), sides
         starts.append(range(-before, size + after - extent + 1, step))
-    cells = {
+    elements = {
         (r, c): [
             (i, j, top + i, left + j)
             for i, j in np.ndindex(window)
@@ -32,14 +32,14 @@ def _windows(x, window, stride, padding):
         for r, top in enumerate(starts[0])
         for c, left in enumerate(starts[1])
     }
-    return tuple(map(len, starts)), cells
+    return tuple(map(len, starts)), elements
 
 
 def conv2d(x, filters, stride=1, padding="valid"):
     size, windows = _windows(x, filters.shape[1:3], stride, padding)
     out = np.zeros((len(x), *size, len(filters)), x.dtype)
-    for (r, c), cells in windows.items():
-        for i, j, row, column in cells:
+    for (r, c), elements in windows.items():
+        for i, j, row, column in elements:
             out[:, r, c] += x[:, row, column] @ filters[:, i, j].T
     return out
 
@@ -47,8 +47,8 @@ def conv2d(x, filters, stride=1, padding="valid"):
 def avg_pool(x, window, stride=None, padding="valid"):
     size, windows = _windows(x, window, stride, padding)
     out = np.zeros((len(x), *size, x.shape[3]), x.dtype)
-    for (r, c), cells in windows.items():
-        for _, _, row, column in cells:
+    for (r, c), elements in windows.items():
+        for _, _, row, column in elements:
             out[:, r, c] += x[:, row, column]
     return out / math.prod(_pair(window))
 
@@ -81,7 +81,7 @@ def layer_norm(x, scale, shift, eps=1e-5):
 
 
 def cross_entropy(logits, labels):
-    rows = [(logits[cell], labels[cell]) for cell in np.ndindex(labels.shape)]
+    rows = [(logits[element], labels[element]) for element in np.ndindex(labels.shape)]
     losses = [np.log(np.exp(row).sum()) - row[label] for row, label in rows]
     return np.array(losses, logits.dtype).mean()
 

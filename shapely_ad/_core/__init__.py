@@ -1,1 +1,0 @@
-"""Primitives, and the dispatch that lets transforms nest."""

@@ -1,0 +1,147 @@
+"""Each elementwise primitive as straight-line code, which serves scalars and vectors alike.
+
+The C library's `exp`, `log` and `tanh` take one value at a time, so these are polynomials. They
+are within a few units in the last place, and treat zeros, infinities and NaN as NumPy does.
+"""
+
+from __future__ import annotations
+
+import math
+import operator
+from collections.abc import Callable, Sequence
+from decimal import Decimal
+
+import numpy as np
+
+from shapely_ad._engines.cpu.fusion.codegen.terms import Term
+
+_LN2 = Decimal(2).ln()
+# Few enough bits that its product with an exponent is exact, in either dtype.
+_LN2_HIGH = round(math.log(2) * 2**12) / 2**12
+_LN2_LOW = float(_LN2 - Decimal(_LN2_HIGH))
+# By item size, the terms of a series that reach full precision.
+_EXP_TERMS = {4: 7, 8: 13}
+_LOG_TERMS = {4: 5, 8: 11}
+# Beyond this, tanh rounds to 1.
+_TANH_LIMIT = 20.0
+# With t = 1 / (1 + 0.3 z), the normal tail beyond z is t P(t) exp(-z² / 2). P is a least-squares
+# fit for z up to 14.5, where float32 ends, and is within 2e-7 of the true value, relatively.
+_TAIL_SCALE = 0.3
+_TAIL = (
+    *(0.1196285629, 0.1207713944, 0.09976394942, 0.1291931725),
+    *(-0.05513883994, 0.2082136466, -0.1584395137, 0.0360076182),
+)
+
+
+def _polynomial(x: Term, coefficients: Sequence[float]) -> Term:
+    total = x.like(coefficients[-1])
+    for coefficient in reversed(coefficients[:-1]):
+        total = total.intrinsic("fmuladd", x, coefficient)
+    return total
+
+
+def _split_exponential(x: Term) -> tuple[Term, Term]:
+    """An integer `n` and a small `p`, such that `exp(x)` is `2**n * (1 + p)`."""
+    # Adding this rounds to an integer, which is then in the low bits.
+    shift = x.like(1.5 * 2.0 ** np.finfo(x.dtype).nmant)
+    shifted = x.intrinsic("fmuladd", 1 / math.log(2), shift)
+    n = shifted - shift
+    rest = n.intrinsic("fmuladd", -_LN2_LOW, n.intrinsic("fmuladd", -_LN2_HIGH, x))
+    series = [1 / math.factorial(k + 1) for k in range(_EXP_TERMS[x.dtype.itemsize])]
+    return shifted.viewed("i") - shift.viewed("i"), rest * _polynomial(rest, series)
+
+
+def _power_of_two(n: Term) -> Term:
+    info = np.finfo(f"f{n.dtype.itemsize}")
+    return ((n + (info.maxexp - 1)) << info.nmant).viewed("f")
+
+
+def exp(x: Term) -> Term:
+    info = np.finfo(x.dtype)
+    # Multiplying down to zero is slow on some CPUs, and masked logits would do it all the time.
+    vanishes = x < (info.minexp - info.nmant - 1) * math.log(2)
+    limit = (info.maxexp + 1) * math.log(2)
+    n, p = _split_exponential(vanishes.choose(0, (x > limit).choose(limit, x)))
+    # In two factors, the scale reaches subnormals and infinity.
+    half = n >> 1
+    return vanishes.choose(0, (p + 1) * _power_of_two(half) * _power_of_two(n - half))
+
+
+def tanh(x: Term) -> Term:
+    size = absolute(x)
+    n, p = _split_exponential((size > _TANH_LIMIT).choose(_TANH_LIMIT, size) * 2)
+    scale = _power_of_two(n)
+    less_one = scale.intrinsic("fmuladd", p, scale - 1)
+    return (less_one / (less_one + 2)).intrinsic("copysign", x)
+
+
+def log(x: Term) -> Term:
+    info = np.finfo(x.dtype)
+    is_subnormal = x < float(info.smallest_normal)
+    bits = is_subnormal.choose(x * 2.0**info.nmant, x).viewed("i")
+    # x is m * 2**n, with m within a factor of sqrt(2) of 1.
+    n = (bits - x.like(math.sqrt(0.5)).viewed("i")) >> info.nmant
+    m = (bits - (n << info.nmant)).viewed("f")
+    power = is_subnormal.choose(n - info.nmant, n).to(x.dtype)
+    s = (m - 1) / (m + 1)
+    series = [2 / (2 * k + 1) for k in range(_LOG_TERMS[x.dtype.itemsize])]
+    small = power.intrinsic("fmuladd", _LN2_LOW, s * _polynomial(s * s, series))
+    ordinary = (x < math.inf).choose(power.intrinsic("fmuladd", _LN2_HIGH, small), x)
+    return (x > 0).choose(ordinary, x.equals(0).choose(x.like(-math.inf), math.nan))
+
+
+def normal_cdf(x: Term) -> Term:
+    t = x.like(1) / absolute(x).intrinsic("fmuladd", _TAIL_SCALE, 1)
+    tail = t * _polynomial(t, _TAIL) * exp(x * x * -0.5)
+    return (x < 0).choose(tail, x.like(1) - tail)
+
+
+def absolute(x: Term) -> Term:
+    return x.intrinsic("fabs") if x.is_float else (x < 0).choose(-x, x)
+
+
+def _multiply_no_nan(a: Term, b: Term) -> Term:
+    return (a.differs(0) & b.differs(0)).choose(a * b, 0)
+
+
+def _sign(x: Term) -> Term:
+    return (x > 0).choose(1, (x < 0).choose(-1, absolute(x)))
+
+
+def _maximum(a: Term, b: Term) -> Term:
+    return a.is_nan().choose(a, (a > b).choose(a, b))
+
+
+def _minimum(a: Term, b: Term) -> Term:
+    return a.is_nan().choose(a, (a < b).choose(a, b))
+
+
+FUNCTIONS: dict[str, Callable[..., Term]] = {
+    "abs": absolute,
+    "add": operator.add,
+    "and": operator.and_,
+    "convert": lambda x: x,  # Every result is converted to its node's dtype.
+    "divide": operator.truediv,
+    "equal": Term.equals,
+    "exp": exp,
+    "is_finite": lambda x: absolute(x) < math.inf,
+    "less": operator.lt,
+    "less_equal": operator.le,
+    "log": log,
+    "maximum": _maximum,
+    "minimum": _minimum,
+    "multiply": operator.mul,
+    "negate": operator.neg,
+    "normal_cdf": normal_cdf,
+    "not": operator.invert,
+    "not_equal": Term.differs,
+    "or": operator.or_,
+    "relu": lambda x: (x <= 0).choose(0, x),
+    "multiply_no_nan": _multiply_no_nan,
+    "sigmoid": lambda x: x.like(1) / (exp(-x) + 1),
+    "sign": _sign,
+    "sqrt": lambda x: x.intrinsic("sqrt"),
+    "subtract": operator.sub,
+    "tanh": tanh,
+    "where": Term.choose,
+}

@@ -1,0 +1,134 @@
+"""The calls that run a program on bare arrays: generated kernels where they pay."""
+
+from __future__ import annotations
+
+import functools
+import math
+from collections.abc import Callable, Iterable, Sequence
+
+import numpy as np
+
+from shapely_ad._engines.cpu.fusion import blas_threads, native
+from shapely_ad._engines.cpu.fusion.groups import Group
+from shapely_ad._engines.cpu.fusion.launching import as_call
+from shapely_ad._engines.cpu.fusion.lowering import Lowered
+from shapely_ad._engines.cpu.fusion.operations import Kind, Operation
+from shapely_ad._engines.cpu.fusion.rewriting import rewritten
+from shapely_ad._engines.cpu.fusion.scheduling import MANY_ELEMENTS, schedule
+from shapely_ad._engines.cpu.machine import Call, direct
+from shapely_ad._ir.program import Program, Step
+from shapely_ad._ir.values import Slot, Value, elements
+from shapely_ad._ops.contraction import matmul
+from shapely_ad._ops.structure import permute
+
+# Whatever their size, this many calls of NumPy cost more than one of a kernel.
+_MANY_STEPS = 8
+# OpenBLAS keeps a product of up to about this many multiplications on one thread.
+_SMALL_PRODUCT = 10**6
+
+
+def is_worth_fusing(program: Program) -> bool:
+    values = (x for step in program.steps for x in (*step.results, *step.operands))
+    return max(map(elements, values), default=0) >= MANY_ELEMENTS and native.is_available()
+
+
+def fused(program: Program, unfused: Callable[[Step], Call]) -> list[Call]:
+    """`unfused` gives the call of a step that runs between kernels."""
+    _keep_freed_memory()
+    program = rewritten(program)
+    scheduled = schedule(program)
+    transposed = {id(x.result) for x in scheduled if isinstance(x, Step) and x.primitive is permute}
+    units: list[Group | Step] = []
+    for unit in scheduled:
+        if isinstance(unit, Step) or _pays(unit, transposed):
+            units.append(unit)
+        else:
+            units += (op.step for op in unit.members.values())
+    return _Assembly(program, units, unfused).calls
+
+
+@functools.cache
+def _keep_freed_memory() -> None:
+    """Spare arrays that are too small for the pool their page faults, in every run.
+
+    glibc hands freed memory back to the system once it exceeds twice the largest block that it has
+    freed, of at most 32 MiB. The pool frees no large block, so free one here, untouched.
+    """
+    np.empty(30 << 20, np.uint8)
+
+
+def _pays(group: Group, transposed: set[int]) -> bool:
+    # What is computed more than once must get the same bits each time, so never from NumPy.
+    if any(op.is_recomputed for op in group.members.values()):
+        return True
+    count = len(group.members)
+    if count == 1 and _suits_numpy(next(iter(group.members.values())), transposed):
+        return False
+    return group.size * count >= 4 * MANY_ELEMENTS or (count >= _MANY_STEPS and group.size > 1)
+
+
+def _suits_numpy(op: Operation, transposed: set[int]) -> bool:
+    """NumPy needs no copy of a transposed array, and is quicker at a long maximum or minimum."""
+    is_long = op.kind is Kind.TOTAL or (op.kind is Kind.ROWS and op.columns >= MANY_ELEMENTS)
+    if is_long and op.function != "add":
+        return True
+    return transposed.issuperset(id(x.base) for x in op.inputs if elements(x.base) > 1)
+
+
+def _wakes_blas(step: Step) -> bool:
+    if step.primitive is not matmul:
+        return False
+    return math.prod(step.operands[0].shape[-2:]) * step.result.shape[-1] > _SMALL_PRODUCT
+
+
+class _Assembly:
+    """Turns units into calls, and puts back the views that steps and the outputs read."""
+
+    def __init__(
+        self, program: Program, units: Sequence[Group | Step], unfused: Callable[[Step], Call]
+    ) -> None:
+        self.calls: list[Call] = []
+        self._steps = {slot: step for step in program.steps for slot in step.results}
+        self._made = set(program.inputs)
+        scheduled = {slot for unit in units for slot in _results(unit)}
+        read = [*program.outputs, *(x for unit in units for x in _reads(unit))]
+        wanted = {self._under(x, scheduled)[-1] for x in read if isinstance(x, Slot)}
+        team = blas_threads.team() if any(map(_wakes_blas, program.steps)) else None
+        for unit in units:
+            if isinstance(unit, Step):
+                self._make_views(unit.operands)
+                self._add(unfused(unit))
+            elif results := [x for x in unit.storable() if x in wanted and x not in self._made]:
+                self._make_views(unit.reads())
+                self._add(as_call(Lowered(unit, results), team))
+        self._make_views(program.outputs)
+
+    def _under(self, slot: Slot, arrays: set[Slot]) -> list[Slot]:
+        """The chain of views from `slot` down to one of `arrays`, an input or a constant."""
+        chain = [slot]
+        while chain[-1] not in arrays and chain[-1] in self._steps:
+            source = self._steps[chain[-1]].operands[0]
+            if not isinstance(source, Slot):
+                break
+            chain.append(source)
+        return chain
+
+    def _make_views(self, values: Iterable[Value]) -> None:
+        for value in values:
+            if isinstance(value, Slot):
+                for slot in reversed(self._under(value, self._made)):
+                    if slot not in self._made:
+                        self._add(direct(self._steps[slot]))
+
+    def _add(self, call: Call) -> None:
+        if not call.results or not self._made.issuperset(call.results):
+            self.calls.append(call)
+            self._made.update(call.results)
+
+
+def _results(unit: Group | Step) -> Iterable[Slot]:
+    return unit.results if isinstance(unit, Step) else (op.result for op in unit.members.values())
+
+
+def _reads(unit: Group | Step) -> Iterable[Value]:
+    return unit.operands if isinstance(unit, Step) else unit.reads()

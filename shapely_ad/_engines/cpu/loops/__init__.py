@@ -1,0 +1,1 @@
+"""Running a `scan`: as machine code from its first step to its last, where the body allows."""

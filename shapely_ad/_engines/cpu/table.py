@@ -1,0 +1,110 @@
+"""How this engine runs each primitive. One that is not here is a composite, and is decomposed."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from enum import Enum, auto
+from typing import NamedTuple
+
+from shapely_ad._engines.cpu import kernels
+from shapely_ad._engines.cpu.kernels import bounds, csr, draws, grouping, layout, products
+from shapely_ad._ir.dtypes import EVERY_CATEGORY, NUMBERS, Category
+from shapely_ad._ir.primitive import AnyPrimitive
+from shapely_ad._ir.values import Value
+from shapely_ad._ops import (
+    contraction,
+    indexing,
+    reductions,
+    rows,
+    sampling,
+    special,
+    structure,
+    windows,
+)
+from shapely_ad._ops import csr as sparse
+from shapely_ad._ops import elementwise as e
+from shapely_ad._program_ops.cond import cond
+from shapely_ad._program_ops.opaque_call import opaque_call
+from shapely_ad._program_ops.remat import remat
+from shapely_ad._program_ops.scan import scan
+from shapely_ad._program_ops.while_loop import while_loop
+from shapely_ad._shapes.dtypes import F32
+
+
+class Fusion(Enum):
+    """What a generated kernel does with a step."""
+
+    # It computes the function of the primitive's name in `codegen.functions`.
+    MAP = auto()
+    REDUCE = auto()
+    SELECT = auto()
+    SCATTER = auto()
+    # It reads the operand in place, by `views.after`.
+    VIEW = auto()
+    # Nothing: the step runs between kernels.
+    NONE = auto()
+
+
+class Lowering(NamedTuple):
+    fusion: Fusion
+    # The dtypes of the last operand for which the step fuses.
+    dtypes: Category = EVERY_CATEGORY
+    # What runs a step that does not fuse, where NumPy has nothing or something slower.
+    kernel: Callable[..., Value] | None = None
+    # The function with which a reduction combines two values.
+    fold: str = ""
+
+
+def _each(lowering: Lowering, *primitives: AnyPrimitive) -> dict[AnyPrimitive, Lowering]:
+    return dict.fromkeys(primitives, lowering)
+
+
+def _by(kernel: Callable[..., Value]) -> Lowering:
+    return Lowering(Fusion.NONE, kernel=kernel)
+
+
+_MAP, _VIEW, _UNFUSED = Lowering(Fusion.MAP), Lowering(Fusion.VIEW), Lowering(Fusion.NONE)
+_OF_NUMBERS = Lowering(Fusion.MAP, NUMBERS)
+
+LOWERINGS: dict[AnyPrimitive, Lowering] = {
+    **_each(
+        _MAP, e.divide, e.exp, e.is_finite, e.log, e.sigmoid, e.sqrt, e.tanh, e.multiply_no_nan
+    ),
+    **_each(_MAP, e.absolute, e.add, e.multiply, e.negate, e.relu, e.sign, e.subtract, e.convert),
+    **_each(_MAP, e.equal, e.not_equal, e.logical_and, e.logical_not, e.logical_or),
+    **_each(_OF_NUMBERS, e.less, e.less_equal, e.maximum, e.minimum),
+    special.normal_cdf: Lowering(Fusion.MAP, F32),
+    e.where: Lowering(Fusion.MAP, kernel=kernels.where),
+    structure.reduce_sum: Lowering(Fusion.REDUCE, NUMBERS, fold="add"),
+    reductions.reduce_max: Lowering(Fusion.REDUCE, NUMBERS, fold="maximum"),
+    reductions.reduce_min: Lowering(Fusion.REDUCE, NUMBERS, fold="minimum"),
+    indexing.index_select: Lowering(Fusion.SELECT, kernel=kernels.index_select),
+    indexing.index_add: Lowering(Fusion.SCATTER, kernel=kernels.index_add),
+    structure.reshape: Lowering(Fusion.VIEW, kernel=layout.reshape),
+    **_each(_VIEW, structure.broadcast, structure.permute, structure.strided_slice),
+    **_each(_VIEW, windows.windows, rows.by_rows, e.stop_gradient),
+    contraction.matmul: _by(products.matmul),
+    structure.add_slices: _by(layout.add_slices),
+    indexing.gather: _by(kernels.gather),
+    indexing.scatter_add: _by(kernels.scatter_add),
+    indexing.index_max: _by(kernels.index_max),
+    indexing.index_put: _by(kernels.index_put),
+    indexing.in_range: _by(bounds.in_range),
+    indexing.last_writes: _by(kernels.last_writes),
+    indexing.flat_positions: _by(kernels.flat_positions),
+    rows.group_numbers: _by(grouping.group_numbers),
+    sparse.csr_matmul: _by(csr.csr_matmul),
+    sparse.csr_matmul_transposed: _by(csr.csr_matmul_transposed),
+    sparse.csr_sample: _by(csr.csr_sample),
+    sampling.bits: _by(draws.bits),
+    sampling.normal: _by(draws.normal),
+    # These have no vector code, or can raise.
+    **_each(_UNFUSED, e.sin, e.cos, e.tan, e.atan, e.power, e.floor_divide, e.remainder),
+    **_each(_UNFUSED, special.lgamma, special.polygamma, special.gamma_moment),
+    **_each(_UNFUSED, special.gamma_quantile, sampling.unit_interval, sampling.checked_argmax),
+    # These do not write their elements in the order in which they read them.
+    **_each(_UNFUSED, reductions.argmax, reductions.argsort, reductions.cumsum),
+    **_each(_UNFUSED, structure.concat, structure.pad, windows.overlap_add),
+    # The programs that these hold are compiled apart.
+    **_each(_UNFUSED, scan, cond, while_loop, remat, opaque_call),
+}

@@ -1,0 +1,1 @@
+"""Primitives, programs of them, and the dispatch that lets transforms nest."""

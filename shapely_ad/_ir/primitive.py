@@ -1,0 +1,192 @@
+"""Primitives: ops on bare arrays, each with all that transforms, files and engines know of it."""
+
+from __future__ import annotations
+
+import contextvars
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field
+from enum import Enum, auto
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+import numpy as np
+
+from shapely_ad._ir.log import is_logging, log_call
+from shapely_ad._ir.parameters import Kind
+from shapely_ad._ir.tracers import STAGER, Tracer, handler
+from shapely_ad._ir.values import Derivative, NumpyDType, Params, Sizes, Slot, Value
+
+if TYPE_CHECKING:
+    from shapely_ad._ir.program import Step
+
+# What a step tests of its operands' values, or None if it cannot raise. Equal checks agree.
+Check: TypeAlias = "Callable[[Step], Hashable]"
+ResultType: TypeAlias = "tuple[Sizes, NumpyDType]"
+# From the cotangents of a function's results to those of its operands.
+Pullback: TypeAlias = "Callable[[Sequence[Derivative]], Sequence[Derivative]]"
+
+PRIMITIVES: dict[str, Primitive | MultiPrimitive] = {}
+
+# NaN and infinity are ordinary results, as in other tensor libraries, and not warnings. NumPy keeps
+# that setting in a context variable, and entering a ready context is far quicker than `errstate`.
+_QUIET = contextvars.Context()
+_QUIET.run(np.seterr, all="ignore")
+quiet_context = _QUIET.copy
+_stager = STAGER.get
+# In place of an `evaluate`, until the decomposition or the host engine's kernel is put there.
+_NOT_GIVEN: Any = None
+
+
+def never_raises(step: Step) -> None:
+    return None
+
+
+def may_raise(step: Step) -> Hashable:
+    """A check that no other step makes."""
+    return step.results or object()
+
+
+class Memory(Enum):
+    """Where a result may lie, given its first operand."""
+
+    FRESH = auto()
+    # Among the operand's elements, so that no data moves.
+    VIEW = auto()
+    # A view of all of them, in the same order.
+    SAME = auto()
+    # The operand with some elements changed. `evaluate` writes into it if given `in_place=True`.
+    UPDATE = auto()
+
+
+@dataclass(slots=True, eq=False, repr=False)
+class _Definition:
+    """Rules take operands by position, and static parameters by keyword."""
+
+    name: str
+    _: KW_ONLY
+    # The names and kinds of the static parameters. Graph files hold these names, and `name`.
+    parameters: Mapping[str, Kind] = field(default_factory=dict)
+    # Whether the operands fit. Shape rules see to that, so only steps from a file are asked.
+    accepts: Callable[..., bool]
+    check: Check
+    memory: Memory = Memory.FRESH
+
+    def _register(self: Any) -> None:
+        if self.name in PRIMITIVES:
+            raise ValueError(f"there is already a primitive named {self.name}")
+        self.evaluate = self.evaluate or self.decompose
+        PRIMITIVES[self.name] = self
+
+    @property
+    def is_view(self) -> bool:
+        return self.memory is Memory.VIEW or self.memory is Memory.SAME
+
+    def __repr__(self) -> str:
+        return self.name
+
+
+@dataclass(slots=True, eq=False, repr=False)
+class Primitive(_Definition):
+    """An op with one result.
+
+    With `decompose` it is a composite. It is recorded as one step, and a transform or an engine
+    that has no rule for it uses that.
+    """
+
+    # The result in NumPy, run in a `quiet_context`. The host engine may put in a kernel.
+    evaluate: Callable[..., Value] = _NOT_GIVEN
+    _: KW_ONLY
+    infer: Callable[..., ResultType]
+    # `(batched, *operands)`: the op mapped over axis 0 of the operands that `batched` marks.
+    batch: Callable[..., Value] | None
+    # `(tangents, out, *operands)`: the result's tangent, in terms of other primitives.
+    jvp: Callable[..., Derivative] | None
+    # The result in terms of other primitives.
+    decompose: Callable[..., Value] | None = None
+    # `(position, cotangent, *operands)`: one operand's cotangent. Only primitives that a `jvp`
+    # applies to tangents need it, and reverse mode follows from it.
+    transpose: Callable[..., Value] | None = None
+    # In place of `transpose`, where any number of operands are laid into the result: their bounds.
+    places: Callable[..., Iterable[Any]] | None = None
+    # `(varies, *operands)`: whether the result is linear in the operands that `varies` marks.
+    is_linear: Callable[..., bool] | None = None
+    # `terms[i](tangent, out, *operands)` is operand `i`'s part of an elementwise `jvp`. It only
+    # scales or masks elements, so it is its own transpose.
+    terms: Sequence[Callable[..., Value] | None] = ()
+    is_elementwise: bool = False
+    # `(step, makers)`: a cheaper step or a value with the same bits, given the step of each slot.
+    simplify: Callable[[Step, Mapping[Slot, Step]], Step | Value] | None = None
+
+    def __post_init__(self) -> None:
+        self._register()
+
+    def __call__(self, *operands: Value, **params: Any) -> Value:
+        return self.bind(operands, params)
+
+    def bind(self, operands: Sequence[Value], params: Params) -> Value:
+        """The same as a call, less the packing of arguments, which costs as much as a small op."""
+        top = _stager()
+        for x in operands:  # This is `handler`, spelled out since every op comes this way.
+            if isinstance(x, Tracer) and (top is None or x.owner.level > top.level):
+                top = x.owner
+        if top is not None:
+            if top.finished:
+                top.check_running()
+            return top.apply(self, operands, params)
+        if is_logging():
+            log_call(self.name, operands, params, self.result_slots(operands, params))
+        if params:
+            return quiet_context().run(self.evaluate, *operands, **params)
+        return quiet_context().run(self.evaluate, *operands)
+
+    def bind_all(self, operands: Sequence[Value], params: Params) -> Sequence[Value]:
+        return (self.bind(operands, params),)
+
+    def result_slots(self, operands: Sequence[Value], params: Params) -> tuple[Slot, ...]:
+        return (Slot(*self.infer(*operands, **params)),)
+
+
+@dataclass(slots=True, eq=False, repr=False)
+class MultiPrimitive(_Definition):
+    """An op with any number of results. Its parameters may be programs.
+
+    Each rule computes the results too, since a loop finds them together with their derivatives.
+    """
+
+    evaluate: Callable[..., Sequence[Value]] = _NOT_GIVEN
+    _: KW_ONLY
+    infer: Callable[..., Sequence[ResultType]]
+    # `(batched, *operands)`: the results, and which of them have the batch axis.
+    batch: Callable[..., tuple[Sequence[Value], Sequence[bool]]] | None
+    # `(tangents, *operands)`: the results and their tangents.
+    jvp: Callable[..., tuple[Sequence[Value], Sequence[Derivative]]] | None
+    # `(active, *operands)`: the results, which of them depend on the active operands, and a
+    # pullback.
+    vjp: Callable[..., tuple[Sequence[Value], Sequence[bool], Pullback]] | None
+    decompose: Callable[..., Sequence[Value]] | None = None
+    # `(step, wanted)`: a step that spends nothing on the other results, and may lack them.
+    prune: Callable[[Step, Sequence[bool]], Step] | None = None
+    # `(operands, params)`: the same, with Python functions traced, for a step that is recorded.
+    stage: Callable[[Sequence[Value], Params], tuple[Sequence[Value], Params]] | None = None
+
+    def __post_init__(self) -> None:
+        self._register()
+
+    def __call__(self, *operands: Value, **params: Any) -> Sequence[Value]:
+        return self.bind_all(operands, params)
+
+    def bind_all(self, operands: Sequence[Value], params: Params) -> Sequence[Value]:
+        if (top := handler(operands)) is not None:
+            return top.apply_multi(self, operands, params)
+        if is_logging():
+            log_call(self.name, operands, params, self.result_slots(operands, params))
+        return self.evaluate(*operands, **params)
+
+    def decomposed(self, operands: Sequence[Value], params: Params) -> Sequence[Value]:
+        assert self.decompose is not None, f"{self.name} lacks a rule, and is no composite"
+        return self.decompose(*operands, **params)
+
+    def result_slots(self, operands: Sequence[Value], params: Params) -> tuple[Slot, ...]:
+        return tuple(Slot(*result) for result in self.infer(*operands, **params))
+
+
+AnyPrimitive: TypeAlias = Primitive | MultiPrimitive
