@@ -16,7 +16,19 @@ from shapely_ad._graphs.graph import Graph, trace
 from shapely_ad._ir.errors import TracerError
 from shapely_ad._shapes.arithmetic import Add, Div, Mul, Sub, default
 from shapely_ad._shapes.axis import Axis
-from shapely_ad._shapes.dtypes import F32, F64, I32, I64, Bool, DType, Float, Index, Integer
+from shapely_ad._shapes.dtypes import (
+    BF16,
+    F16,
+    F32,
+    F64,
+    I32,
+    I64,
+    Bool,
+    DType,
+    Float,
+    Index,
+    Integer,
+)
 from shapely_ad._shapes.errors import DTypeError, ShapeError
 from shapely_ad._tensor.combining import concat, einsum, maximum, meld, minimum, outer, stack, where
 from shapely_ad._tensor.making import (
@@ -48,9 +60,12 @@ from shapely_ad._transforms.finite_differences import check_grads
 from shapely_ad._transforms.jacobians import hessian, jacfwd, jacrev
 from shapely_ad._transforms.jit import jit
 from shapely_ad._transforms.trees import replace, tree_map
+from shapely_ad._transforms.trees.freezing import freeze, unfreeze
 from shapely_ad._warnings import UsageWarning
 
 __all__ = [
+    "BF16",
+    "F16",
     "F32",
     "F64",
     "I32",
@@ -83,6 +98,7 @@ __all__ = [
     "einsum",
     "eval_shape",
     "eye",
+    "freeze",
     "from_dict",
     "from_dlpack",
     "full",
@@ -120,6 +136,7 @@ __all__ = [
     "to_dict",
     "trace",
     "tree_map",
+    "unfreeze",
     "value_and_grad",
     "vjp",
     "vmap",

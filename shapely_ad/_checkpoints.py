@@ -11,7 +11,7 @@ from shapely_ad._files.axis_names import MAX_NAMES, Names, labels_of
 from shapely_ad._files.container import FilePath
 from shapely_ad._files.shards import find_shards
 from shapely_ad._ir.tracers import concrete
-from shapely_ad._shapes.dtypes import show_dtype
+from shapely_ad._shapes.dtypes import F32, FLOATS, HALVES, Float, show_dtype
 from shapely_ad._shapes.errors import DTypeError, ShapeError
 from shapely_ad._shapes.habits import type_name
 from shapely_ad._shapes.matching import same_shape
@@ -96,19 +96,24 @@ def _omissions(tree: object) -> list[str]:
 
 
 @overload
-def load(path: FilePath, *, like: None = None) -> dict[str, AnyTensor]: ...
+def load(
+    path: FilePath, *, like: None = None, dtype: type[Float] | None = None
+) -> dict[str, AnyTensor]: ...
 @overload
-def load(path: FilePath, *, like: _Tree) -> _Tree: ...
-def load(path: FilePath, *, like: object = None) -> object:
+def load(path: FilePath, *, like: _Tree, dtype: type[Float] | None = None) -> _Tree: ...
+def load(path: FilePath, *, like: object = None, dtype: type[Float] | None = None) -> object:
     """Read a safetensors file into a tree like `like`, or else into a dict by dotted path.
 
     `path` may also be a Hugging Face index of shards, or its folder. Floats of 8 and 16 bits widen
-    to `F32`, and integers other than int32 to `I64`.
+    to `F32`, unless `like` has their own dtype there, and integers other than int32 to `I64`. With
+    `dtype`, every float is converted to that.
     """
+    if dtype is not None and dtype not in FLOATS:
+        raise DTypeError(f"load: dtype must be F16, BF16, F32 or F64, not {dtype!r}")
     shards, wanted, names = find_shards(path), _by_path(like), Names()
     tensors: dict[str, AnyTensor] = {}
     for file in shards.files:
-        for key, x in _read(file, wanted, names).items():
+        for key, x in _read(file, wanted, names, dtype).items():
             if shards.homes.get(key, file) != file:
                 continue
             if key in tensors:
@@ -123,19 +128,29 @@ def load(path: FilePath, *, like: object = None) -> object:
     return tensors if like is None else _filled(f"load of {os.fspath(path)}", tensors, like)
 
 
-def _read(file: str, wanted: Mapping[str, AnyTensor], names: Names) -> dict[str, AnyTensor]:
+def _read(
+    file: str, wanted: Mapping[str, AnyTensor], names: Names, dtype: type[Float] | None
+) -> dict[str, AnyTensor]:
     arrays, _, fields = container.read(file, _KIND, _VERSION)
     axes, tensors = fields.get("axes", {}), {}
     if not isinstance(axes, dict):
         raise ValueError(f"{file} is damaged: its axis names are not listed by path")
-    for key, array in arrays.items():
+    for key in list(arrays):
+        array = arrays.pop(key)  # So that it is freed once it has been converted.
         preferred = wanted[key]._spec.shape if key in wanted else ()
         try:
             shape = names.labelled(array.shape, axes.get(key, [None] * array.ndim), preferred)
         except ValueError as error:
             raise ValueError(f"{file}, at {key}: {error}") from None
-        tensors[key] = named(array, shape)
+        tensors[key] = _as_asked(named(array, shape), wanted.get(key), dtype)
     return tensors
+
+
+def _as_asked(x: AnyTensor, like: AnyTensor | None, dtype: type[Float] | None) -> AnyTensor:
+    if dtype is not None and x.dtype in FLOATS:
+        return x.astype(dtype)
+    is_kept = x.dtype not in HALVES or (like is not None and like.dtype is x.dtype)
+    return x if is_kept else x.astype(F32)
 
 
 def _filled(op: str, tensors: Mapping[str, AnyTensor], like: _Tree) -> _Tree:

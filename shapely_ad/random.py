@@ -9,6 +9,7 @@ from __future__ import annotations
 import operator
 from typing import Any, Literal, SupportsIndex, TypeAlias
 
+import ml_dtypes
 import numpy as np
 
 from shapely_ad._ops import elementwise as e
@@ -100,4 +101,4 @@ def gamma(key: Key, alpha: AnyTensor) -> AnyTensor:
     probability = sampling.uniform(key._data, sizes(spec))
     draw = gamma_quantile(e.converted(alpha._data, NUMPY_DTYPES[F64]), probability)
     # A small alpha gives draws that float32 would round to 0, whose logarithm callers then take.
-    return wrap(e.maximum(e.converted(draw, dtype), np.finfo(dtype).tiny), spec)
+    return wrap(e.maximum(e.converted(draw, dtype), ml_dtypes.finfo(dtype).tiny), spec)

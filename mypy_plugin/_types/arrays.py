@@ -35,6 +35,7 @@ _ARRAY_DTYPES: dict[str, type[DType]] = {
 _LOOSENED: dict[Dim, Dim] = {UNKNOWN: ANY, UNKNOWN_AXES: ANY_AXES}
 NDARRAY = "numpy.ndarray"
 SCALARS: dict[Element, str] = {
+    dtypes.F16: "numpy.float16",
     dtypes.F32: "numpy.float32",
     dtypes.F64: "numpy.float64",
     dtypes.I32: "numpy.int32",

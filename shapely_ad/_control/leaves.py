@@ -7,6 +7,7 @@ from typing import Any
 from shapely_ad._ir.values import Value
 from shapely_ad._shapes.rules.control import check_carry
 from shapely_ad._shapes.values import Spec
+from shapely_ad._tensor.storage import frozen_as
 from shapely_ad._tensor.tensor import Tensor, wrap
 from shapely_ad._transforms.trees import dotted, paired, walk, walk_all, with_leaves
 from shapely_ad._transforms.trees.snapshots import static_key
@@ -18,7 +19,9 @@ def specs_of(tree: object) -> dict[str, Spec]:
 
 def with_specs(tree: Any, specs: dict[str, Spec]) -> Any:
     """`tree` with the axis names that `specs` have."""
-    return with_leaves(tree, (wrap(x._data, specs[dotted(path)]) for path, x in walk(tree)))
+    return with_leaves(
+        tree, (wrap(x._data, frozen_as(x, specs[dotted(path)])) for path, x in walk(tree))
+    )
 
 
 def need_same_statics(tree: object, other: object, what: str, places: tuple[str, str]) -> None:

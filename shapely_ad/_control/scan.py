@@ -17,6 +17,7 @@ from shapely_ad._shapes.rules.control import (
     scan_length,
 )
 from shapely_ad._tensor.checking import check_flag, describe
+from shapely_ad._tensor.storage import frozen_as
 from shapely_ad._tensor.tensor import wrap
 from shapely_ad._transforms.derivatives import need_function
 from shapely_ad._transforms.trees import (
@@ -55,7 +56,7 @@ def scan(
 
     def step(carry: list[Value], rows: list[Value]) -> list[Value]:
         nonlocal final, y
-        x = with_leaves(xs, map(wrap, rows, (one_step(x._spec) for x in leaves(xs))))
+        x = with_leaves(xs, map(wrap, rows, (frozen_as(x, one_step(x._spec)) for x in leaves(xs))))
         out = f(with_data(init, carry), x)
         check_step_result(describe(out))
         (carry, final), y = next_carry("scan", init, out[0]), outline(out[1])
@@ -63,7 +64,9 @@ def scan(
 
     start = arrays_of(init)
     results = scanned(step, start, arrays_of(xs), int(steps), reverse)
-    stacks = map(wrap, results[len(start) :], (all_steps(x._spec, steps) for x in leaves(y)))
+    stacks = map(
+        wrap, results[len(start) :], (frozen_as(x, all_steps(x._spec, steps)) for x in leaves(y))
+    )
     return with_specs(with_data(init, results[: len(start)]), final), with_leaves(y, stacks)
 
 

@@ -16,7 +16,7 @@ import numpy as np
 from shapely_ad._files.atomic import replacing
 from shapely_ad._files.float8 import FLOAT8
 from shapely_ad._ir.dtypes import TRAITS_OF
-from shapely_ad._ir.values import Array
+from shapely_ad._ir.values import Array, NumpyDType
 from shapely_ad._ops.elementwise import converted
 from shapely_ad._shapes.dtypes import Bool
 from shapely_ad._shapes.errors import DTypeError
@@ -25,11 +25,7 @@ FilePath: TypeAlias = str | os.PathLike[str]
 
 MAX_HEADER_BYTES = 1 << 25
 _METADATA, _ENTRY = "__metadata__", "shapely_ad"
-_KEPT = {
-    t.file_code: dtype.newbyteorder("<").str
-    for dtype, t in TRAITS_OF.items()
-    if t.category is not Bool
-}
+_KEPT = {t.file_code: dtype for dtype, t in TRAITS_OF.items() if t.category is not Bool}
 _WIDENED_INTEGERS = {"I8": "i1", "I16": "<i2", "U8": "u1", "U16": "<u2", "U32": "<u4", "U64": "<u8"}
 
 
@@ -138,19 +134,20 @@ def _fields(name: str, description: str, kind: str, version: int) -> dict[str, A
     raise ValueError(f"{name} is damaged: its description does not give a format and a version")
 
 
+def _in_native_order(raw: bytes, dtype: NumpyDType) -> Array:
+    bits = f"u{dtype.itemsize}"
+    return np.frombuffer(raw, f"<{bits}").astype(bits, copy=False).view(dtype)
+
+
 def _array(entry: dict[str, Any]) -> Array:
     code, raw = entry["dtype"], entry["data"]
     flat: Array
     if code in _KEPT:
-        flat = np.frombuffer(raw, _KEPT[code]).astype(_KEPT[code][1:], copy=False)
+        flat = _in_native_order(raw, _KEPT[code])
     elif code in _WIDENED_INTEGERS:
         flat = np.asarray(
             converted(np.frombuffer(raw, _WIDENED_INTEGERS[code]), np.dtype(np.int64))
         )
-    elif code == "F16":
-        flat = np.asarray(converted(np.frombuffer(raw, "<f2"), np.dtype(np.float32)))
-    elif code == "BF16":  # It is the upper half of a float32.
-        flat = (np.frombuffer(raw, "<u2").astype(np.uint32) << 16).view(np.float32)
     elif code in FLOAT8:
         flat = FLOAT8[code][np.frombuffer(raw, np.uint8)]
     elif code == "BOOL":

@@ -23,5 +23,9 @@ def checksum(description: str, constants: Mapping[str, Array]) -> Array:
     for name in sorted(constants):
         array = constants[name]
         digest.update(f"\n{name} {array.dtype.name} {','.join(map(str, array.shape))}\n".encode())
-        digest.update(np.ascontiguousarray(array, array.dtype.newbyteorder("<")).ravel().data)
+        digest.update(
+            np.ascontiguousarray(array.view(f"u{array.itemsize}"), f"<u{array.itemsize}")
+            .ravel()
+            .data
+        )
     return np.frombuffer(digest.digest(), np.uint8)

@@ -12,7 +12,7 @@ from shapely_ad._shapes.axis import Axis, provenance
 from shapely_ad._shapes.errors import DTypeError, ShapeError
 from shapely_ad._shapes.habits import type_name
 from shapely_ad._shapes.wording import show
-from shapely_ad._tensor.storage import AnyTensor
+from shapely_ad._tensor.storage import AnyTensor, is_frozen
 from shapely_ad._tensor.tensor import Tensor
 from shapely_ad._transforms.trees import Path, dotted, walk_all
 from shapely_ad._transforms.trees.snapshots import Snapshot, first_change, snapshots, static_key
@@ -114,6 +114,12 @@ class Interface:
             raise (DTypeError if fits else ShapeError)(
                 f"{place} is {found._title()}, but was traced as {expected._title()}. "
                 "Trace the function again, or use sa.jit, which does so as needed"
+            )
+        if is_frozen(found) != is_frozen(expected):
+            now, then = ("", " not") if is_frozen(found) else (" not", "")
+            raise ValueError(
+                f"{place} is{now} frozen, but was{then} when it was traced. Trace the function "
+                "again, or use sa.freeze or sa.unfreeze"
             )
         return found
 

@@ -9,13 +9,17 @@ from shapely_ad._files.axis_names import Names, labels_of
 from shapely_ad._graphs import file_format
 from shapely_ad._graphs.interface import Unsaved, storable
 from shapely_ad._ir.values import Value
-from shapely_ad._tensor.tensor import Tensor, named
+from shapely_ad._tensor.storage import Frozen, is_frozen
+from shapely_ad._tensor.tensor import Tensor, named, wrap
 from shapely_ad._transforms.trees.containers import children
 
 
 def encoded_tree(tree: object, numbers: Mapping[int, int]) -> list[Any]:
     if isinstance(tree, Tensor):
-        return ["tensor", [numbers[id(tree._data)], labels_of(tree._spec.shape)]]
+        return [
+            "frozen" if is_frozen(tree) else "tensor",
+            [numbers[id(tree._data)], labels_of(tree._spec.shape)],
+        ]
     items = children(tree)
     if items is None:
         leaf = storable(tree)
@@ -36,9 +40,10 @@ def decoded_tree(
     if depth > file_format.MAX_NESTING:
         raise ValueError(f"it is nested deeper than the limit of {file_format.MAX_NESTING} levels")
     match node:
-        case ["tensor", [number, labels]]:
+        case ["tensor" | "frozen" as kind, [number, labels]]:
             value = value_at(number)
-            return named(value, names.labelled(value.shape, labels))
+            x = named(value, names.labelled(value.shape, labels))
+            return wrap(value, Frozen(*x._spec[:2])) if kind == "frozen" else x
         case ["static", None | int() | float() | str() as leaf]:
             return leaf
         case ["unsaved", str(name)]:

@@ -9,6 +9,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
+from shapely_ad._ir.dtypes import is_half
 from shapely_ad._ir.log import show_type
 from shapely_ad._ir.parameters import MAX_AXES, MAX_ELEMENTS, is_shape, is_sizes
 from shapely_ad._ir.primitive import PRIMITIVES
@@ -33,7 +34,8 @@ def checked_step(op: str, operands: Sequence[Value], settings: Params) -> Step:
     if params.keys() != kinds.keys() or not all(kinds[name](params[name]) for name in kinds):
         raise ValueError(f"{op} has the wrong parameters. It takes ({', '.join(kinds)})")
     try:
-        fits = primitive.accepts(*operands, **params)
+        fits = primitive.takes_halves or not any(map(is_half, operands))
+        fits = fits and primitive.accepts(*operands, **params)
         results = primitive.result_slots(operands, params) if fits else None
     except (TypeError, ValueError):  # The wrong number of operands, or they do not broadcast.
         results = None

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import TypeAlias
 
+import ml_dtypes  # noqa: F401  # It gives NumPy the dtype "bfloat16".
 import numpy as np
 
 from shapely_ad._ir.values import NumpyDType, Value
@@ -12,6 +13,7 @@ from shapely_ad._shapes.dtypes import TRAITS, Bool, DType, Float, Integer
 Category: TypeAlias = type[DType] | tuple[type[DType], ...]
 
 TRAITS_OF = {np.dtype(traits.numpy_name): traits for traits in TRAITS}
+SINGLE = np.dtype(np.float32)
 NUMBERS = (Float, Integer)
 EVERY_CATEGORY = (Float, Integer, Bool)
 
@@ -19,6 +21,10 @@ EVERY_CATEGORY = (Float, Integer, Bool)
 def is_float(value: Value) -> bool:
     """Only floats have derivatives."""
     return TRAITS_OF[value.dtype].category is Float
+
+
+def is_half(value: Value) -> bool:
+    return TRAITS_OF[value.dtype].computed_in is not None
 
 
 def is_integer(value: Value) -> bool:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
+from shapely_ad._ir.dtypes import SINGLE, is_half
 from shapely_ad._ir.log import is_logging, log_call
 from shapely_ad._ir.parameters import Kind
 from shapely_ad._ir.tracers import STAGER, Tracer, handler
@@ -69,12 +70,24 @@ class _Definition:
     accepts: Callable[..., bool]
     check: Check
     memory: Memory = Memory.FRESH
+    # Whether it takes floats of 16 bits as they are, as every view does. For any other primitive,
+    # a call converts them to float32 and its results back, so its rules and kernels never see one.
+    takes_halves: bool = False
 
     def _register(self: Any) -> None:
         if self.name in PRIMITIVES:
             raise ValueError(f"there is already a primitive named {self.name}")
         self.evaluate = self.evaluate or self.decompose
+        self.takes_halves = self.takes_halves or self.is_view
         PRIMITIVES[self.name] = self
+
+    def _in_single_precision(self: Any, operands: Sequence[Value], params: Params) -> list[Value]:
+        def converted(x: Value, dtype: NumpyDType) -> Value:
+            return PRIMITIVES["convert"].bind_all((x,), {"dtype": dtype.name})[0]
+
+        wide = [converted(x, SINGLE) if is_half(x) else x for x in operands]
+        results = self.bind_all(wide, params)
+        return [converted(x, operands[0].dtype) if x.dtype == SINGLE else x for x in results]
 
     @property
     def is_view(self) -> bool:
@@ -124,6 +137,8 @@ class Primitive(_Definition):
 
     def bind(self, operands: Sequence[Value], params: Params) -> Value:
         """The same as a call, less the packing of arguments, which costs as much as a small op."""
+        if operands[0].dtype.itemsize == 2 and not self.takes_halves:
+            return self._in_single_precision(operands, params)[0]
         top = _stager()
         for x in operands:  # This is `handler`, spelled out since every op comes this way.
             if isinstance(x, Tracer) and (top is None or x.owner.level > top.level):
@@ -175,6 +190,8 @@ class MultiPrimitive(_Definition):
         return self.bind_all(operands, params)
 
     def bind_all(self, operands: Sequence[Value], params: Params) -> Sequence[Value]:
+        if not self.takes_halves and is_half(operands[0]):
+            return self._in_single_precision(operands, params)
         if (top := handler(operands)) is not None:
             return top.apply_multi(self, operands, params)
         if is_logging():

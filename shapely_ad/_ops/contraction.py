@@ -79,6 +79,7 @@ matmul: Primitive = Primitive(
     "matmul",
     np.matmul,
     accepts=_accepts,
+    takes_halves=True,
     check=never_raises,
     is_linear=is_bilinear,
     infer=_infer,

@@ -11,9 +11,11 @@ import numpy as np
 from shapely_ad._ir.dtypes import (
     EVERY_CATEGORY,
     NUMBERS,
+    SINGLE,
     TRAITS_OF,
     Category,
     is_float,
+    is_half,
     is_integer,
     share_dtype,
 )
@@ -346,6 +348,7 @@ where: Primitive = elementwise(
         lambda ct, mask, a, b: _if_false(ct, mask),
     ),
     takes=(Bool, *_TWO_ALIKE),
+    takes_halves=True,
     is_linear=sums_its_operands,
 )
 
@@ -372,12 +375,21 @@ def converted(x: Value, dtype: NumpyDType) -> Value:
     return x if x.dtype == dtype else convert(x, dtype=dtype.name)
 
 
+def in_single_precision(formula: Callable[[Value], Value], x: Value) -> Value:
+    """For a formula whose steps would each round, or overflow, in 16 bits."""
+    if not is_half(x):
+        return formula(x)
+    result = formula(converted(x, SINGLE))
+    return converted(result, x.dtype) if is_float(result) else result
+
+
 convert: Primitive = Primitive(
     "convert",
     _convert,
     parameters={"dtype": is_dtype_name},
     accepts=lambda x, dtype: True,
     check=_check_conversion,
+    takes_halves=True,
     is_linear=lambda varies, x, dtype: TRAITS_OF[np.dtype(dtype)].category is Float,
     is_elementwise=True,
     infer=lambda x, dtype: (x.shape, np.dtype(dtype)),

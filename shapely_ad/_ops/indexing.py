@@ -98,6 +98,7 @@ def _read_and_add(
         parameters=parameters,
         accepts=lambda x, index, **params: is_integer(index) and fits(x, index, **params),
         check=_check_lookup,
+        takes_halves=True,
         infer=lambda x, index, **params: (shape(x.shape, index.shape, **params), x.dtype),
         jvp=lambda tangents, out, x, index, **params: read(tangents[0], index, **params),
         transpose=lambda _, ct, x, index, **params: add(zeros_like(x), index, ct, **params),
@@ -214,6 +215,7 @@ index_put: Primitive = _update(
     EVERY_CATEGORY,
     parameters=_PLACE,
     jvp=_index_put_jvp,
+    takes_halves=True,
     transpose=_index_put_transpose,
     is_linear=sums_its_operands,
 )

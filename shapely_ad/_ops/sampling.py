@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 
+import ml_dtypes
 import numpy as np
 
 from shapely_ad._ir.parameters import is_count, is_float_name, is_sizes
@@ -31,10 +32,10 @@ bits: Primitive = Primitive(
 
 def to_unit_interval(random: Array, dtype: str) -> Array:
     """The midpoints of as many equal parts as `dtype` tells apart, so never 0 and never 1."""
-    precision = np.finfo(dtype).nmant
+    precision = ml_dtypes.finfo(dtype).nmant
     parts = (random.view(np.uint64) >> np.uint64(64 - precision)).astype(dtype)
     midpoints: Array = (parts + 0.5) * 2.0**-precision
-    return midpoints
+    return midpoints.astype(dtype, copy=False)
 
 
 unit_interval: Primitive = Primitive(

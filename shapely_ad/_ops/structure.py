@@ -84,7 +84,7 @@ def are_axes(x: Value, axes: Sizes) -> bool:
 def constant(shape: Sizes, dtype: NumpyDType, value: float = 0) -> Array:
     """One value at every position, without the memory for it."""
     element = np.array(value, dtype)
-    return np.ndarray(shape, dtype, element.data.toreadonly(), strides=(0,) * len(shape))
+    return np.ndarray(shape, dtype, element.tobytes(), strides=(0,) * len(shape))
 
 
 def zeros_like(x: Value) -> Array:
@@ -301,6 +301,7 @@ pad: Primitive = Primitive(
     _pad,
     parameters={"bounds": is_bounds, "shape": is_sizes, "fill": is_number},
     accepts=_can_pad,
+    takes_halves=True,
     check=never_raises,
     is_linear=lambda varies, x, fill, **place: not fill,
     infer=lambda x, bounds, shape, fill: (shape, x.dtype),
@@ -371,6 +372,7 @@ concat: Primitive = Primitive(
     lambda *parts, axis: np.concatenate(parts, axis),
     parameters={"axis": is_count},
     accepts=_can_concat,
+    takes_halves=True,
     check=never_raises,
     is_linear=sums_its_operands,
     infer=_concat_infer,

@@ -98,6 +98,7 @@ cond: MultiPrimitive = MultiPrimitive(
     parameters={"if_true": is_program, "if_false": is_program},
     accepts=_accepts,
     check=raises_as_its_programs,
+    takes_halves=True,
     infer=lambda *_, if_true, if_false: types_of(if_true.outputs),
     jvp=_jvp,
     vjp=_vjp,

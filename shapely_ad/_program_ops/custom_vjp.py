@@ -268,6 +268,7 @@ custom_vjp: MultiPrimitive = MultiPrimitive(
     },
     accepts=lambda *operands, body, **_: types_of(operands) == types_of(body.inputs),
     check=raises_as_its_programs,
+    takes_halves=True,
     infer=lambda *operands, body, **_: types_of(body.outputs),
     decompose=lambda *operands, body, **_: body(list(operands)),
     stage=_stage,

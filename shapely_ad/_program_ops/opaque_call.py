@@ -65,6 +65,7 @@ opaque_call: MultiPrimitive = MultiPrimitive(
     parameters={"function": lambda value: isinstance(value, Opaque)},
     accepts=lambda *operands, function: types_of(operands) == function.operands,
     check=may_raise,
+    takes_halves=True,
     infer=lambda *_, function: function.results,
     jvp=lambda _, *operands, function: (
         _underived(operands, function),

@@ -72,6 +72,7 @@ remat: MultiPrimitive = MultiPrimitive(
     parameters={"body": is_program},
     accepts=lambda *operands, body: types_of(operands) == types_of(body.inputs),
     check=raises_as_its_programs,
+    takes_halves=True,
     infer=lambda *_, body: types_of(body.outputs),
     jvp=_jvp,
     vjp=_vjp,

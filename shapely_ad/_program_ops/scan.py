@@ -74,6 +74,7 @@ scan = MultiPrimitive(
     },
     accepts=lambda *operands, **params: Loop(**params).accepts(operands),
     check=raises_as_its_programs,
+    takes_halves=True,
     infer=lambda *operands, **params: Loop(**params).result_types(),
     jvp=_jvp,
     vjp=scan_vjp,

@@ -132,6 +132,7 @@ while_loop: MultiPrimitive = MultiPrimitive(
     parameters={"keep_going": is_program, "body": is_program, "carries": is_count},
     accepts=_accepts,
     check=may_raise,  # Or never end, which is no safer to run on other inputs.
+    takes_halves=True,
     infer=lambda *_, body, **params: types_of(body.outputs),
     jvp=_jvp,
     vjp=_vjp,

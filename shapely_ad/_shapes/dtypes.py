@@ -15,11 +15,21 @@ class DType:
 
 
 class Float(DType):
-    """`F32` or `F64`."""
+    """`F16`, `BF16`, `F32` or `F64`."""
 
 
 class Integer(DType):
     """`I32` or `I64`."""
+
+
+@final
+class F16(Float):
+    """IEEE half precision: three digits, up to 65,504. It is stored so, and computed in `F32`."""
+
+
+@final
+class BF16(Float):
+    """`F32`'s range with two digits. It is stored in 16 bits, and computed in `F32`."""
 
 
 @final
@@ -86,17 +96,22 @@ class Traits(NamedTuple):
     accumulator: str
     # What safetensors calls it.
     file_code: str
+    # For a dtype that only stores values, the one that arithmetic widens it to.
+    computed_in: type[DType] | None = None
 
 
 TRAITS = (
     Traits(F32, Float, "float32", "float64", "F32"),
     Traits(F64, Float, "float64", "float64", "F64"),
+    Traits(F16, Float, "float16", "float32", "F16", computed_in=F32),
+    Traits(BF16, Float, "bfloat16", "float32", "BF16", computed_in=F32),
     Traits(I32, Integer, "int32", "int32", "I32"),
     Traits(I64, Integer, "int64", "int64", "I64"),
     Traits(Bool, Bool, "bool", "bool", "BOOL"),
 )
 CONCRETE = tuple(traits.dtype for traits in TRAITS)
 FLOATS = frozenset(traits.dtype for traits in TRAITS if traits.category is Float)
+HALVES = frozenset(traits.dtype for traits in TRAITS if traits.computed_in is not None)
 
 
 def decay(element: Element) -> Element:

@@ -68,7 +68,9 @@ def as_dtype(value: object) -> Element:
         return I64
     if value is Index:
         raise DTypeError("values become an Index only by a check of their range. Use sa.indices")
-    raise DTypeError(f"a dtype is one of F32, F64, I32, I64 and Bool, not {kind_of(value)}")
+    raise DTypeError(
+        f"a dtype is one of F16, BF16, F32, F64, I32, I64 and Bool, not {kind_of(value)}"
+    )
 
 
 def same_dtype(a: Element, b: Element) -> Element:

@@ -18,11 +18,11 @@ from shapely_ad._shapes.habits import KEYWORDS, keyword_advice, type_name
 from shapely_ad._shapes.rules import RULES
 from shapely_ad._shapes.values import Foreign, Layer, Sparse, Spec
 from shapely_ad._shapes.wording import in_context, show
-from shapely_ad._tensor.storage import Storage
+from shapely_ad._tensor.storage import Frozen, Storage
 
 _Function = TypeVar("_Function", bound=Callable[..., object])
 _Class = TypeVar("_Class", bound=type)
-_SELF_DESCRIBING = frozenset((int, str, NoneType, EllipsisType, type, Spec, Sparse))
+_SELF_DESCRIBING = frozenset((int, str, NoneType, EllipsisType, type, Spec, Frozen, Sparse))
 _MAX_CACHED = 1 << 14
 _results: dict[Hashable, Any] = {}
 

@@ -10,7 +10,7 @@ from numpy.typing import DTypeLike, NDArray
 
 from shapely_ad._ir.tracers import Tracer, concrete
 from shapely_ad._ops.elementwise import stop_gradient
-from shapely_ad._shapes.dtypes import show_dtype
+from shapely_ad._shapes.dtypes import BF16, show_dtype
 from shapely_ad._shapes.errors import ShapeError
 from shapely_ad._shapes.wording import show_shape
 from shapely_ad._tensor.checking import check
@@ -76,6 +76,8 @@ class Export(Storage[D_co]):
         return _ANY_ARRAY.__array_function__(func, types, args, kwargs)
 
     def __dlpack__(self, *, copy: bool | None = None, **options: Any) -> Any:
+        if self._spec.dtype is BF16:
+            raise BufferError("NumPy cannot give BF16 through DLPack. Convert it with astype(F32)")
         array = self.numpy()
         # Some consumers write to what is marked read-only, so sharing must be asked for.
         if copy is None or copy:

@@ -5,9 +5,11 @@ from __future__ import annotations
 import numpy as np
 
 from shapely_ad._engines.cpu.kernels import contiguous_copy
+from shapely_ad._ir.dtypes import TRAITS_OF
 from shapely_ad._ir.values import Array, NumpyDType
 from shapely_ad._ops.elementwise import converted
 from shapely_ad._shapes.arguments import MAX_RANK, within_rank_limit
+from shapely_ad._shapes.dtypes import Float
 from shapely_ad._shapes.errors import DTypeError, ShapeError
 from shapely_ad._shapes.rules import RULES
 from shapely_ad._tensor.checking import describe
@@ -48,7 +50,7 @@ def owned_copy(data: object, leaves: set[type], dtype: NumpyDType | None) -> Arr
     within_rank_limit(array.shape)
     if is_extension(array.dtype):
         array = widened(array)
-    wants_floats = float in leaves if dtype is None else dtype.kind == "f"
+    wants_floats = float in leaves if dtype is None else TRAITS_OF[dtype].category is Float
     if wants_floats and leaves <= {float, int, bool}:
         array = array.astype(np.float64, copy=False)  # NumPy keeps ints beyond 64 bits as objects.
     else:

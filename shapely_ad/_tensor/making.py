@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 from typing import Any, TypeVarTuple
 
 import numpy as np
@@ -35,13 +34,14 @@ def tensor(data: object, dtype: type[DType] | None = None) -> AnyTensor:
     """A copy of a number, nested lists or an array.
 
     Python floats give `F32` and Python ints `I64`. Arrays keep their dtype, except that float16,
-    bfloat16 and float8 widen to `F32`, and integers other than int32 to `I64`.
+    bfloat16 and float8 widen to `F32`, and integers other than int32 to `I64`. For 16 bits, pass
+    `dtype`.
     """
     leaves = leaf_types(data)
     if any(issubclass(kind, Tensor) for kind in leaves):
         whole = stack([tensor(x, dtype) for x in data]) if isinstance(data, list | tuple) else data
         assert isinstance(whole, Tensor)
-        return copy.copy(whole) if dtype is None else whole.astype(dtype)
+        return whole.astype(whole.dtype if dtype is None else dtype)
     target = None if dtype is None else NUMPY_DTYPES[check("tensor", 0, dtype).dtype]
     array = owned_copy(data, leaves, target)
     return named(array, array.shape)

@@ -141,7 +141,8 @@ class Maths(Operators[D_co]):
         self, op: str, reduce: Callable[[Value, Sizes], Value], axis: object, keepdims: bool
     ) -> AnyTensor:
         spec = check(op, self, axis, keepdims)
-        out = reduce(self._data, positions(self._spec, axis))
+        axes = positions(self._spec, axis)
+        out = e.in_single_precision(lambda x: reduce(x, axes), self._data)
         return self._of(reshaped(out, sizes(spec)) if keepdims else out, spec)
 
     def sum(self, axis: Axes | None = None, keepdims: bool = False) -> AnyTensor:

@@ -7,13 +7,24 @@ from typing import TYPE_CHECKING, Self, cast
 import numpy as np
 
 from shapely_ad._ir.primitive import Primitive
+from shapely_ad._ir.values import Value
 from shapely_ad._ops import elementwise as e
 from shapely_ad._ops.contraction import dot
-from shapely_ad._shapes.dtypes import Bool
+from shapely_ad._shapes.dtypes import F32, HALVES, Bool
 from shapely_ad._shapes.habits import SCIPY_PRODUCT
+from shapely_ad._shapes.values import Spec
 from shapely_ad._tensor.checking import check, check_plain
 from shapely_ad._tensor.foreign import has_kind
-from shapely_ad._tensor.storage import AnyTensor, D_co, Operand, Scalar, Storage, TensorOf, data_of
+from shapely_ad._tensor.storage import (
+    AnyTensor,
+    D_co,
+    Operand,
+    Scalar,
+    Storage,
+    TensorOf,
+    data_of,
+    scalar_of,
+)
 
 _OPERANDS = (Storage, int, float, np.generic, list, tuple)
 
@@ -21,6 +32,11 @@ _OPERANDS = (Storage, int, float, np.generic, list, tuple)
 def _is_ours_to_answer(other: object) -> bool:
     """Arrays and sequences get an error that points to sa.tensor. Any other type gets its turn."""
     return isinstance(other, _OPERANDS) or hasattr(type(other), "__dlpack__")
+
+
+def _with_number(primitive: Primitive, half: Value, number: float, swap: bool) -> Value:
+    value = scalar_of(number, Spec(F32, ()))
+    return e.in_single_precision(lambda x: primitive(*(x, value)[:: -1 if swap else 1]), half)
 
 
 class Operators(Storage[D_co]):
@@ -36,7 +52,10 @@ class Operators(Storage[D_co]):
             spec, value = check_plain(op, own, other._spec), other._data
         elif type(other) is float or type(other) is int:
             # Scalars of one type have the same effect on types, so they share one cache entry.
-            spec, value = check_plain(op, own, type(other)()), data_of(other, own)
+            spec = check_plain(op, own, type(other)())
+            if spec.dtype in HALVES:  # The number may not fit 16 bits, though the result does.
+                return self._of(_with_number(primitive, self._data, other, swap), spec)
+            value = scalar_of(other, own)
         elif _is_ours_to_answer(other):
             spec, value = check(op, self, other), data_of(other, own)
         else:

@@ -8,6 +8,7 @@ import numpy as np
 
 from shapely_ad._ir.dtypes import TRAITS_OF
 from shapely_ad._ir.values import NumpyDType, Sizes, Value
+from shapely_ad._shapes.dims import Shape
 from shapely_ad._shapes.dtypes import DType, Element, show_dtype
 from shapely_ad._shapes.values import Spec
 
@@ -85,3 +86,22 @@ def scalar_of(operand: object, spec: Spec) -> Any:
             return dtype.type(value)
     except OverflowError:
         raise OverflowError(f"the value {value} does not fit {show_dtype(spec.dtype)}") from None
+
+
+class Frozen(Spec):
+    """The spec of a frozen tensor. So whatever gives a tensor new values keeps it frozen."""
+
+    __slots__ = ()
+
+    def __new__(cls, dtype: Element, shape: Shape) -> Self:
+        # It equals no plain spec, so that `jit` traces again.
+        return tuple.__new__(cls, (dtype, shape, (*Spec(dtype, shape).names, cls)))
+
+
+def is_frozen(x: Storage[Any]) -> bool:
+    return type(x._spec) is Frozen
+
+
+def frozen_as(x: Storage[Any], spec: Spec) -> Spec:
+    """`spec`, for a tensor that takes the place of `x`."""
+    return Frozen(spec.dtype, spec.shape) if is_frozen(x) else spec

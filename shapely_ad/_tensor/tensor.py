@@ -6,6 +6,8 @@ import operator
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, Generic, TypeVarTuple, cast, final
 
+import numpy as np
+
 from shapely_ad._ir.dtypes import is_integer
 from shapely_ad._ir.tracers import concrete
 from shapely_ad._ir.values import Array, Value
@@ -20,7 +22,16 @@ from shapely_ad._tensor.export import Export
 from shapely_ad._tensor.indexing import Indexing
 from shapely_ad._tensor.layout import Layout
 from shapely_ad._tensor.maths import Maths
-from shapely_ad._tensor.storage import DTYPES, NUMPY_DTYPES, AnyTensor, D, D_co, TensorOf
+from shapely_ad._tensor.storage import (
+    DTYPES,
+    NUMPY_DTYPES,
+    AnyTensor,
+    D,
+    D_co,
+    Frozen,
+    TensorOf,
+    is_frozen,
+)
 
 _Dims = TypeVarTuple("_Dims")
 
@@ -79,7 +90,10 @@ class Tensor(Maths[D_co], Layout[D_co], Indexing[D_co], Export[D_co], Generic[D_
 
     def __reduce__(self) -> tuple[Callable[..., object], tuple[Array, Shape]]:
         concrete(self._data, "pickling")
-        return _unpickled, (self.numpy(), self._spec.shape)
+        return _unpickled_frozen if is_frozen(self) else _unpickled, (
+            self.numpy(),
+            self._spec.shape,
+        )
 
     def __copy__(self) -> TensorOf[D_co]:
         # The memory is shared, which keeps it from being overwritten if either is donated.
@@ -114,7 +128,11 @@ wrap: Callable[[Value, Spec], AnyTensor] = Tensor._of
 
 def _unpickled(data: Array, shape: Shape) -> AnyTensor:
     # The array may lie in a buffer that the caller reuses, and have another machine's byte order.
-    return named(data.astype(data.dtype.newbyteorder("="), order="C"), shape)
+    return named(data.astype(data.dtype.name, order="C"), shape)
+
+
+def _unpickled_frozen(data: Array, shape: Shape) -> AnyTensor:
+    return wrap(_unpickled(data, shape)._data, Frozen(DTYPES[np.dtype(data.dtype.name)], shape))
 
 
 def named(data: Value, shape: Shape) -> AnyTensor:

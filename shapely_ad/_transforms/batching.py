@@ -14,9 +14,10 @@ from shapely_ad._shapes.arguments import find_axis, is_axis_name, within_rank_li
 from shapely_ad._shapes.dims import Shape
 from shapely_ad._shapes.errors import ShapeError
 from shapely_ad._shapes.matching import meet
+from shapely_ad._shapes.values import Spec
 from shapely_ad._shapes.wording import counted, show_apart, show_shape
-from shapely_ad._tensor.storage import AnyTensor, AxisLike
-from shapely_ad._tensor.tensor import Tensor, named
+from shapely_ad._tensor.storage import AnyTensor, AxisLike, frozen_as
+from shapely_ad._tensor.tensor import Tensor, wrap
 from shapely_ad._transforms.derivatives import need_function
 from shapely_ad._transforms.trees import (
     densified,
@@ -30,14 +31,15 @@ from shapely_ad._transforms.trees import (
 
 
 def _hide_axis(batcher: Batcher, x: AnyTensor, axis: int) -> AnyTensor:
-    shape = x._spec.shape
-    return named(Batched(batcher, moved(x._data, axis, 0)), shape[:axis] + shape[axis + 1 :])
+    dtype, shape, _ = x._spec
+    spec = frozen_as(x, Spec(dtype, shape[:axis] + shape[axis + 1 :]))
+    return wrap(Batched(batcher, moved(x._data, axis, 0)), spec)
 
 
 def _show_axis(batcher: Batcher, x: AnyTensor) -> AnyTensor:
     shape = (batcher.size, *x._spec.shape)
     within_rank_limit(shape)
-    return named(batcher.stacked(x._data), shape)
+    return wrap(batcher.stacked(x._data), frozen_as(x, Spec(x._spec.dtype, shape)))
 
 
 def _map_over(f: Callable[..., object], args: Any, axes: Sequence[int | None], size: int) -> Any:

@@ -11,8 +11,10 @@ from typing import Any
 import numpy as np
 
 from shapely_ad._interpreters.linearity import NotLinear
-from shapely_ad._ir.values import Array, Value
+from shapely_ad._ir.values import Array
+from shapely_ad._shapes.dtypes import HALVES
 from shapely_ad._shapes.errors import DTypeError
+from shapely_ad._tensor.storage import AnyTensor, is_frozen
 from shapely_ad._transforms.derivatives import jvp, need_function, vjp
 from shapely_ad._transforms.tangents import has_derivative
 from shapely_ad._transforms.trees import leaves
@@ -45,6 +47,8 @@ def check_grads(
     out = f(*args)
     if not any(map(has_derivative, leaves(out))):
         raise DTypeError("check_grads: the function returns no float tensor, so nothing to check")
+    if any(x.dtype in HALVES for x in leaves((args, out))):
+        raise DTypeError("check_grads: 16 bits are too few for finite differences. Check in F64")
     is_coarse = any(x._data.dtype == np.float32 for x in leaves((args, out)))
     step, tolerance = (1e-3, 1e-2) if is_coarse else (1e-6, 1e-5)
     _Checker(
@@ -93,11 +97,12 @@ class _Checker:
                 self.check(pushed_forward, args, order - 1, ("forward", *inner))
 
     def _random_like(self, tree: Any) -> Any:
-        def draw(like: Value) -> Array:
-            return np.asarray(self.generator.standard_normal(like.shape), like.dtype)
+        def direction(x: AnyTensor) -> Array:
+            draw = np.asarray(self.generator.standard_normal(x._data.shape), x._data.dtype)
+            return np.zeros_like(draw) if is_frozen(x) else draw
 
         return with_data(
-            tree, [draw(x._data) if has_derivative(x) else x._data for x in leaves(tree)]
+            tree, [direction(x) if has_derivative(x) else x._data for x in leaves(tree)]
         )
 
 

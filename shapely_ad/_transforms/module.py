@@ -8,6 +8,7 @@ from collections.abc import Iterable
 from types import MethodType
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
+from shapely_ad._tensor.storage import is_frozen
 from shapely_ad._tensor.tensor import Tensor
 from shapely_ad._transforms.attributes import cache_names
 
@@ -127,7 +128,7 @@ def _slot(module: Module, name: str, default: object) -> Any:
 def _outline(value: object) -> str:
     """A field's repr, with tensors by their types alone."""
     if isinstance(value, Tensor):
-        return value._title()
+        return f"frozen {value._title()}" if is_frozen(value) else value._title()
     if type(value) is list or type(value) is tuple:
         return f"[{', '.join(map(_outline, value))}]"
     if type(value) is dict:

@@ -10,7 +10,7 @@ from shapely_ad._interpreters.reverse import Reverse, Tape
 from shapely_ad._ir.recording import Recorder
 from shapely_ad._ir.values import Derivative
 from shapely_ad._shapes.dtypes import FLOATS
-from shapely_ad._tensor.storage import AnyTensor
+from shapely_ad._tensor.storage import AnyTensor, is_frozen
 from shapely_ad._transforms.trees import arrays_of, leaves, warn_of_escaped, with_data
 
 
@@ -27,7 +27,9 @@ def push_forward(
 ) -> tuple[Any, list[Derivative]]:
     """`f(*primals)`, and the tangent of each tensor in it, given one for each in `primals`."""
     with forward:
-        out = f(*with_data(primals, list(map(forward.join, arrays_of(primals), tangents))))
+        pairs = zip(leaves(primals), tangents, strict=True)
+        duals = [x._data if is_frozen(x) else forward.join(x._data, t) for x, t in pairs]
+        out = f(*with_data(primals, duals))
         warn_of_escaped(forward, out)
         values, out_tangents = forward.separate(arrays_of(out))
     return with_data(out, values), out_tangents

@@ -11,21 +11,18 @@ from shapely_ad._tensor.making import zeros
 from shapely_ad._tensor.row_sparse import RowSparse
 from shapely_ad._tensor.storage import AnyTensor
 from shapely_ad._tensor.tensor import Tensor
-from shapely_ad._transforms.tangents import has_derivative
-from shapely_ad._transforms.trees import leaves, with_leaves
+from shapely_ad._transforms.trees import is_parameter, leaves, with_leaves
 from shapely_ad.optim._settings import need_number
 
 _Tree = TypeVar("_Tree")
 
 
 def global_norm(tree: object) -> Tensor[F64]:
-    """The Euclidean norm of all the float tensors in a tree, taken as one vector."""
+    """The Euclidean norm of a tree's float tensors that are not frozen, taken as one vector."""
     total = zeros((), F64)
-    for x in filter(has_derivative, leaves(tree)):
-        elements = x._merged()._values if isinstance(x, RowSparse) else x
-        wide = elements.astype(
-            F64
-        )  # The gradients that need clipping can overflow F32 when squared.
+    for x in filter(is_parameter, leaves(tree)):
+        # The gradients that need clipping can overflow F32 when squared.
+        wide = (x._merged()._values if isinstance(x, RowSparse) else x).astype(F64)
         total = total + (wide * wide).sum()
     return total.sqrt()
 
@@ -45,4 +42,4 @@ def clip_by_global_norm(grads: _Tree, max_norm: float) -> _Tree:
 def _scaled(x: AnyTensor, factor: AnyTensor) -> AnyTensor:
     if isinstance(x, RowSparse):
         return x._with_values(_scaled(x._values, factor))
-    return x * factor.astype(x.dtype) if has_derivative(x) else x
+    return x * factor.astype(x.dtype) if is_parameter(x) else x

@@ -2,24 +2,30 @@
 
 from __future__ import annotations
 
+import contextlib
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, TypeAlias, TypeVar
 
+from shapely_ad._ir.values import Value
 from shapely_ad._ops.rows import read_rows, write_rows
-from shapely_ad._shapes.dtypes import F64, I64
+from shapely_ad._shapes.dtypes import F32, F64, HALVES, I64
 from shapely_ad._shapes.errors import ShapeError
 from shapely_ad._shapes.wording import show_shape
 from shapely_ad._tensor.making import tensor, zeros, zeros_like
 from shapely_ad._tensor.row_sparse import RowSparse
-from shapely_ad._tensor.storage import AnyTensor
+from shapely_ad._tensor.storage import AnyTensor, is_frozen
 from shapely_ad._tensor.tensor import Tensor, wrap
 from shapely_ad._transforms.tangents import has_derivative
 from shapely_ad._transforms.trees import (
+    arrays_of,
+    dotted,
     is_parameter,
     leaves,
     matched,
+    walk,
+    walk_all,
     warn_of_hidden,
     warn_of_shared,
     with_leaves,
@@ -50,12 +56,44 @@ def on_touched_rows(update: Update) -> Update:
     return confined
 
 
+def _in_f32(x: AnyTensor) -> AnyTensor:
+    if not isinstance(x, RowSparse):
+        return x.astype(F32)
+    return x._with_values(x._values.astype(F32))
+
+
+def _like_moments(model: _Model, arrays: Iterable[Value]) -> _Model:
+    pairs = zip(leaves(model), arrays, strict=True)
+    return with_leaves(model, (None if is_frozen(x) else wrap(data, x._spec) for x, data in pairs))
+
+
+def _moments_of(model: object, tree: object, op: str) -> list[AnyTensor]:
+    """The moment of each tensor of the model. A frozen one stands in for its own."""
+    names = "the model", "the state"
+    with contextlib.suppress(ShapeError):  # Mostly nothing is frozen.
+        return matched(model, tree, op, names)
+    stored, tensors = dict(walk_all(tree)), dict(walk(model))
+    for path, x in tensors.items():
+        if path in stored and stored[path] is None and not is_frozen(x):
+            raise ValueError(
+                f"{op}: the state has no moments for {dotted(path)}, which was frozen until now. "
+                "After sa.unfreeze, make a new state with init"
+            )
+    learnt = _like_moments(model, arrays_of(model))
+    kept = with_leaves(
+        tree,
+        (None if path in tensors and is_frozen(tensors[path]) else x for path, x in walk(tree)),
+    )
+    moments = iter(matched(learnt, kept, op, names))
+    return [x if is_frozen(x) else next(moments) for x in tensors.values()]
+
+
 @dataclass(frozen=True)
 class State(Generic[_Model]):
     """What an optimiser remembers: the number of steps taken, and trees shaped like the model.
 
     `moments` is empty for plain `SGD`, holds the velocity with momentum, and for `Adam` and `AdamW`
-    the running means of the gradient and of its square.
+    the running means of the gradient and of its square. In place of a frozen tensor they have None.
     """
 
     step: Tensor[I64]
@@ -83,31 +121,38 @@ class Optimizer(ABC):
                 f"but this {type(model).__name__} has none"
             )
         moments = (
-            with_leaves(model, map(zeros_like, leaves(model))) for _ in range(self._moment_count())
+            _like_moments(model, [zeros_like(x)._data for x in leaves(model)])
+            for _ in range(self._moment_count())
         )
         return State(zeros((), I64), tuple(moments))
 
     def step(
         self, model: _Model, grads: _Model, state: State[_Model]
     ) -> tuple[_Model, State[_Model]]:
-        """The model and state after one update. Integer tensors and static leaves pass through."""
+        """The model and state after one update. What is no parameter passes through."""
         op = f"{type(self).__name__}.step"
         if not isinstance(state, State) or len(state.moments) != self._moment_count():
             raise TypeError(f"{op} takes (model, grads, state), with the state from its own init")
         gradients = matched(model, grads, op, ("the model", "the gradient"))
-        moments = [matched(model, tree, op, ("the model", "the state")) for tree in state.moments]
+        moments = [_moments_of(model, tree, op) for tree in state.moments]
         rate, step, parameters = self._rate(state.step), state.step + 1, leaves(model)
-        dtypes = dict.fromkeys(x.dtype for x in parameters if has_derivative(x))
-        updates = {dtype: self._update(rate, step, dtype) for dtype in dtypes}
+        dtypes = dict.fromkeys(x.dtype for x in parameters if is_parameter(x))
+        updates = {dtype: self._update_in(rate, step, dtype) for dtype in dtypes}
         rows = [
-            updates[x.dtype](x, gradient, *old) if has_derivative(x) else (x, *old)
+            updates[x.dtype](x, gradient, *old) if is_parameter(x) else (x, *old)
             for x, gradient, *old in zip(parameters, gradients, *moments, strict=True)
         ]
-        new_model, *new_moments = (
-            with_data(model, [row[column]._data for row in rows])
-            for column in range(1 + len(moments))
+        new_moments = (
+            _like_moments(model, [row[at]._data for row in rows])
+            for at in range(1, 1 + len(moments))
         )
-        return new_model, State(step, tuple(new_moments))
+        return with_data(model, [row[0]._data for row in rows]), State(step, tuple(new_moments))
+
+    def _update_in(self, rate: AnyTensor, step: AnyTensor, dtype: Any) -> Update:
+        if dtype not in HALVES:
+            return self._update(rate, step, dtype)
+        update = self._update(rate, step, F32)
+        return lambda *halves: [x.astype(dtype) for x in update(*map(_in_f32, halves))]
 
     def _rate(self, step: Tensor[I64]) -> AnyTensor:
         rate = tensor(self.lr(step) if callable(self.lr) else self.lr, F64)

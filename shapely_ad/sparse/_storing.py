@@ -10,9 +10,10 @@ from shapely_ad._ops.structure import constant
 from shapely_ad._shapes.errors import ShapeError
 from shapely_ad._tensor.making import tensor
 from shapely_ad._tensor.pattern import checked_pattern
-from shapely_ad._tensor.storage import NUMPY_DTYPES, AnyTensor
+from shapely_ad._tensor.storage import NUMPY_DTYPES, AnyTensor, is_frozen
 from shapely_ad._transforms.trees import Path, dotted, leaves
 from shapely_ad._transforms.trees.containers import split
+from shapely_ad._transforms.trees.freezing import freeze
 from shapely_ad.sparse._arithmetic import Entries
 from shapely_ad.sparse._matrix import CSR, AnyMatrix, assembled
 
@@ -50,7 +51,8 @@ def with_patterns(op: str, tensors: Mapping[str, AnyTensor], like: _Tree) -> _Tr
             raise ValueError(f"{place} is corrupt: {error}") from None
         stack = matrix.values._data.shape[:-1]
         values = constant((*stack, pattern.count), NUMPY_DTYPES[matrix.dtype])
-        return assembled(Entries(pattern, values), matrix._shape)
+        empty = assembled(Entries(pattern, values), matrix._shape)
+        return freeze(empty) if is_frozen(matrix.values) else empty
 
     result: _Tree = _changed(like, emptied)
     return result
@@ -59,8 +61,8 @@ def with_patterns(op: str, tensors: Mapping[str, AnyTensor], like: _Tree) -> _Tr
 def _changed(node: object, change: Callable[[Path, AnyMatrix], object], path: Path = ()) -> Any:
     if not path:
         leaves(node)  # This refuses a tree that has no end.
-    if isinstance(node, CSR):
-        return change(path, node)
+    if isinstance(node, CSR):  # In an optimiser's state, a frozen one has no values.
+        return change(path, node) if leaves(node) else node
     if (parts := split(node)) is None:
         return node
     items, shell = parts

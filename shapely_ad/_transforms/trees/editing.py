@@ -7,10 +7,11 @@ import inspect
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
-from shapely_ad._tensor.storage import AnyTensor
+from shapely_ad._tensor.storage import AnyTensor, is_frozen
 from shapely_ad._tensor.tensor import Tensor
 from shapely_ad._transforms.module import Module
 from shapely_ad._transforms.trees.containers import split
+from shapely_ad._transforms.trees.freezing import frozen
 from shapely_ad._transforms.trees.hidden import warn_of_hidden
 from shapely_ad._transforms.trees.pairing import matched, paired
 from shapely_ad._transforms.trees.walking import copied, leaves, with_leaves
@@ -22,6 +23,7 @@ def tree_map(f: Callable[..., AnyTensor], tree: _Tree, /, *others: object) -> _T
     """Apply `f` to each tensor of a tree, with those at the same place in the other trees.
 
     The result has the first tree's structure, static leaves and type, so `f` should keep shapes.
+    What is frozen in that tree stays so.
     """
     warn_of_hidden("tree_map", tree, "is left as it is")
     columns: Sequence[list[AnyTensor]] = [
@@ -31,6 +33,8 @@ def tree_map(f: Callable[..., AnyTensor], tree: _Tree, /, *others: object) -> _T
 
     def mapped(*tensors: AnyTensor) -> AnyTensor:
         result = f(*tensors)
+        if is_frozen(tensors[0]) and isinstance(result, Tensor):
+            return frozen(result)
         for x in tensors:
             if result is x:  # A donation would take it from both trees.
                 return copy.copy(result)
@@ -58,7 +62,8 @@ def replace(module: _Tree, /, **fields: object) -> _Tree:
         changed[name] = value
         if isinstance(old := items[name], Tensor) and isinstance(value, Tensor):
             matched({name: old}, {name: value}, "replace", ("the old value", "the new one"))
-            changed[name] = value.realize(*old.shape)
+            renamed = value.realize(*old.shape)
+            changed[name] = frozen(renamed) if is_frozen(old) or is_frozen(value) else renamed
     result: _Tree = shell.filled(changed)
     if not isinstance(module, Module | tuple):
         # A dataclass's field may be a property, whose old value has just been copied behind it.

@@ -14,7 +14,7 @@ from typing import Any, TypeVar
 from shapely_ad._ir.values import Value, slot_like
 from shapely_ad._shapes.dtypes import FLOATS
 from shapely_ad._tensor.row_sparse import RowSparse
-from shapely_ad._tensor.storage import AnyTensor
+from shapely_ad._tensor.storage import AnyTensor, is_frozen
 from shapely_ad._tensor.tensor import Tensor, wrap
 from shapely_ad._transforms.trees.containers import (
     COMMON_STATICS,
@@ -38,7 +38,7 @@ def is_tensor(value: Any) -> bool:
 
 
 def is_parameter(value: Any) -> bool:
-    return is_tensor(value) and value._spec.dtype in FLOATS
+    return is_tensor(value) and value._spec.dtype in FLOATS and not is_frozen(value)
 
 
 def leaves(tree: object) -> list[AnyTensor]:

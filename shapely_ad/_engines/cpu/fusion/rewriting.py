@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from shapely_ad._engines.cpu.fusion.scheduling import MANY_ELEMENTS
+from shapely_ad._engines.cpu.fusion.scheduling import MANY_ELEMENTS, suits_kernels
 from shapely_ad._engines.cpu.kernels.layout import offsets
 from shapely_ad._ir.dtypes import is_float
 from shapely_ad._ir.primitive import AnyPrimitive, Primitive
@@ -25,7 +25,9 @@ def rewritten(program: Program) -> Program:
     writer = _Writer()
     for step in program.steps:
         rule = _RULES.get(step.primitive)
-        replacement = rule(writer, step) if rule is not None and elements(step.result) else None
+        replacement = (
+            rule(writer, step) if rule is not None and suits_kernels(step.result) else None
+        )
         writer.add(replacement or step)
     return Program(program.inputs, writer.steps, program.outputs)
 

@@ -22,6 +22,7 @@ from shapely_ad._engines.cpu.fusion.lifetimes import last_uses
 from shapely_ad._engines.cpu.fusion.operations import Kind, Operation, as_operation
 from shapely_ad._engines.cpu.fusion.views import View
 from shapely_ad._engines.cpu.kernels.grouping import is_sparse
+from shapely_ad._ir.dtypes import is_half
 from shapely_ad._ir.primitive import Memory, MultiPrimitive, Primitive
 from shapely_ad._ir.program import Program, Step
 from shapely_ad._ir.values import Slot, Value, elements, nbytes
@@ -61,6 +62,10 @@ def schedule(program: Program) -> list[Group | Step]:
     return [unit.work for unit in sorted(scheduler.units, key=lambda unit: unit.time)]
 
 
+def suits_kernels(value: Value) -> bool:
+    return elements(value) > 0 and not is_half(value)
+
+
 def _touched(step: Step) -> tuple[Value, ...]:
     return (*step.results, *step.operands)
 
@@ -91,7 +96,9 @@ class _Scheduler:
 
     def visit(self, step: Step) -> None:
         self._visited += 1
-        if isinstance(step.primitive, MultiPrimitive) or not all(map(elements, _touched(step))):
+        if isinstance(step.primitive, MultiPrimitive) or not all(
+            map(suits_kernels, _touched(step))
+        ):
             self._place_step(step)
             return
         if _updates_table(step):

@@ -45,7 +45,8 @@ def empty(shape: Shape, dtype: np.dtype[Any]) -> Array:
     block_size = _block_size(nbytes)
     if block_size > MAX_IDLE_BYTES:
         return np.empty(shape, dtype)
-    return np.asarray(_Lease(_take_block(block_size), shape, dtype))
+    array = np.asarray(_Lease(_take_block(block_size), shape, dtype))
+    return array if array.dtype == dtype else array.view(dtype)  # No `typestr` says bfloat16.
 
 
 def idle_sizes() -> list[int]:

@@ -1,7 +1,10 @@
 """Dense matrix products, on NumPy's BLAS."""
 
+import math
+
 import numpy as np
 
+from shapely_ad._ir.dtypes import SINGLE
 from shapely_ad._ops import contraction
 
 from . import buffers
@@ -11,6 +14,7 @@ from .arrays import Array
 _LONG_PRODUCT = 4096
 _LEAST_BLOCK = 64
 _SMALL_OUTER_PRODUCT = 1 << 10
+_WIDENED_AT_ONCE = 1 << 17
 
 
 def _product(a: Array, b: Array) -> Array:
@@ -30,7 +34,18 @@ def _for_blas(x: Array) -> Array:
     return copy if copy.shape == x.shape else np.broadcast_to(copy, x.shape)
 
 
+def _of_halves(a: Array, b: Array) -> Array:
+    """The right factor, which is mostly a weight, is widened a cache's worth at a time."""
+    out, wide = _empty_result(a, b), a.astype(SINGLE)
+    step = max(_WIDENED_AT_ONCE // max(math.prod(b.shape[:-1]), 1), _LEAST_BLOCK, a.shape[-2])
+    for start in range(0, b.shape[-1], step):
+        out[..., start : start + step] = matmul(wide, b[..., start : start + step].astype(SINGLE))
+    return out
+
+
 def matmul(a: Array, b: Array) -> Array:
+    if a.itemsize == 2:
+        return _of_halves(a, b)
     if a.shape[-1] == 1 and a.size * b.shape[-1] > _SMALL_OUTER_PRODUCT:
         # For an outer product, matmul leaves BLAS for a loop that is several times slower.
         return np.einsum("...ik,...kj->...ij", a, b, out=_empty_result(a, b))

@@ -19,7 +19,7 @@ from shapely_ad._engines.cpu.fusion.groups import Group
 from shapely_ad._engines.cpu.fusion.lowering import Lowered
 from shapely_ad._engines.cpu.fusion.operations import Kind
 from shapely_ad._engines.cpu.fusion.rewriting import rewritten
-from shapely_ad._engines.cpu.fusion.scheduling import schedule
+from shapely_ad._engines.cpu.fusion.scheduling import schedule, suits_kernels
 from shapely_ad._engines.cpu.fusion.views import View
 from shapely_ad._engines.cpu.loops.tasks import COPY_RANK, Copy, Product, Task
 from shapely_ad._ir.dtypes import is_float
@@ -67,7 +67,7 @@ class Layout:
         everything = itertools.chain(
             body.inputs, body.outputs, *((*s.results, *s.operands) for s in body.steps)
         )
-        if max(sizes, default=0) > _MAX_ELEMENTS or not all(map(elements, everything)):
+        if max(sizes, default=0) > _MAX_ELEMENTS or not all(map(suits_kernels, everything)):
             raise Unsuited
         self.calls: list[tuple[Task, list[Word]]] = []
         self.scratch_bytes = 0
