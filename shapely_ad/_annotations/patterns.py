@@ -20,6 +20,9 @@ from shapely_ad._shapes.values import Spec
 from shapely_ad._shapes.wording import counted
 from shapely_ad._tensor.tensor import Tensor
 
+_MAX_REMEMBERED = 1024
+# Ops share their cached specs. Each key is kept with its spec, so that the id stays that spec's.
+_named_keys: dict[int, tuple[Spec, object]] = {}
 _within: ContextVar[tuple[int, ...]] = ContextVar("shapely_ad_within", default=())
 
 
@@ -70,7 +73,9 @@ class Dense(Pattern):
         if not isinstance(value, Tensor):
             return type(value)
         spec = value._spec
-        return _by_classes(spec) if any(spec[2]) else spec
+        if not any(spec[2]):
+            return spec
+        return (_named_keys.get(id(spec)) or _remembered_key(spec))[1]
 
     def collect(self, value: Any, place: Place, match: Match) -> None:
         match.tensor(self.declared, value._spec, place)
@@ -324,14 +329,14 @@ class Undefined(Pattern):
             )
 
 
-def _by_classes(spec: Spec) -> object:
+def _remembered_key(spec: Spec) -> tuple[Spec, object]:
     """A spec's own names are slow to hash. Their classes say as much, unless one was computed."""
-    key = spec[:2]
-    for size in spec[1]:
-        if (cls := type(size)) is Tracked:
-            return spec
-        key += (cls,)
-    return key
+    if len(_named_keys) >= _MAX_REMEMBERED:
+        _named_keys.clear()
+    classes = tuple(map(type, spec.shape))
+    key = spec if Tracked in classes else (spec.dtype, spec.shape, classes)
+    entry = _named_keys[id(spec)] = spec, key
+    return entry
 
 
 def _unless_within(value: object, visit: Callable[[], object]) -> object:
