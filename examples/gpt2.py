@@ -17,6 +17,7 @@ from tokenizers import Encoding, Tokenizer
 from tqdm import tqdm, trange
 
 import shapely_ad as sa
+from pretrained import fetch, read_tokenizer
 from shapely_ad import F32, Add, Index, Mul, Tensor, nn
 
 B = TypeVar("B", bound=int)  # sequences in a batch
@@ -160,20 +161,6 @@ ASSUMED: Final = {
 REDUNDANT: Final = (".attn.bias", ".attn.masked_bias", "lm_head.weight")
 
 
-def fetch(source: str, name: str) -> Path:
-    """One of a model's files, from a folder or else from the Hugging Face hub."""
-    if Path(source).is_dir():
-        if not (path := Path(source, name)).is_file():
-            raise FileNotFoundError(f"the folder {source} has no {name}")
-        return path
-    if source.startswith(".") or Path(source).is_absolute():
-        raise FileNotFoundError(f"there is no folder {source}")
-    try:
-        return Path(hf_hub_download(source, name))
-    except Exception as error:  # The hub's client passes on its HTTP library's errors.
-        raise OSError(f"{source} is not a folder, and the hub gave no {name}: {error}") from error
-
-
 def read_config(path: Path) -> Config[Vocab, Context, Heads, HeadWidth]:
     try:
         settings = json.loads(path.read_bytes())
@@ -187,24 +174,6 @@ def read_config(path: Path) -> Config[Vocab, Context, Heads, HeadWidth]:
         if settings.get(name, value) != value:
             raise ValueError(f"{path} sets {name} to {settings[name]!r}. Only {value!r} works here")
     return Config(Vocab(vocab), Context(context), Heads(heads), HeadWidth(width // heads), depth)
-
-
-@runtime_checkable
-class Codec(Protocol):
-    def encode(self, text: str, /) -> Encoding: ...
-    def decode(self, ids: list[int], *, skip_special_tokens: bool = True) -> str: ...
-    def get_vocab_size(self) -> int: ...
-
-
-def read_tokenizer(path: Path) -> Codec:
-    try:
-        loaded: object = Tokenizer.from_file(str(path))
-        # Version 1 of tokenizers adds this step, but transformers may hold it at an older one.
-        codec = loaded.compile() if hasattr(loaded, "compile") else loaded
-    except Exception as error:  # Older versions raise nothing more specific.
-        raise ValueError(f"{path} is not a tokenizer: {error}") from error
-    assert isinstance(codec, Codec)
-    return codec
 
 
 def read_weights(path: Path, config: Config[V, C, H, K]) -> GPT2[V, C, H, K]:
