@@ -49,7 +49,7 @@ def lstm(flow, tensors):
 def test_recurrent_layers_and_their_gradients_need_no_python(ways, length, dtype):
     for model, shapes in [
         (rnn, [(19,), (length, 19), (19, 19)]),
-        (lstm, [(5, 6), (length, 5, 3), (3, 24), (6, 24), (24,)]),
+        (lstm, [(9, 6), (length, 9, 3), (3, 24), (6, 24), (24,)]),
     ]:
         tensors = [0.3 * normal(*shape, dtype=dtype) for shape in shapes]
         found, expected = (

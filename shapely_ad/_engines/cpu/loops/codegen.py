@@ -22,12 +22,16 @@ from shapely_ad._engines.cpu.fusion.codegen.terms import (
     llvm_type,
 )
 from shapely_ad._engines.cpu.fusion.description import LANES, Description
-from shapely_ad._engines.cpu.kernels.numba_backend import cgutils, extending, numba, source_digest
+from shapely_ad._engines.cpu.kernels.numba_backend import (
+    cgutils,
+    extending,
+    has_cpu_feature,
+    numba,
+    source_digest,
+)
 from shapely_ad._engines.cpu.loops.tasks import COPY_RANK, Copy, Driver, Product, Task
 from shapely_ad._ir.values import NumpyDType
 
-# With 16 lanes of float32, this many rows of sums fill half of AVX2's registers.
-_TILE_ROWS = 4
 # The machine code lives as long as these do.
 _dispatchers: list[object] = []
 body: Any = None
@@ -114,7 +118,9 @@ def _product(task: Product, frame: Pointer) -> None:
     a, b, out = (_pointer(x, dtype) for x in _words(frame, 0, 3))
     count, rows, depth, columns, a_skip, a_down, a_across = _words(frame, 3, 7)
     b_skip, b_down, b_across, b_panel = _words(frame, 10, 4)
-    zero, tiled = count.like(0), rows - (rows & (_TILE_ROWS - 1))
+    # A tile's sums fill half of the CPU's vector registers, or with AVX-512 a quarter.
+    tile_rows = (512 if has_cpu_feature("avx512f") else 256) // (LANES * dtype.itemsize)
+    zero, tiled = count.like(0), rows - (rows & (tile_rows - 1))
 
     def tile(member: Term, top: Term, height: int, left: Term, mask: Term | None) -> None:
         factors = [a.at(member * a_skip + (top + row) * a_down) for row in range(height)]
@@ -131,8 +137,8 @@ def _product(task: Product, frame: Pointer) -> None:
     with counting(zero, count) as member:
 
         def panel(left: Term, mask: Term | None) -> None:
-            with counting(zero, tiled, _TILE_ROWS) as top:
-                tile(member, top, _TILE_ROWS, left, mask)
+            with counting(zero, tiled, tile_rows) as top:
+                tile(member, top, tile_rows, left, mask)
             with counting(tiled, rows) as top:
                 tile(member, top, 1, left, mask)
 
