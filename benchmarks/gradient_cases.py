@@ -35,6 +35,10 @@ OPERANDS: dict[str, Callable[[int], Any]] = {
     "y": lambda n: floats(n, WIDTH),
     "column": floats,
     "alpha": lambda n: floats(n, 8),
+    "unit": lambda n: floats(n, WIDTH) / 2,
+    "above_one": lambda n: floats(n, WIDTH) + 1,
+    "matrices": lambda n: floats(n, 8, 8) / 8 + sa.eye(8),
+    "sides": lambda n: floats(n, 8, 4),
     "scale": lambda n: floats(WIDTH),
     "shift": lambda n: floats(WIDTH),
     "weight": lambda n: floats(WIDTH, WIDTH),
@@ -71,6 +75,13 @@ def _operators(names: str) -> dict[str, Case]:
         return lambda x, scale: getattr(x, name)(scale)
 
     return {f"Tensor.{name}": call(name) for name in names.split()}
+
+
+def _of_matrices(names: str) -> dict[str, Case]:
+    def call(name: str) -> Case:
+        return lambda matrices: getattr(sa.linalg, name)(matrices)
+
+    return {f"linalg.{name}": call(name) for name in names.split()}
 
 
 def _recurrence(table: Any, scale: Any) -> Any:
@@ -119,6 +130,18 @@ CASES: dict[str, Case] = {
     **_methods("__abs__ __neg__ tril triu"),
     **_methods("__radd__ __rsub__ __rmul__ __rtruediv__ __rpow__ polygamma", 2),
     **_methods("sum mean var logsumexp max min softmax log_softmax cumsum", 1),
+    **_methods("sinh cosh asinh expm1 log2 log10 rsqrt reciprocal square erf relu6 elu leaky_relu"),
+    **_methods("softplus log_sigmoid silu mish hardsigmoid hardswish"),
+    **_methods("prod std norm cumprod sort", 1),
+    "Tensor.asin": lambda unit: unit.asin(),
+    "Tensor.acos": lambda unit: unit.acos(),
+    "Tensor.atanh": lambda unit: unit.atanh(),
+    "Tensor.acosh": lambda above_one: above_one.acosh(),
+    "atan2": lambda y, x: sa.atan2(y, x),
+    "logaddexp": lambda x, y: sa.logaddexp(x, y),
+    **_of_matrices("inv det slogdet cholesky eigh qr svd"),
+    "linalg.solve": lambda matrices, sides: sa.linalg.solve(matrices, sides),
+    "linalg.solve_triangular": lambda matrices, sides: sa.linalg.solve_triangular(matrices, sides),
     **_methods("clip", 0.8, 1.2),
     **_methods("astype", sa.F64),
     **_methods("top_k", 4, 1),
@@ -203,6 +226,8 @@ NO_GRADIENT = {
     *_methods("__floordiv__ __rfloordiv__ __mod__ __rmod__ __invert__ __and__ __rand__ __or__"),
     *_methods("__ror__ __xor__ __rxor__ __eq__ __ne__ __lt__ __le__ __gt__ __ge__"),
     *_methods("any all argmax argsort item numel"),
+    *_methods("argmin sign floor ceil trunc round isnan isinf isfinite"),
+    *("full_like", "linspace", "one_hot", "random.bernoulli", "random.truncated_normal"),
     *("indices", "zeros", "ones", "full", "zeros_like", "ones_like", "eye", "arange"),
     *("nn.Linear", "nn.Embedding", "nn.Conv2d", "nn.LayerNorm", "nn.BatchNorm"),
     *("nn.MultiHeadAttention", "sparse.from_scipy", "random.split", "random.uniform"),

@@ -1,6 +1,6 @@
 """Tensors whose shape bugs are type errors, with derivatives of any order and fast indexing."""
 
-from shapely_ad import nn, optim, random, rules, sparse
+from shapely_ad import linalg, nn, optim, random, rules, sparse
 from shapely_ad._annotations import fields as _fields
 from shapely_ad._annotations.checked import checked
 from shapely_ad._annotations.shape_rule import shape_rule
@@ -18,13 +18,27 @@ from shapely_ad._shapes.arithmetic import Add, Div, Mul, Sub, default
 from shapely_ad._shapes.axis import Axis
 from shapely_ad._shapes.dtypes import F32, F64, I32, I64, Bool, DType, Float, Index, Integer
 from shapely_ad._shapes.errors import DTypeError, ShapeError
-from shapely_ad._tensor.combining import concat, einsum, maximum, meld, minimum, outer, stack, where
+from shapely_ad._tensor.combining import (
+    atan2,
+    concat,
+    einsum,
+    logaddexp,
+    maximum,
+    meld,
+    minimum,
+    outer,
+    stack,
+    where,
+)
 from shapely_ad._tensor.making import (
     arange,
     eye,
     from_dlpack,
     full,
+    full_like,
     indices,
+    linspace,
+    one_hot,
     ones,
     ones_like,
     tensor,
@@ -72,6 +86,7 @@ __all__ = [
     "TracerError",
     "UsageWarning",
     "arange",
+    "atan2",
     "batches",
     "check_grads",
     "checked",
@@ -86,6 +101,7 @@ __all__ = [
     "from_dict",
     "from_dlpack",
     "full",
+    "full_like",
     "get_num_threads",
     "grad",
     "hessian",
@@ -94,12 +110,16 @@ __all__ = [
     "jacrev",
     "jit",
     "jvp",
+    "linalg",
     "linearize",
+    "linspace",
     "load",
+    "logaddexp",
     "maximum",
     "meld",
     "minimum",
     "nn",
+    "one_hot",
     "ones",
     "ones_like",
     "optim",

@@ -16,13 +16,14 @@ from shapely_ad._ops import sampling
 from shapely_ad._ops.reductions import argsort
 from shapely_ad._ops.special import gamma_quantile
 from shapely_ad._ops.structure import moved
-from shapely_ad._shapes.dtypes import F32, F64, I64, Float, Index
-from shapely_ad._tensor.checking import check, corrects_keywords, position
+from shapely_ad._shapes.dtypes import F32, F64, I64, Bool, Float, Index
+from shapely_ad._tensor.checking import check, check_number, corrects_keywords, position
 from shapely_ad._tensor.storage import NUMPY_DTYPES, AnyTensor, AxisLike, ShapeLike, TensorOf, sizes
 from shapely_ad._tensor.tensor import Tensor, named, wrap
 
 __all__ = [
     "Key",
+    "bernoulli",
     "categorical",
     "gamma",
     "key",
@@ -30,6 +31,7 @@ __all__ = [
     "permutation",
     "randint",
     "split",
+    "truncated_normal",
     "uniform",
 ]
 
@@ -63,6 +65,26 @@ def normal(key: Key, shape: ShapeLike, dtype: type[Float] = F32) -> AnyTensor:
     """Values from the standard normal distribution."""
     spec = check("random.normal", key, shape, dtype)
     return wrap(sampling.normal(key._data, shape=sizes(spec), dtype=NUMPY_DTYPES[dtype].name), spec)
+
+
+def truncated_normal(
+    key: Key, shape: ShapeLike, low: float = -2.0, high: float = 2.0, dtype: type[Float] = F32
+) -> AnyTensor:
+    """Values from the part of the standard normal distribution between `low` and `high`."""
+    spec = check("random.truncated_normal", key, shape, dtype)
+    low = check_number("truncated_normal", "low", low)
+    high = check_number("truncated_normal", "high", high)
+    if not low < high:
+        raise ValueError(f"truncated_normal: low is {low}, which is not below high, {high}")
+    draw = sampling.truncated_quantile(sampling.uniform(key._data, sizes(spec)), low=low, high=high)
+    return wrap(e.converted(draw, NUMPY_DTYPES[dtype]), spec)
+
+
+def bernoulli(key: Key, p: AnyTensor | float, shape: ShapeLike | None = None) -> TensorOf[Bool]:
+    """True with probability `p`. The shape is that of `p`, or one to which it broadcasts."""
+    spec = check("random.bernoulli", key, p, shape)
+    chance = e.converted(p._data, NUMPY_DTYPES[F64]) if isinstance(p, Tensor) else np.float64(p)
+    return wrap(sampling.bernoulli(sampling.uniform(key._data, sizes(spec)), chance), spec)
 
 
 def randint(key: Key, shape: ShapeLike, low: int, high: int) -> TensorOf[I64]:

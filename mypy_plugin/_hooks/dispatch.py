@@ -56,6 +56,7 @@ _OP_PREFIXES = {
     "_tensor": "",
     "_batches": "",
     "random": "random.",
+    "linalg": "linalg.",
     "nn": "nn.",
     "sparse": "sparse.",
 }

@@ -24,7 +24,7 @@ from mypy_plugin._compat.types import erase_typevars, nested_types
 from mypy_plugin._types.encode import Encoder
 from mypy_plugin._types.names import LIBRARY, TENSOR, in_library
 
-_MODULES = LIBRARY, f"{LIBRARY}.nn", f"{LIBRARY}.random", f"{LIBRARY}.sparse"
+_MODULES = LIBRARY, *(f"{LIBRARY}.{name}" for name in ("linalg", "nn", "random", "sparse"))
 
 
 class LibraryFunctions:

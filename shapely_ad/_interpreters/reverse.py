@@ -204,7 +204,7 @@ class Reverse(Forward):
         self, primitive: MultiPrimitive, operands: Sequence[Value], params: Params
     ) -> Sequence[Value]:
         if primitive.vjp is None:
-            return primitive.decomposed(operands, params)
+            return super().apply_multi(primitive, operands, params)
         primals, tangents = self.separate(operands)
         results, active, pullback = primitive.vjp(present(tangents), *primals, **params)
         self.refuse_closure(params.get("name", primitive.name), results)

@@ -160,7 +160,7 @@ class MultiPrimitive(_Definition):
     # `(tangents, *operands)`: the results and their tangents.
     jvp: Callable[..., tuple[Sequence[Value], Sequence[Derivative]]] | None
     # `(active, *operands)`: the results, which of them depend on the active operands, and a
-    # pullback.
+    # pullback. Without it, reverse mode transposes what `jvp` does to the tangents.
     vjp: Callable[..., tuple[Sequence[Value], Sequence[bool], Pullback]] | None
     decompose: Callable[..., Sequence[Value]] | None = None
     # `(step, wanted)`: a step that spends nothing on the other results, and may lack them.

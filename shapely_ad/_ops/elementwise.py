@@ -135,7 +135,7 @@ def _negated(tangent: Value, *_: Value) -> Value:
     return negate(tangent)
 
 
-def _reciprocal(x: Value) -> Value:
+def reciprocal(x: Value) -> Value:
     return divide(number(x, 1), x)
 
 
@@ -150,6 +150,10 @@ def _one_plus_square(x: Value) -> Value:
 def _nan_if_infinite(x: Value) -> Value:
     """For a slope that would be zero after an overflow, and so hide it from the gradient."""
     return add.bind((x, multiply.bind((x, number(x, 0)), {})), {})
+
+
+def log_slope(x: Value) -> Value:
+    return reciprocal(_nan_if_infinite(x))
 
 
 def indicator(mask: Value, like: Value) -> Value:
@@ -267,7 +271,7 @@ multiply_no_nan: Primitive = elementwise(
 divide: Primitive = elementwise(
     "divide",
     np.divide,
-    lambda t, out, a, b: multiply_no_nan(t, _reciprocal(b)),
+    lambda t, out, a, b: multiply_no_nan(t, reciprocal(b)),
     lambda t, out, a, b: multiply_no_nan(t, negate(divide(out, b))),
     takes=_TWO_FLOATS,
     is_linear=lambda varies, a, b: not varies[1],
@@ -289,13 +293,13 @@ minimum = _extremum("minimum", np.minimum)
 sin: Primitive = function("sin", np.sin, lambda x, out: cos.bind((x,), {}))
 cos: Primitive = function("cos", np.cos, lambda x, out: negate(sin(x)))
 tan = function("tan", np.tan, lambda x, out: _one_plus_square(out))
-atan = function("atan", np.arctan, lambda x, out: _reciprocal(_one_plus_square(x)))
+atan = function("atan", np.arctan, lambda x, out: reciprocal(_one_plus_square(x)))
 exp = function("exp", np.exp, lambda x, out: out)
-log: Primitive = function("log", np.log, lambda x, out: _reciprocal(_nan_if_infinite(x)))
+log: Primitive = function("log", np.log, lambda x, out: log_slope(x))
 log1p = function(
     "log1p",
     np.log1p,
-    lambda x, out: _reciprocal(_nan_if_infinite(add(number(x, 1), x))),
+    lambda x, out: log_slope(add(number(x, 1), x)),
     decompose=_log1p_by_log,
 )
 sqrt = function("sqrt", np.sqrt, lambda x, out: divide(number(x, 0.5), _nan_if_infinite(out)))

@@ -63,16 +63,23 @@ def _extreme(name: str, operation: np.ufunc) -> Primitive:
 reduce_max = _extreme("max", np.maximum)
 reduce_min = _extreme("min", np.minimum)
 
-argmax: Primitive = Primitive(
-    "argmax",
-    lambda x, axis: x.argmax(axis).astype(_I64, copy=False),
-    parameters={"axis": is_count},
-    accepts=lambda x, axis: _has_extreme(x, (axis,)),
-    check=never_raises,
-    jvp=None,
-    infer=lambda x, axis: (without(x.shape, (axis,)), _I64),
-    batch=lambda batched, x, axis: argmax(x, axis=axis + 1),
-)
+
+def _position(name: str, find: Callable[[Array, int], Array]) -> Primitive:
+    primitive: Primitive = Primitive(
+        name,
+        lambda x, axis: find(x, axis).astype(_I64, copy=False),
+        parameters={"axis": is_count},
+        accepts=lambda x, axis: _has_extreme(x, (axis,)),
+        check=never_raises,
+        jvp=None,
+        infer=lambda x, axis: (without(x.shape, (axis,)), _I64),
+        batch=lambda batched, x, axis: primitive(x, axis=axis + 1),
+    )
+    return primitive
+
+
+argmax = _position("argmax", lambda x, axis: x.argmax(axis))
+argmin = _position("argmin", lambda x, axis: x.argmin(axis))
 
 
 def _argsort(x: Array, axis: int, descending: bool) -> Array:
@@ -124,6 +131,25 @@ def moments(x: Value, axes: Sizes) -> tuple[Value, Value, Value]:
     # The mean was rounded, by as much as the spread may be. What that leaves has no derivative.
     centred = e.subtract(centred, kept(mean(e.stop_gradient(centred), axes), x, axes))
     return centred, average, mean(e.multiply(centred, centred), axes)
+
+
+def variance(x: Value, axes: Sizes, correction: float) -> Value:
+    biased, terms = moments(x, axes)[2], count(x, axes)
+    if not correction:
+        return biased
+    return e.multiply(
+        biased, e.number(x, terms / (terms - correction) if terms > correction else math.inf)
+    )
+
+
+def length(squares: Value) -> Value:
+    """The root of a sum of squares. As with `abs`, its derivative at 0 is 0."""
+    zero = e.number(squares, 0)
+    return e.where(e.equal(squares, zero), zero, e.sqrt(squares))
+
+
+def norm(x: Value, axes: Sizes) -> Value:
+    return length(reduce_sum(e.multiply(x, x), axes=axes))
 
 
 def _peak(x: Value, axes: Sizes, may_be_void: bool = False) -> Value:

@@ -6,9 +6,12 @@ import math
 
 import numpy as np
 
-from shapely_ad._ir.parameters import is_count, is_float_name, is_sizes
+from shapely_ad._ir.parameters import is_count, is_float_name, is_number, is_sizes
 from shapely_ad._ir.primitive import Primitive, may_raise, never_raises
 from shapely_ad._ir.values import Array, Sizes, Value
+from shapely_ad._ops.elementwise import elementwise
+from shapely_ad._ops.special import from_scipy
+from shapely_ad._shapes.dtypes import F64
 
 # Draws and splits of one key count in different streams, so they are independent.
 DRAWS, SPLITS, ANGLES = range(3)
@@ -79,6 +82,36 @@ checked_argmax: Primitive = Primitive(
     batch=lambda batched, scores: checked_argmax(scores),
 )
 """The `argmax` of the last axis, which refuses where that would give an arbitrary class."""
+
+
+def _bernoulli(draw: Array, p: Array) -> Value:
+    for value in (p.min(initial=0), p.max(initial=0)):
+        if not 0 <= value <= 1:
+            raise ValueError(f"bernoulli: p must be between 0 and 1, not {value}")
+    return draw < p
+
+
+bernoulli = elementwise(
+    "bernoulli", _bernoulli, takes=(F64, F64), dtype=np.dtype(np.bool_), check=may_raise
+)
+
+
+def _truncated_quantile(probability: Array, low: float, high: float) -> Array:
+    """In logarithms and on the side below zero, where even a far tail keeps its precision."""
+    if low > -high:
+        return -_truncated_quantile(1 - probability, -high, -low)
+    below, above = from_scipy("log_ndtr")(np.array([low, high], np.float64))
+    mass = np.logaddexp(below + np.log1p(-probability), above + np.log(probability))
+    return np.clip(from_scipy("ndtri_exp")(mass), low, high)
+
+
+truncated_quantile = elementwise(
+    "truncated_quantile",
+    _truncated_quantile,
+    takes=(F64,),
+    parameters={"low": is_number, "high": is_number},
+)
+"""Of the standard normal distribution between two bounds. The probability comes from a key."""
 
 
 def uniform(key: Value, shape: Sizes, dtype: str = "float64") -> Value:

@@ -13,10 +13,11 @@ from shapely_ad._ir.primitive import Primitive, may_raise
 from shapely_ad._ir.values import Array, Sizes, Value
 from shapely_ad._ops import elementwise as e
 from shapely_ad._ops.composite import composite
+from shapely_ad._ops.functions import square, times
 from shapely_ad._shapes.dtypes import F64
 
 
-def _from_scipy(name: str) -> Callable[..., Array]:
+def from_scipy(name: str) -> Callable[..., Array]:
     def evaluate(*operands: Array | int) -> Array:
         special = getattr(imported("scipy.special"), name)
         return np.asarray(special(*operands), np.result_type(operands[-1]))
@@ -36,9 +37,9 @@ _SERIES_START = 10
 
 def _polygamma(x: Array, order: int) -> Array:
     if order == 0:
-        return _from_scipy("psi")(x)
+        return from_scipy("psi")(x)
     if order > 1 or not (x > 0).all():
-        return _from_scipy("polygamma")(order, x)
+        return from_scipy("polygamma")(order, x)
     # This is the slope of digamma, for which SciPy takes fifteen times as long as for digamma.
     wide = x.astype(np.float64)
     inverse = 1 / (wide + _SERIES_START)
@@ -48,8 +49,13 @@ def _polygamma(x: Array, order: int) -> Array:
     return np.asarray(total, x.dtype)
 
 
-normal_cdf = e.function("normal_cdf", _from_scipy("ndtr"), _normal_density)
-lgamma = e.function("lgamma", _from_scipy("gammaln"), lambda x, out: polygamma(x, order=0))
+normal_cdf = e.function("normal_cdf", from_scipy("ndtr"), _normal_density)
+erf = e.function(
+    "erf",
+    from_scipy("erf"),
+    lambda x, out: times(e.exp(e.negate(square(x))), 2 / math.sqrt(math.pi)),
+)
+lgamma = e.function("lgamma", from_scipy("gammaln"), lambda x, out: polygamma(x, order=0))
 polygamma: Primitive = e.function(
     "polygamma",
     _polygamma,
@@ -141,7 +147,7 @@ def _gamma_quantile(alpha: Array, probability: Array) -> Value:
     for value in (alpha.min(initial=1), alpha.max(initial=1)):
         if not 0 < value < math.inf:
             raise ValueError(f"gamma: alpha must be positive and finite, but one is {value}")
-    quantile = _from_scipy("gammaincinv")(alpha, probability)
+    quantile = from_scipy("gammaincinv")(alpha, probability)
     return np.maximum(quantile, np.finfo(np.float64).tiny)
 
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import TypeAlias
 
 from shapely_ad._ir.primitive import Primitive
-from shapely_ad._ops import contraction, structure
+from shapely_ad._ops import contraction, functions, structure
 from shapely_ad._ops import elementwise as e
 from shapely_ad._ops.structure import flattened, reshaped
 from shapely_ad._shapes.arguments import find_axis
@@ -17,6 +17,8 @@ from shapely_ad._tensor.tensor import wrap
 
 # By this name alone the plugin tells an alias of `stack` from one of `concat`.
 _NewAxis: TypeAlias = AxisLike
+# And by this one, an alias of `logaddexp` from one of `maximum`.
+_FloatOperand: TypeAlias = Operand
 
 
 def where(mask: AnyTensor, a: Operand, b: Operand) -> AnyTensor:
@@ -28,19 +30,29 @@ def where(mask: AnyTensor, a: Operand, b: Operand) -> AnyTensor:
     return wrap(e.where(mask._data, data_of(a, spec), data_of(b, spec)), spec)
 
 
-def _extremum(primitive: Primitive, a: Operand, b: Operand) -> AnyTensor:
+def _of_pairs(primitive: Primitive, a: Operand, b: Operand) -> AnyTensor:
     spec = check(primitive.name, a, b)
     return wrap(primitive(data_of(a, spec), data_of(b, spec)), spec)
 
 
 def maximum(a: Operand, b: Operand) -> AnyTensor:
     """The greater of each pair. NaN propagates, and a tie shares the derivative equally."""
-    return _extremum(e.maximum, a, b)
+    return _of_pairs(e.maximum, a, b)
 
 
 def minimum(a: Operand, b: Operand) -> AnyTensor:
     """The lesser of each pair. NaN propagates, and a tie shares the derivative equally."""
-    return _extremum(e.minimum, a, b)
+    return _of_pairs(e.minimum, a, b)
+
+
+def atan2(y: Operand, x: Operand) -> AnyTensor:
+    """The angle of each point `(x, y)`, from -pi to pi. Its derivative at the origin is 0."""
+    return _of_pairs(functions.atan2, y, x)
+
+
+def logaddexp(a: _FloatOperand, b: _FloatOperand) -> AnyTensor:
+    """`log(exp(a) + exp(b))`, without overflow."""
+    return _of_pairs(functions.logaddexp, a, b)
 
 
 @corrects_keywords

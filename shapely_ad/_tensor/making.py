@@ -3,13 +3,17 @@
 from __future__ import annotations
 
 import copy
+import math
 from typing import Any, TypeVarTuple
 
 import numpy as np
 
+from shapely_ad._ir.values import Array
+from shapely_ad._ops.elementwise import converted, equal
 from shapely_ad._ops.indexing import in_range
-from shapely_ad._ops.structure import constant
-from shapely_ad._shapes.dtypes import F32, I64, DType, Index
+from shapely_ad._ops.structure import constant, reshaped
+from shapely_ad._shapes.arguments import MAX_ELEMENTS
+from shapely_ad._shapes.dtypes import F32, I64, DType, Float, Index
 from shapely_ad._shapes.habits import type_name
 from shapely_ad._shapes.values import Spec
 from shapely_ad._tensor.checking import Bounds, check, corrects_keywords
@@ -108,13 +112,73 @@ def ones_like(x: Tensor[D, *_Dims]) -> Tensor[D, *_Dims]:
     return _filled(check("ones_like", x), 1)
 
 
+def full_like(x: Tensor[D, *_Dims], value: Scalar) -> Tensor[D, *_Dims]:
+    """One value throughout, with the dtype, shape and axis names of `x`."""
+    return _filled(check("full_like", x, value), value)
+
+
 def eye(n: int, dtype: type[DType] = F32) -> AnyTensor:
     """The `n` by `n` identity matrix."""
     spec = check("eye", n, dtype)
     return wrap(np.eye(int(n), dtype=NUMPY_DTYPES[spec.dtype]), spec)
 
 
-def arange(n: int) -> TensorOf[Index[Any]]:
-    """The positions `0..n-1`, as an `Index` into an axis of size `n`."""
-    spec = check("arange", n)
-    return wrap(np.arange(int(n), dtype=np.int64), spec)
+def arange(
+    start: float | None = None,
+    stop: float | None = None,
+    step: float = 1,
+    dtype: type[DType] | None = None,
+    *,
+    n: int | None = None,
+) -> AnyTensor:
+    """The numbers from `start`, up to but not including `stop`. Ints give `I64` and floats `F32`.
+
+    `arange(n)` is the positions `0..n-1`, as an `Index` into an axis of size `n`.
+    """
+    spec = check("arange", start, stop, step, dtype, n)
+    first, last = (0, n if start is None else start) if stop is None else (start or 0, stop)
+    assert last is not None
+    if all(isinstance(x, int | np.integer) for x in (first, last, step)):
+        values, shape = _whole_numbers(range(int(first), int(last), int(step))), spec.shape
+    else:
+        values = _fractions(*(_finite("arange", x) for x in (first, last, step)))
+        shape = values.shape
+    return named(converted(values, NUMPY_DTYPES[spec.dtype]), shape)
+
+
+def _whole_numbers(span: range) -> Array:
+    if span and not all(-(2**63) <= x < 2**63 for x in (span[0], span[-1], span.step)):
+        raise OverflowError(f"arange: {span} does not fit I64")
+    # NumPy counts in floats, which miss an element of a range with large bounds.
+    counts = np.arange(len(span), dtype=np.int64)
+    return counts * span.step + span.start if span and span != range(len(span)) else counts
+
+
+def _fractions(start: float, stop: float, step: float) -> Array:
+    if not step or (stop - start) / step < 0:
+        raise ValueError(f"arange: steps of {step} do not lead from {start} to {stop}")
+    if (stop - start) / step >= MAX_ELEMENTS:
+        raise ValueError(f"arange: steps of {step} from {start} to {stop} are too many to hold")
+    return np.arange(start, stop, step)
+
+
+def _finite(op: str, bound: Scalar) -> float:
+    if not math.isfinite(bound):
+        raise ValueError(f"{op}: the range must be finite, but has {bound}")
+    return float(bound)
+
+
+def linspace(start: Scalar, stop: Scalar, n: int, dtype: type[Float] = F32) -> AnyTensor:
+    """`n` evenly spaced numbers, from `start` to `stop` and including both."""
+    spec = check("linspace", start, stop, n, dtype)
+    values = np.linspace(_finite("linspace", start), _finite("linspace", stop), int(n))
+    return wrap(converted(values, NUMPY_DTYPES[spec.dtype]), spec)
+
+
+def one_hot(index: AnyTensor, n: int, dtype: type[DType] = F32) -> AnyTensor:
+    """A new last axis of size `n`, which is 1 at each index and 0 elsewhere."""
+    spec = check("one_hot", index, n, dtype)
+    with Bounds("one_hot", "the new axis", index):
+        places = in_range(index._data, size=int(n), padding_index=None)
+    hits = equal(reshaped(places, (*places.shape, 1)), np.arange(int(n), dtype=np.int64))
+    return wrap(converted(hits, NUMPY_DTYPES[spec.dtype]), spec)

@@ -15,6 +15,7 @@ from ..transforms.support import ops_of
 WITHOUT_DERIVATIVE = {
     *("equal", "not_equal", "less", "less_equal", "is_finite", "and", "or", "not", "sign"),
     *("floor_divide", "remainder", "argmax", "argsort", "checked_argmax", "stop_gradient"),
+    *("floor", "ceil", "trunc", "round", "argmin", "bernoulli", "truncated_quantile"),
     *("in_range", "last_writes", "flat_positions", "group_numbers"),
     *("random_bits", "random_normal", "unit_interval"),
 }
@@ -28,7 +29,8 @@ def test_a_primitive_has_each_rule_or_a_decomposition(name):
         assert primitive in LOWERINGS, "Say in _engines/cpu/table.py how it fuses, or why it cannot"
         assert primitive.batch is not None
         assert (primitive.jvp is None) == (name in WITHOUT_DERIVATIVE)
-        assert not isinstance(primitive, MultiPrimitive) or primitive.vjp is not None
+        if isinstance(primitive, MultiPrimitive) and primitive.parameters:  # It holds a program.
+            assert primitive.vjp is not None
     if isinstance(primitive, Primitive) and (primitive.transpose or primitive.places):
         assert primitive.is_linear is not None
 

@@ -46,7 +46,12 @@ def public_ops():
         for name, member in vars(base).items()
         if not name.startswith("_") or (name.endswith("__") and is_operator(name))
     }
-    for prefix, module in (("", sa), ("nn.", sa.nn), ("random.", sa.random)):
+    for prefix, module in (
+        ("", sa),
+        ("nn.", sa.nn),
+        ("random.", sa.random),
+        ("linalg.", sa.linalg),
+    ):
         for name in module.__all__:
             member = getattr(module, name)
             if inspect.isfunction(member) and "._transforms" not in member.__module__:

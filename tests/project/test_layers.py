@@ -27,6 +27,7 @@ LAYERS = [
     "sparse",
     "_checkpoints",
     "random",
+    "linalg",
     "_batches",
     "nn",
     "optim",

@@ -179,7 +179,7 @@ def test_a_step_that_is_accepted_stays_within_its_operands():
             continue
         try:
             outs = list(map(np.asarray, primitive.bind_all(operands, params)))
-        except (IndexError, ZeroDivisionError):
+        except (IndexError, ZeroDivisionError, np.linalg.LinAlgError):
             continue
         except ValueError as error:
             assert "alpha must be positive" in str(error), (op, step)

@@ -13,16 +13,21 @@ from shapely_ad._ir.primitive import AnyPrimitive
 from shapely_ad._ir.values import Value
 from shapely_ad._ops import (
     contraction,
+    factorisations,
+    functions,
     indexing,
     reductions,
     rows,
     sampling,
+    solvers,
+    sorting,
     special,
     structure,
     windows,
 )
 from shapely_ad._ops import csr as sparse
 from shapely_ad._ops import elementwise as e
+from shapely_ad._ops.products import cumprod, prod
 from shapely_ad._program_ops.cond import cond
 from shapely_ad._program_ops.opaque_call import opaque_call
 from shapely_ad._program_ops.remat import remat
@@ -73,6 +78,9 @@ LOWERINGS: dict[AnyPrimitive, Lowering] = {
     **_each(_MAP, e.absolute, e.add, e.multiply, e.negate, e.relu, e.sign, e.subtract, e.convert),
     **_each(_MAP, e.equal, e.not_equal, e.logical_and, e.logical_not, e.logical_or),
     **_each(_OF_NUMBERS, e.less, e.less_equal, e.maximum, e.minimum),
+    **_each(_MAP, functions.floor, functions.ceil, functions.trunc, functions.round_to_even),
+    functions.log2: _MAP,
+    special.erf: Lowering(Fusion.MAP, F32),
     special.normal_cdf: Lowering(Fusion.MAP, F32),
     e.where: Lowering(Fusion.MAP, kernel=kernels.where),
     structure.reduce_sum: Lowering(Fusion.REDUCE, NUMBERS, fold="add"),
@@ -100,11 +108,19 @@ LOWERINGS: dict[AnyPrimitive, Lowering] = {
     sampling.normal: _by(draws.normal),
     # These have no vector code, or can raise.
     **_each(_UNFUSED, e.sin, e.cos, e.tan, e.atan, e.power, e.floor_divide, e.remainder),
+    **_each(_UNFUSED, functions.asin, functions.acos, functions.atan2, functions.log10),
+    **_each(_UNFUSED, functions.asinh, functions.acosh),
+    **_each(_UNFUSED, sampling.bernoulli, sampling.truncated_quantile),
     **_each(_UNFUSED, special.lgamma, special.polygamma, special.gamma_moment),
     **_each(_UNFUSED, special.gamma_quantile, sampling.unit_interval, sampling.checked_argmax),
     # These do not write their elements in the order in which they read them.
     **_each(_UNFUSED, reductions.argmax, reductions.argsort, reductions.cumsum),
+    **_each(_UNFUSED, reductions.argmin, sorting.sort, prod, cumprod),
     **_each(_UNFUSED, structure.concat, structure.pad, windows.overlap_add),
+    # These are LAPACK's.
+    **_each(_UNFUSED, solvers.solve, solvers.solve_triangular, solvers.inv),
+    **_each(_UNFUSED, solvers.det, solvers.cofactors, solvers.slogdet, factorisations.cholesky),
+    **_each(_UNFUSED, factorisations.eigh, factorisations.qr, factorisations.svd),
     # The programs that these hold are compiled apart.
     **_each(_UNFUSED, scan, cond, while_loop, remat, opaque_call),
 }

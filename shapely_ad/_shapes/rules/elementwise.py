@@ -22,7 +22,12 @@ from shapely_ad._shapes.proofs import never_negative
 from shapely_ad._shapes.registry import rule
 from shapely_ad._shapes.values import Spec
 
-_FLOAT_METHODS = "sin cos tan atan exp log log1p sqrt tanh sigmoid lgamma digamma gelu"
+_FLOAT_METHODS = """
+    sin cos tan asin acos atan sinh cosh tanh asinh acosh atanh exp expm1 log log2 log10 log1p
+    sqrt rsqrt reciprocal erf lgamma digamma
+    sigmoid log_sigmoid softplus silu mish gelu elu leaky_relu hardsigmoid hardswish
+"""
+_NUMBER_METHODS = "abs sign square floor ceil trunc round relu relu6"
 
 
 def _operator(method: str, label: str, result: Callable[[Element], Element]) -> None:
@@ -92,9 +97,14 @@ def polygamma(x: Spec, n: object) -> Spec:
 @rule("Tensor.__neg__", label="negate (-)")
 @rule("Tensor.__pos__", label="plus (+)")
 @rule("Tensor.__abs__", label="abs")
-@rule("Tensor.abs", "Tensor.relu")
+@rule(*(f"Tensor.{name}" for name in _NUMBER_METHODS.split()))
 def number_function(x: Spec) -> Spec:
     return Spec(need_number(x.dtype), x.shape)
+
+
+@rule("Tensor.isnan", "Tensor.isinf", "Tensor.isfinite")
+def classify(x: Spec) -> Spec:
+    return Spec(Bool, x.shape)
 
 
 @rule("Tensor.__invert__", label="not (~)")
@@ -120,6 +130,17 @@ def astype(x: Spec, dtype: object) -> Spec:
 def extremum(a: object, b: object) -> Spec:
     dtype, tensors = operands((a, b))
     return Spec(need_number(dtype), broadcast(tensors))
+
+
+@rule("logaddexp")
+def of_two_floats(a: object, b: object) -> Spec:
+    dtype, tensors = operands((a, b))
+    return Spec(need_float(dtype, "each operand"), broadcast(tensors))
+
+
+@rule("atan2")
+def atan2(y: object, x: object) -> Spec:
+    return of_two_floats(y, x)
 
 
 @rule("where")

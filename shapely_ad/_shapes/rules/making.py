@@ -42,7 +42,7 @@ from shapely_ad._shapes.promotion import (
 )
 from shapely_ad._shapes.proofs import equal
 from shapely_ad._shapes.registry import rule
-from shapely_ad._shapes.rules.indexing import check_padding_index
+from shapely_ad._shapes.rules.indexing import check_index, check_padding_index
 from shapely_ad._shapes.rules.joining import stack
 from shapely_ad._shapes.values import (
     ANY_TENSOR,
@@ -115,16 +115,22 @@ def filled_like(x: Spec) -> Spec:
     return Spec(decay(x.dtype), x.shape)
 
 
+@rule("full_like")
+def full_like(x: Spec, value: object) -> Spec:
+    return Spec(adopt(x.dtype, value), x.shape)
+
+
 @rule("eye")
 def eye(n: object, dtype: object = F32) -> Spec:
     size = as_size(n)
     return Spec(as_dtype(dtype), (size, size))
 
 
-@rule("arange")
-def arange(n: object) -> Spec:
-    size = as_size(n)
-    return Spec(IndexInto(size), (size,))
+@rule("one_hot")
+def one_hot(index: Spec, n: object, dtype: object = F32) -> Spec:
+    size = as_size(n, "n")
+    check_index(index.dtype, size, "the new axis")
+    return Spec(as_dtype(dtype), (*index.shape, size))
 
 
 @rule("Tensor.item")

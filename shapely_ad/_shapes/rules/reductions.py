@@ -23,12 +23,12 @@ from shapely_ad._shapes.values import Spec
 from shapely_ad._shapes.wording import show
 
 
-@rule("Tensor.sum")
+@rule("Tensor.sum", "Tensor.prod")
 def total(x: Spec, axis: object = None, keepdims: object = False) -> Spec:
     return Spec(_summed(x.dtype), _reduce(x.shape, axis, keepdims)[0])
 
 
-@rule("Tensor.mean", "Tensor.var", "Tensor.logsumexp")
+@rule("Tensor.mean", "Tensor.var", "Tensor.std", "Tensor.norm", "Tensor.logsumexp")
 def float_reduction(x: Spec, axis: object = None, keepdims: object = False) -> Spec:
     return Spec(need_float(x.dtype), _reduce(x.shape, axis, keepdims)[0])
 
@@ -45,10 +45,10 @@ def extreme(x: Spec, axis: object = None, keepdims: object = False) -> Spec:
     return Spec(x.dtype, kept)
 
 
-@rule("Tensor.argmax")
+@rule("Tensor.argmax", "Tensor.argmin")
 def argmax(x: Spec, axis: object = None, keepdims: object = False) -> Spec:
     if is_sequence(axis):
-        raise TypeError("argmax takes one axis, or none for a flat position")
+        raise TypeError("a position lies along one axis. Give one, or none for a flat position")
     kept, gone = _reduce(x.shape, axis, keepdims)
     _need_elements(gone)
     return Spec(IndexInto(element_count(gone)), kept)
@@ -61,10 +61,16 @@ def softmax(x: Spec, axis: object) -> Spec:
     return Spec(dtype, x.shape)
 
 
-@rule("Tensor.cumsum")
+@rule("Tensor.cumsum", "Tensor.cumprod")
 def cumsum(x: Spec, axis: object) -> Spec:
     _check_axis(x.shape, axis)
     return Spec(_summed(x.dtype), x.shape)
+
+
+@rule("Tensor.sort")
+def sort(x: Spec, axis: object) -> Spec:
+    _check_axis(x.shape, axis)
+    return Spec(x.dtype, x.shape)
 
 
 @rule("Tensor.argsort")

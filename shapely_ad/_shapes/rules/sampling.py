@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-from shapely_ad._shapes.arguments import as_int, as_shape, as_size, find_axis, replaced
+from shapely_ad._shapes.arguments import as_int, as_shape, as_size, find_axis, is_sequence, replaced
 from shapely_ad._shapes.dims import ANY, UNKNOWN
-from shapely_ad._shapes.dtypes import F32, I64, IndexInto
+from shapely_ad._shapes.dtypes import F32, I64, Bool, IndexInto
 from shapely_ad._shapes.errors import DTypeError
 from shapely_ad._shapes.findings import degenerate
 from shapely_ad._shapes.matching import same_shape
-from shapely_ad._shapes.promotion import as_dtype, is_a, need_float
+from shapely_ad._shapes.promotion import as_dtype, is_a, need_float, scalar_dtype
 from shapely_ad._shapes.proofs import at_most
 from shapely_ad._shapes.registry import as_tensor, rule
+from shapely_ad._shapes.rules.layout import broadcast_to
 from shapely_ad._shapes.values import UNDECIDED, Spec
 from shapely_ad._shapes.wording import kind_of
 
@@ -36,10 +37,20 @@ def split(key: object, n: object = 2) -> Spec:
     return Spec(I64, (count if count == UNKNOWN else as_size(n, "n"), 2))
 
 
-@rule("random.uniform", "random.normal")
+@rule("random.uniform", "random.normal", "random.truncated_normal")
 def floats(key: object, shape: object, dtype: object = F32) -> Spec:
     check_key(key)
     return Spec(need_float(as_dtype(dtype), "the result"), as_shape(shape))
+
+
+@rule("random.bernoulli")
+def bernoulli(key: object, p: object, shape: object = None) -> Spec:
+    check_key(key)
+    if is_sequence(p):
+        raise TypeError("p comes before the shape. Write bernoulli(key, p, shape)")
+    chances = Spec(F32, ()) if scalar_dtype(p) else as_tensor(p, "p")
+    need_float(chances.dtype, "p")
+    return Spec(Bool, (chances if shape is None else broadcast_to(chances, shape)).shape)
 
 
 @rule("random.randint")

@@ -75,11 +75,10 @@ def eye(f, name):
     f.let(f"sa.eye({n})", Value("F32", (n, n)))
 
 
-@generates("arange", "random.permutation")
-def positions(f, name):
+@generates("random.permutation", weight=0.5)
+def permutation(f, name):
     n = f.size()
-    call = f"sa.arange({n})" if name == "arange" else f"sa.random.permutation(KEY, {n})"
-    f.let(call, Value("I64", (n,), n))
+    f.let(f"sa.random.permutation(KEY, {n})", Value("I64", (n,), n))
 
 
 @generates("Tensor.item", weight=0.4)

@@ -74,7 +74,8 @@ def where(f, name):
 
 
 @generates(
-    *methods("sin cos tan atan exp log log1p sqrt tanh sigmoid lgamma digamma gelu polygamma")
+    *methods("sin cos tan atan exp log log1p sqrt tanh sigmoid lgamma digamma gelu polygamma"),
+    weight=2.5,
 )
 def float_function(f, name):
     x = f.tensor(FLOATS, packed=True)
@@ -114,26 +115,26 @@ def reduced(f, x, several=True):
     return text + ", keepdims=True" * keep, shape, tuple(x.shape[i] for i in axes)
 
 
-@generates(*methods("sum mean var logsumexp any all max min"), weight=5)
+@generates(*methods("sum prod mean var std norm logsumexp any all max min"), weight=5)
 def reduction(f, name):
-    dtypes = {"sum": DTYPES, "max": DTYPES, "min": DTYPES, "any": BOOL, "all": BOOL}
+    dtypes = dict.fromkeys(("sum", "prod", "max", "min"), DTYPES) | {"any": BOOL, "all": BOOL}
     x = f.tensor(dtypes.get(name, FLOATS), packed=True)
     need(name not in ("max", "min") or all(d.at_least(1) for d in x.shape))
     arguments, shape, _ = reduced(f, x)
-    dtype = "I64" if (name, x.dtype) == ("sum", "Bool") else x.dtype
+    dtype = "I64" if name in ("sum", "prod") and x.dtype == "Bool" else x.dtype
     f.let(f"{x}.{name}({arguments})", None if shape is None else Value(dtype, shape))
 
 
-@generates("Tensor.argmax")
-def argmax(f, name):
+@generates(*methods("argmax argmin"))
+def position(f, name):
     x = f.tensor(packed=True)
     need(all(d.at_least(1) for d in x.shape))
     arguments, shape, gone = reduced(f, x, several=False)
     known = shape is not None and PACK not in gone
-    f.let(f"{x}.argmax({arguments})", Value("I64", shape, product(gone)) if known else None)
+    f.let(f"{x}.{name}({arguments})", Value("I64", shape, product(gone)) if known else None)
 
 
-@generates(*methods("softmax log_softmax cumsum argsort"), weight=2)
+@generates(*methods("softmax log_softmax cumsum cumprod argsort"), weight=2)
 def along_an_axis(f, name):
     x = f.tensor(FLOATS if "softmax" in name else DTYPES, least=1, packed=True)
     place, axis = f.axis(x)

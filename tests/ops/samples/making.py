@@ -41,7 +41,10 @@ SAMPLES = {
         sample("sa.eye(3)", lambda: np.eye(3, dtype=np.float32)),
         sample("sa.eye(2, I64)", lambda: np.int64([[1, 0], [0, 1]])),
     ],
-    "arange": [sample("sa.arange(4)", lambda: np.int64([0, 1, 2, 3]))],
+    "arange": [
+        sample("sa.arange(4)", lambda: np.int64([0, 1, 2, 3])),
+        sample("sa.arange(7, 0, -3, F32)", lambda: np.float32([7, 4, 1])),
+    ],
     "Tensor.astype": [
         sample("x.astype(F32)", lambda x: x.astype(np.float32), x=floats(2, 3)),
         sample("x.astype(F64)", lambda x: x.astype(np.float64), x=floats(2, 3)),

@@ -31,6 +31,10 @@ _TAIL = (
     *(0.1196285629, 0.1207713944, 0.09976394942, 0.1291931725),
     *(-0.05513883994, 0.2082136466, -0.1584395137, 0.0360076182),
 )
+# Taylor's series in x², which is exact in float32 up to 1.
+_ERF_SERIES = [
+    2 / math.sqrt(math.pi) * (-1) ** k / math.factorial(k) / (2 * k + 1) for k in range(11)
+]
 
 
 def _polynomial(x: Term, coefficients: Sequence[float]) -> Term:
@@ -75,25 +79,41 @@ def tanh(x: Term) -> Term:
     return (less_one / (less_one + 2)).intrinsic("copysign", x)
 
 
-def log(x: Term) -> Term:
+def _logarithm(x: Term, join: Callable[[Term, Term], Term]) -> Term:
+    """`join(n, log(m))`, where `x` is `m * 2**n`, with `m` within a factor of sqrt(2) of 1."""
     info = np.finfo(x.dtype)
     is_subnormal = x < float(info.smallest_normal)
     bits = is_subnormal.choose(x * 2.0**info.nmant, x).viewed("i")
-    # x is m * 2**n, with m within a factor of sqrt(2) of 1.
     n = (bits - x.like(math.sqrt(0.5)).viewed("i")) >> info.nmant
     m = (bits - (n << info.nmant)).viewed("f")
     power = is_subnormal.choose(n - info.nmant, n).to(x.dtype)
     s = (m - 1) / (m + 1)
     series = [2 / (2 * k + 1) for k in range(_LOG_TERMS[x.dtype.itemsize])]
-    small = power.intrinsic("fmuladd", _LN2_LOW, s * _polynomial(s * s, series))
-    ordinary = (x < math.inf).choose(power.intrinsic("fmuladd", _LN2_HIGH, small), x)
+    ordinary = (x < math.inf).choose(join(power, s * _polynomial(s * s, series)), x)
     return (x > 0).choose(ordinary, x.equals(0).choose(x.like(-math.inf), math.nan))
+
+
+def log(x: Term) -> Term:
+    def join(n: Term, rest: Term) -> Term:
+        return n.intrinsic("fmuladd", _LN2_HIGH, n.intrinsic("fmuladd", _LN2_LOW, rest))
+
+    return _logarithm(x, join)
+
+
+def log2(x: Term) -> Term:
+    return _logarithm(x, lambda n, rest: rest.intrinsic("fmuladd", 1 / math.log(2), n))
 
 
 def normal_cdf(x: Term) -> Term:
     t = x.like(1) / absolute(x).intrinsic("fmuladd", _TAIL_SCALE, 1)
     tail = t * _polynomial(t, _TAIL) * exp(x * x * -0.5)
     return (x < 0).choose(tail, x.like(1) - tail)
+
+
+def erf(x: Term) -> Term:
+    size = absolute(x)
+    far = (x.like(1) - normal_cdf(size * -math.sqrt(2)) * 2).intrinsic("copysign", x)
+    return (size < 1).choose(x * _polynomial(x * x, _ERF_SERIES), far)
 
 
 def absolute(x: Term) -> Term:
@@ -120,14 +140,18 @@ FUNCTIONS: dict[str, Callable[..., Term]] = {
     "abs": absolute,
     "add": operator.add,
     "and": operator.and_,
+    "ceil": lambda x: x.intrinsic("ceil"),
     "convert": lambda x: x,  # Every result is converted to its node's dtype.
     "divide": operator.truediv,
     "equal": Term.equals,
+    "erf": erf,
     "exp": exp,
+    "floor": lambda x: x.intrinsic("floor"),
     "is_finite": lambda x: absolute(x) < math.inf,
     "less": operator.lt,
     "less_equal": operator.le,
     "log": log,
+    "log2": log2,
     "maximum": _maximum,
     "minimum": _minimum,
     "multiply": operator.mul,
@@ -138,10 +162,12 @@ FUNCTIONS: dict[str, Callable[..., Term]] = {
     "or": operator.or_,
     "relu": lambda x: (x <= 0).choose(0, x),
     "multiply_no_nan": _multiply_no_nan,
+    "round": lambda x: x.intrinsic("rint"),
     "sigmoid": lambda x: x.like(1) / (exp(-x) + 1),
     "sign": _sign,
     "sqrt": lambda x: x.intrinsic("sqrt"),
     "subtract": operator.sub,
     "tanh": tanh,
+    "trunc": lambda x: x.intrinsic("trunc"),
     "where": Term.choose,
 }
