@@ -9,9 +9,14 @@ from mypy.nodes import (
     ConditionalExpr,
     Context,
     Expression,
+    ForStmt,
     IndexExpr,
+    ListExpr,
     MemberExpr,
     NameExpr,
+    StarExpr,
+    StrExpr,
+    TupleExpr,
     Var,
 )
 from mypy.types import NoneType, ProperType, Type, UnpackType
@@ -130,6 +135,10 @@ def comes_round(site: Site, name: Expression, typ: ProperType) -> bool:
     if loop is None or not isinstance(name, NameExpr):
         return False
     inside = [b for b in outline.bindings_of[name.node] if contains(loop, b.target)]
+    if isinstance(loop, ForStmt) and len(inside) == 1 and inside[0].iterates:
+        given = _written_for(inside[0].target, loop)
+        is_always_read = outline.path_to(name) == outline.path_to(loop.expr)
+        return is_always_read and any(_options(site, item) == [typ] for item in given)
     is_first_use = all(binding.target.line >= name.line for binding in inside)
     return (
         bool(inside)
@@ -137,6 +146,23 @@ def comes_round(site: Site, name: Expression, typ: ProperType) -> bool:
         and inside[-1].whole
         and _options(site, inside[-1].source) == [typ]
     )
+
+
+def _displayed(node: Expression) -> list[Expression]:
+    """The items of a tuple or a list that is written out in full."""
+    items = node.items if isinstance(node, TupleExpr | ListExpr) else []
+    return [] if any(isinstance(item, StarExpr) for item in items) else items
+
+
+def _written_for(name: NameExpr, loop: ForStmt) -> list[Expression]:
+    """What `name` is in each pass of a loop over a display, if only labels vary along with it."""
+    values, targets = _displayed(loop.expr), _displayed(loop.index)
+    if loop.index is name:
+        return values
+    rows = [dict(zip(targets, _displayed(value), strict=False)) for value in values]
+    labels = (row.get(target) for row in rows for target in targets if target is not name)
+    is_labelled = all(isinstance(label, StrExpr) for label in labels)
+    return [row[name] for row in rows if is_labelled and name in row]
 
 
 def is_free(outline: Outline, condition: Condition) -> bool:

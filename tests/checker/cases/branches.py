@@ -228,3 +228,18 @@ class Pooler(nn.Module, Generic[N, M]):
 
     def __call__(self, x: Tensor[F32, B, N, M]) -> None:
         self.norm(x.mean(-1) if self.pool == "mean" else x[:, 0])  # E: shape last axis is N
+
+
+def over_a_display(a: Tensor[F32, T, 3], b: Tensor[F32, T, 2], flag: bool) -> None:
+    for x in (a, b):
+        x - b  # E: shape 3 and 2 meet
+    for _, y in (("b", b), ("a", a)):
+        y - b  # E: shape 3 and 2 meet
+    for left, right in ((a, a), (b, b)):
+        left - right
+    for z in (b, a):
+        z - b
+        if flag:
+            break
+    for name, w in (("b", b), ("a", a)):
+        w - b if name == "b" else w - a
