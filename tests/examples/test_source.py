@@ -6,7 +6,7 @@ import re
 import pytest
 
 from tests.examples.mutations import called
-from tests.examples.support import MODELS, source_of
+from tests.examples.support import LIKELIHOODS, MODELS, source_of
 
 LOADERS = {"digits_cnn": {"load_data"}, "graph_net": {"load_club"}, "second_order": {"load_data"}}
 
@@ -28,12 +28,12 @@ def test_escape_hatches_are_recognised():
     assert sorted(escape_hatches(source)) == ["# type: ignore", "Any", "Tensor", "cast"]
 
 
-@pytest.mark.parametrize("name", [*MODELS, "demo"])
+@pytest.mark.parametrize("name", [*MODELS, *LIKELIHOODS, "demo"])
 def test_no_escape_hatches(name):
     assert escape_hatches(source_of(name)) == []
 
 
-@pytest.mark.parametrize("name", MODELS)
+@pytest.mark.parametrize("name", MODELS + LIKELIHOODS)
 def test_realize_is_used_only_where_data_enters(name):
     users = {
         getattr(statement, "name", "the module")

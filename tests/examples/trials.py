@@ -1,6 +1,7 @@
 """Running mutants of the examples at small sizes, and showing them to mypy.
 
 `python -m tests.examples.trials` tries every mutation, where the test suite tries a sample.
+Arguments name the examples to try in place of `MODELS`.
 """
 
 import contextlib
@@ -20,7 +21,7 @@ from sklearn.datasets import load_breast_cancer, load_digits
 import shapely_ad as sa
 from tests.checker.harness import CONFIG, errors, run_mypy
 from tests.examples.mutations import Mutation, mutations
-from tests.examples.support import EXAMPLES, MODELS, load, source_of
+from tests.examples.support import EXAMPLES, LIKELIHOODS, MODELS, load, source_of
 
 SHAPE_ERROR, OTHER_ERROR, RUNS = "raise a shape or dtype error", "raise another error", "run"
 REPORTED, LISTED, SILENT = "are reported", "are listed as unchecked", "pass mypy"
@@ -30,7 +31,7 @@ DECIDED_BY_DATA = ("elements, not one", "coordinates, but the tensor has only")
 
 # Reading these packages would take mypy longer than all the mutants do.
 QUICK_CONFIG = f"""{CONFIG}enable_error_code = shape-unchecked
-[mypy-huggingface_hub.*,networkx.*,sklearn.*,tokenizers.*]
+[mypy-huggingface_hub.*,networkx.*,scipy.*,sklearn.*,tokenizers.*]
 follow_imports = skip
 follow_imports_for_stubs = True
 ignore_missing_imports = True
@@ -61,6 +62,9 @@ def exercise(name, source):
         elif name == "gpt2":
             config = example.Config(vocab=11, context=7, heads=3, head_width=6, depth=2)
             example.generate(example.train(config, [*range(11)] * 3, steps=1), [1, 2, 3, 4], 2)
+        elif name in LIKELIHOODS:
+            example.scipy_likelihood = lambda *_: 0.0  # It has no tensor code to speak of.
+            example.run(7, steps=1)
         else:
             example.load_breast_cancer = lambda: tumours
             example.run(steps=1)
@@ -82,8 +86,8 @@ def functions_run(name):
     return names
 
 
-def all_mutations():
-    return [(name, m) for name in MODELS for m in mutations(source_of(name), functions_run(name))]
+def all_mutations(names=MODELS):
+    return [(name, m) for name in names for m in mutations(source_of(name), functions_run(name))]
 
 
 def outcome(name, source):
@@ -119,7 +123,8 @@ class Trial:
 
 def try_mutations(chosen, folder):
     """A trial of each mutation, and mypy's errors in the examples as they are, from one run."""
-    sources = {f"{name}.py": source_of(name) for name in MODELS}
+    names = dict(chosen)
+    sources = {f"{name}.py": source_of(name) for name in names}
     sources |= {f"mutant_{i}.py": mutation.source for i, (_, mutation) in enumerate(chosen)}
     for file, source in sources.items():
         (folder / file).write_text(source, encoding="utf-8")
@@ -130,7 +135,7 @@ def try_mutations(chosen, folder):
         Trial(name, m, verdict(found[f"mutant_{i}"], found[name]), *outcome(name, m.source))
         for i, (name, m) in enumerate(chosen)
     ]
-    return trials, {name: found[name] for name in MODELS}
+    return trials, {name: found[name] for name in names}
 
 
 def unreported(trials):
@@ -149,7 +154,7 @@ def summary(trials):
 
 def main():
     with tempfile.TemporaryDirectory() as folder:
-        trials, _ = try_mutations(all_mutations(), Path(folder))
+        trials, _ = try_mutations(all_mutations(sys.argv[1:] or MODELS), Path(folder))
     print(summary(trials), *unreported(trials), sep="\n")
     sys.exit(bool(unreported(trials)))
 
