@@ -10,14 +10,12 @@ import math
 from dataclasses import dataclass
 from pathlib import Path
 from pydoc_data.topics import topics
-from typing import Final, Generic, Protocol, TypeVar, runtime_checkable
+from typing import Final, Generic, TypeVar
 
-from huggingface_hub import hf_hub_download
-from tokenizers import Encoding, Tokenizer
+from pretrained import fetch, read_tokenizer
 from tqdm import tqdm, trange
 
 import shapely_ad as sa
-from pretrained import fetch, read_tokenizer
 from shapely_ad import F32, Add, Index, Mul, Tensor, nn
 
 B = TypeVar("B", bound=int)  # sequences in a batch
