@@ -19,7 +19,7 @@ from .support import float_names, results, takes_tensors, tensors_of
 NOT_OPS = {
     *(f"Tensor.{name}" for name in ("shape", "dtype", "ndim", "numpy", "tolist")),
     *("default", "from_dlpack", "get_num_threads", "set_num_threads", "random.key"),
-    *("scan", "cond", "while_loop", "remat", "eval_shape", "checked"),
+    *("scan", "cond", "while_loop", "remat", "eval_shape", "checked", "shape_rule"),
     *("trace", "save", "load", "to_dict", "from_dict"),
     *("nn.Dropout", "nn.Sequential", "nn.Sequential.__call__"),
 }
