@@ -62,11 +62,13 @@ class ShapePlugin(Plugin):
     def report_config_data(self, ctx: ReportConfigContext) -> str:
         if not ctx.is_check and LIBRARY in self._loaded and ctx.id in self._loaded:
             self._restore_marks(self._loaded[ctx.id])  # mypy is about to write its cache.
-        calls_no_rule = in_library(ctx.id) or ctx.path.endswith(".pyi")
+        calls_no_rule = f"{ctx.id}.".startswith(_STEADY) or ctx.path.endswith(".pyi")
         return self._fingerprint if calls_no_rule else self._fingerprint + self._rules_fingerprint
 
     def get_type_analyze_hook(self, fullname: str) -> Hook | None:
-        if fullname in self._plain_types or LIBRARY not in self._loaded:
+        # If only part of the library is stale in mypy's cache, its root may not be loaded yet.
+        is_wanted = LIBRARY in self._loaded or in_library(fullname)
+        if fullname in self._plain_types or not is_wanted:
             return None
         if self._is_always_plain(fullname):
             self._plain_types.add(fullname)

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 import mypy_plugin
-from tests.checker.harness import CASES, CONFIG, errors, run_mypy
+from tests.checker.harness import CASES, CONFIG, errors, run_mypy, run_warm
 
 ROOT = Path(mypy_plugin.__file__).parent.parent
 WITHOUT_PLUGIN = CONFIG.replace("plugins = mypy_plugin\n", "")
@@ -162,3 +162,13 @@ def test_checked_code_is_never_run(folder, cold):
 def test_an_old_mypy_is_told_to_upgrade():
     with pytest.raises(SystemExit, match=r"needs mypy 2\.0 or later, but this is mypy 1\.19\.1"):
         mypy_plugin.plugin("1.19.1")
+
+
+def test_the_library_keeps_its_types_when_only_part_of_it_is_stale(tmp_path):
+    """An upgrade of NumPy leaves it so. Here a changed option does."""
+    program = "from shapely_ad import Tensor\nreveal_type(Tensor.all)\n"
+    (tmp_path / "program.py").write_text(program)
+    expected = run_warm(tmp_path, "program.py")
+    (tmp_path / "program.py").write_text(f"{program}\n")
+    changed = f"{CONFIG}[mypy-shapely_ad._tensor.storage]\nwarn_unreachable = True\n"
+    assert run_mypy(tmp_path, "program.py", config=changed) == expected
