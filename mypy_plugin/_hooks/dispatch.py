@@ -38,6 +38,7 @@ from mypy_plugin._types.names import (
     ATTACHMENT,
     CALLABLES,
     CSR,
+    INIT,
     SEQUENTIAL,
     SHAPELESS,
     TENSOR,
@@ -118,6 +119,8 @@ class Hooks:
             node = self._node(fullname) if op in RULES else None
             is_property = isinstance(node, Decorator) and node.var.is_property
             return partial(operations.attribute, self.encode, op) if is_property else None
+        if fullname.startswith("shapely_ad.nn.") and fullname.rpartition(".")[2].startswith("bias"):
+            return partial(fields.bias, self.encode)
         node = self._node(fullname)
         if not isinstance(node, Var | Decorator | OverloadedFuncDef) or node.type is None:
             return None
@@ -157,7 +160,7 @@ class Hooks:
         if fullname == SEQUENTIAL:
             return None, sequential.keep_lambdas
         if package in _OP_PREFIXES:
-            op = _OP_PREFIXES[package] + name
+            op = _OP_PREFIXES[package] + ("init." if fullname.startswith(INIT) else "") + name
             return self._op_hooks(op)
         return transforms.hooks_for(self.encode, name)
 

@@ -7,7 +7,7 @@ from typing import TypeGuard
 
 from mypy.nodes import TypeInfo
 from mypy.plugin import AttributeContext
-from mypy.types import CallableType, Instance, Type, UnionType
+from mypy.types import CallableType, Instance, NoneType, Type, UnionType
 
 from mypy_plugin._compat.site import Site
 from mypy_plugin._compat.types import (
@@ -22,7 +22,7 @@ from mypy_plugin._reporting.guard import Hook
 from mypy_plugin._reporting.verdicts import leave_unchecked
 from mypy_plugin._types.encode import Encoder
 from mypy_plugin._types.kinds import is_bounded_by, is_form, is_loose, members
-from mypy_plugin._types.names import INT
+from mypy_plugin._types.names import INT, UNBIASED
 from mypy_plugin._types.scope import mentions_shapes
 
 
@@ -40,6 +40,13 @@ def hook_for(encode: Encoder, owner: TypeInfo, declared: Type) -> Hook | None:
     if any(is_bounded_by(part, INT) for part in parts):
         return partial(_inherited, encode, owner)
     return None
+
+
+def bias(encode: Encoder, ctx: AttributeContext) -> Type:
+    """The bias of one of our layers, which is None after `bias=False`."""
+    marks = ctx.type.extra_attrs if isinstance(ctx.type, Instance) else None
+    tensor = _worked_out(encode, ctx)
+    return UnionType([tensor, NoneType()]) if marks and UNBIASED in marks.attrs else tensor
 
 
 def _inherited(encode: Encoder, owner: TypeInfo, ctx: AttributeContext) -> Type:

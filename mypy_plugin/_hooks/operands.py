@@ -95,7 +95,7 @@ class Operands:
 
 
 def _is_method(op: str) -> bool:
-    return op.startswith(("Tensor.", "sparse.CSR.")) or op.endswith(".__call__")
+    return op.startswith(("Tensor.", "sparse.CSR.")) or op.endswith((".__call__", ".step"))
 
 
 @cache

@@ -78,6 +78,8 @@ class _Applying(TreeMapping):
             return tensor
         # A class may know sizes that the type of a field does not, as Conv2d does of its filters.
         if result is None or _is_vague(tensor) or _is_vague(result):
+            if result is not None and self._only_converts(tensor, result, len(partners)):
+                return result
             unchecked(f"the function must keep the type of {self.site.show(tensor)}")
             return tensor
         return self._result(leaves)
@@ -95,6 +97,13 @@ class _Applying(TreeMapping):
         """Whether the function gives back the type of any tensor of this dtype."""
         probes = self._probes(dtype, partners)
         return self._tried(probes) == probes[0] and self._result(probes) == probes[0]
+
+    def _only_converts(self, tensor: Instance, result: Type, partners: int) -> bool:
+        """Whether the function changes the dtype, and keeps any shape."""
+        given = get_proper_type(result)
+        if partners or not is_tensor(given):
+            return False
+        return self._tried(self._probes(tensor.args[0], 0)) == self._probes(given.args[0], 0)[0]
 
     def _probes(self, dtype: Type, partners: int) -> tuple[Type, ...]:
         anything = self.encode.instance("builtins.tuple", self.encode.instance("builtins.object"))

@@ -19,8 +19,8 @@ from mypy.types import (
 from mypy_plugin._compat.site import Site
 from mypy_plugin._compat.types import is_subtype, map_instance_to_supertype, nested_types
 from mypy_plugin._solver.spelling import is_behaviour
-from mypy_plugin._types.decode import as_dim, as_shape, as_spec, as_value
-from mypy_plugin._types.kinds import fixed_items, has_spec, members
+from mypy_plugin._types.decode import as_dim, as_element, as_shape, as_spec, as_value
+from mypy_plugin._types.kinds import fixed_items, has_spec, layer_base, members
 from mypy_plugin._types.names import MODULE
 from shapely_ad._shapes.arguments import is_dim
 from shapely_ad._shapes.dims import Dim, Shape, Unknown
@@ -125,9 +125,10 @@ def _need_same_sizes(site: Site, declared: ProperType, new: ProperType, place: s
         for number, item in enumerate(items):
             need_fit(site, wanted.args[0], item, f"{place}.{number}")
     elif given and isinstance(declared, Instance) and given.type.has_base(declared.type.fullname):
-        _need_items(
-            site, declared.args, map_instance_to_supertype(given, declared.type).args, place
-        )
+        old, now = list(declared.args), list(map_instance_to_supertype(given, declared.type).args)
+        if old and layer_base(declared.type) is declared.type:  # Its last argument is its dtype.
+            _need_dtype(as_element(old.pop()), as_element(now.pop()), place)
+        _need_items(site, old, now, place)
     elif is_behaviour(declared) or not is_subtype(new, declared):
         unchecked(f"{_NEW} of {place} must be a {site.show(declared)}")
 

@@ -271,10 +271,15 @@ def _instance_value(instance: Instance, within: _Sequences) -> object:
             item = map_instance_to_supertype(instance, base).args[0]
             return (Many(as_value(item, (*within, instance))),)
     if (layer := layer_base(info)) is not None:
-        return Layer(tuple(map(as_value, map_instance_to_supertype(instance, layer).args)))
+        arguments = map_instance_to_supertype(instance, layer).args
+        return Layer(tuple(map(_layer_argument, layer.defn.type_vars, arguments)))
     if info.fallback_to_any:
         return ANY
     return UNDECIDED if info.fullname == "builtins.object" else Foreign(info.name)
+
+
+def _layer_argument(variable: TypeVarLikeType, typ: Type) -> object:
+    return as_element(typ) if is_bounded_by(variable, DTYPE) else as_value(typ)
 
 
 def _class_value(instance: ProperType, exactly: bool) -> object:

@@ -33,6 +33,7 @@ from mypy_plugin._types.names import (
     INDEX,
     INT,
     TENSOR,
+    UNBIASED,
 )
 from shapely_ad._shapes.arguments import is_dim, is_sequence
 from shapely_ad._shapes.dims import (
@@ -57,6 +58,7 @@ from shapely_ad._shapes.values import (
     Many,
     Sparse,
     Spec,
+    Unbiased,
 )
 
 Lookup = Callable[[str], SymbolTableNode | None]
@@ -158,7 +160,12 @@ class Encoder:
         if isinstance(value, Sparse):
             return self.instance(CSR, *self.tensor(value.spec).args)
         if isinstance(value, Layer) and isinstance(template, Instance):
-            return Instance(template.type, [self.value(item) for item in value.arguments])
+            layer = Instance(template.type, [self.value(item) for item in value.arguments])
+            if isinstance(value, Unbiased):
+                return layer.copy_with_extra_attr(UNBIASED, self.instance(INT))
+            return layer
+        if isinstance(value, type | DTypeVar):
+            return self.element(value)
         if isinstance(value, Many):
             return UnpackType(self.instance("builtins.tuple", self.value(value.item)))
         if is_sequence(value):

@@ -19,6 +19,10 @@ def is_count(value: object) -> bool:
     return type(value) is int and 0 <= value <= MAX_ELEMENTS
 
 
+def is_positive(value: object) -> bool:
+    return is_count(value) and value != 0
+
+
 def is_signed(value: object) -> bool:
     return type(value) is int and -(2**63) <= value < 2**63
 
@@ -47,6 +51,10 @@ def is_float_name(value: object) -> bool:
     return any(value == traits.numpy_name for traits in TRAITS if traits.category is Float)
 
 
+def one_of(names: tuple[str, ...]) -> Kind:
+    return lambda value: is_text(value) and value in names
+
+
 def tuple_of(kind: Kind, length: int | None = None) -> Kind:
     def is_such(value: object) -> bool:
         return type(value) is tuple and length in (None, len(value)) and all(map(kind, value))
@@ -61,7 +69,7 @@ def _per_axis(kind: Kind) -> Kind:
 is_sizes = _per_axis(is_count)
 is_bounds = _per_axis(tuple_of(is_signed, 3))
 is_pair = tuple_of(is_count, 2)
-is_positive_pair = tuple_of(lambda value: is_count(value) and value != 0, 2)
+is_positive_pair = tuple_of(is_positive, 2)
 
 
 def is_shape(value: object) -> bool:

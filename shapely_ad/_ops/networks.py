@@ -1,25 +1,20 @@
-"""The norms, attention and losses, each as one composite."""
+"""The norms, each as one composite."""
 
 from __future__ import annotations
 
-import functools
 import math
 from collections.abc import Sequence
 
-import numpy as np
-
-from shapely_ad._ir.dtypes import is_integer, share_dtype
-from shapely_ad._ir.parameters import is_flag, is_number
-from shapely_ad._ir.primitive import MultiPrimitive, may_raise, never_raises
+from shapely_ad._ir.dtypes import share_dtype
+from shapely_ad._ir.parameters import is_count, is_number, is_positive
+from shapely_ad._ir.primitive import MultiPrimitive, never_raises
 from shapely_ad._ir.program import types_of
 from shapely_ad._ir.values import Sizes, Value
 from shapely_ad._ops import elementwise as e
 from shapely_ad._ops.composite import composite
-from shapely_ad._ops.contraction import dot, swapped
-from shapely_ad._ops.indexing import gather
-from shapely_ad._ops.reductions import kept, log_softmax, mean, moments, softmax
-from shapely_ad._ops.structure import broadcasts_to, reshaped
-from shapely_ad._shapes.dtypes import Bool, Float
+from shapely_ad._ops.reductions import kept, mean, moments
+from shapely_ad._ops.structure import reduce_sum, reshaped, without
+from shapely_ad._shapes.dtypes import Float
 
 
 def _normalised(
@@ -59,56 +54,53 @@ batch_norm = MultiPrimitive(
 """Gives the result, the mean and the biased variance."""
 
 
-def _attention(q: Value, k: Value, v: Value, *mask: Value, causal: bool, scale: float) -> Value:
-    scores = e.multiply(dot(q, swapped(k)), e.number(q, scale))
-    time, length = scores.shape[-2:]
-    conditions = [*mask, np.tri(time, length, length - time, np.bool_)] if causal else mask
-    if not conditions:
-        return dot(softmax(scores, axes=(scores.ndim - 1,)), v)
-    allowed = functools.reduce(e.logical_and, conditions)
-    weights = softmax(e.where(allowed, scores, e.number(q, -math.inf)), axes=(scores.ndim - 1,))
-    if mask or length < time:  # A row that allows nothing is NaN after the softmax.
-        weights = e.where(allowed, weights, e.number(q, 0))
-    return dot(weights, v)
+def _rms_norm(x: Value, scale: Value, eps: float) -> Value:
+    axes = (x.ndim - 1,)
+    size = e.sqrt(e.add(mean(e.multiply(x, x), axes), e.number(x, eps)))
+    return e.multiply(e.divide(x, kept(size, x, axes)), scale)
 
 
-def _attended_shape(q: Value, k: Value, v: Value, *mask: Value, **_: object) -> Sizes:
-    return (*np.broadcast_shapes(q.shape[:-2], k.shape[:-2]), q.shape[-2], v.shape[-1])
-
-
-def _can_attend(q: Value, k: Value, v: Value, *mask: Value, **_: object) -> bool:
-    if min(q.ndim, k.ndim) < 2 or q.shape[-1] != k.shape[-1] or k.shape[:-1] != v.shape[:-1]:
-        return False
-    scores = (*_attended_shape(q, k, v)[:-1], k.shape[-2])
-    fits = len(mask) < 2 and all(share_dtype(Bool, x) and broadcasts_to(x, scores) for x in mask)
-    return fits and share_dtype(Float, q, k, v)
-
-
-attention = composite(
-    _attention,
-    parameters={"causal": is_flag, "scale": is_number},
-    accepts=_can_attend,
-    shape=_attended_shape,
+rms_norm = composite(
+    _rms_norm,
+    parameters={"eps": is_number},
+    accepts=lambda x, scale, eps: _can_normalise(x, scale, scale, eps),
 )
-"""Over `(..., time, width)`. A fourth operand is a mask, which is true where a query may look."""
 
 
-def _cross_entropy(logits: Value, labels: Value) -> Value:
-    one_each, classes = reshaped(labels, (*labels.shape, 1)), labels.ndim
-    picked = gather(log_softmax(logits, axes=(classes,)), one_each, axis=classes)
-    return e.negate(mean(picked, tuple(range(picked.ndim))))
+def _group_norm(x: Value, scale: Value, shift: Value, groups: int, eps: float) -> Value:
+    channels = groups, x.shape[-1] // groups
+    grouped = reshaped(x, (x.shape[0], math.prod(x.shape[1:-1]), *channels))
+    scale, shift = reshaped(scale, channels), reshaped(shift, channels)
+    return reshaped(_normalised(grouped, scale, shift, eps, (1, 3))[0], x.shape)
 
 
-def _are_labels(logits: Value, labels: Value) -> bool:
-    return is_integer(labels) and logits.ndim > 0 and labels.shape == logits.shape[:-1]
+def _can_group(x: Value, scale: Value, shift: Value, groups: int, eps: float) -> bool:
+    return x.ndim > 1 and x.shape[-1] % groups == 0 and _can_normalise(x, scale, shift, eps)
 
 
-def _mse_loss(a: Value, b: Value) -> Value:
-    error = e.subtract(a, b)
-    return mean(e.multiply(error, error), tuple(range(a.ndim)))
+group_norm = composite(
+    _group_norm, parameters={"groups": is_positive, "eps": is_number}, accepts=_can_group
+)
 
 
-cross_entropy = composite(_cross_entropy, accepts=_are_labels, check=may_raise, shape=lambda *_: ())
-mse_loss = composite(
-    _mse_loss, accepts=lambda a, b: types_of([a]) == types_of([b]), shape=lambda *_: ()
+def _normalize(x: Value, axis: int, eps: float) -> Value:
+    squares = kept(reduce_sum(e.multiply(x, x), axes=(axis,)), x, (axis,))
+    return e.divide(x, e.maximum(e.sqrt(squares), e.number(x, eps)))
+
+
+def _cosine_similarity(a: Value, b: Value, axis: int, eps: float) -> Value:
+    return reduce_sum(e.multiply(_normalize(a, axis, eps), _normalize(b, axis, eps)), axes=(axis,))
+
+
+def _can_compare(a: Value, b: Value, axis: int, eps: float) -> bool:
+    return axis < a.ndim == b.ndim and a.shape[axis] == b.shape[axis] and a.dtype == b.dtype
+
+
+_ALONG = {"axis": is_count, "eps": is_number}
+normalize = composite(_normalize, parameters=_ALONG, accepts=lambda x, axis, eps: axis < x.ndim)
+cosine_similarity = composite(
+    _cosine_similarity,
+    parameters=_ALONG,
+    accepts=_can_compare,
+    shape=lambda a, b, axis, eps: without(e.broadcast_shape((a, b)), (axis,)),
 )

@@ -1,4 +1,4 @@
-"""Sliding windows over images, and the convolution and pools that are made of them."""
+"""Sliding windows over images, and the pools that are made of them."""
 
 from __future__ import annotations
 
@@ -14,15 +14,14 @@ from shapely_ad._ir.primitive import Memory, MultiPrimitive, Primitive, ResultTy
 from shapely_ad._ir.values import Array, Sizes, Value
 from shapely_ad._ops import elementwise as e
 from shapely_ad._ops.composite import composite
-from shapely_ad._ops.contraction import dot, swapped
 from shapely_ad._ops.indexing import gather
 from shapely_ad._ops.reductions import argmax, mean
 from shapely_ad._ops.structure import accumulator, linear, moved, padded, reshaped
 
 Pair = tuple[int, int]
 Margins = tuple[Pair, Pair]
-_PLACEMENT = {"stride": is_positive_pair, "margins": tuple_of(is_pair, 2)}
-_POOLING = {"window": is_positive_pair} | _PLACEMENT
+PLACEMENT = {"stride": is_positive_pair, "margins": tuple_of(is_pair, 2)}
+_POOLING = {"window": is_positive_pair} | PLACEMENT
 
 
 def _count(size: int, window: int, stride: int) -> int:
@@ -84,19 +83,12 @@ overlap_add: Primitive = linear(
 )
 
 
-def _patches(x: Value, window: Sizes, stride: Pair, margins: Margins, fill: float = 0) -> Value:
+def patches(x: Value, window: Sizes, stride: Pair, margins: Margins, fill: float = 0) -> Value:
     return windows(padded(x, [(0, 0), *margins, (0, 0)], fill), window=window, stride=stride)
 
 
-def _conv2d(x: Value, filters: Value, stride: Pair, margins: Margins) -> Value:
-    patches = _patches(x, filters.shape[1:3], stride, margins)
-    depth = math.prod(filters.shape[1:])
-    columns = swapped(reshaped(filters, (filters.shape[0], depth)))
-    return dot(reshaped(patches, (*patches.shape[:3], depth)), columns)
-
-
 def _avg_pool(x: Value, window: Pair, stride: Pair, margins: Margins) -> Value:
-    return mean(_patches(x, window, stride, margins), (3, 4))
+    return mean(patches(x, window, stride, margins), (3, 4))
 
 
 def _max_pool(x: Value, window: Pair, stride: Pair, margins: Margins) -> Value:
@@ -118,9 +110,9 @@ def _max_pool_with_indices(
 ) -> tuple[Value, Value]:
     """The first maximum of each window, and its position in the flattened image."""
     batch, height, width, channels = x.shape
-    patches = _patches(e.stop_gradient(x), window, stride, margins, -math.inf)
-    _, rows, columns, *_ = patches.shape
-    rivals = reshaped(patches, (batch, rows, columns, math.prod(window), channels))
+    seen = patches(e.stop_gradient(x), window, stride, margins, -math.inf)
+    _, rows, columns, *_ = seen.shape
+    rivals = reshaped(seen, (batch, rows, columns, math.prod(window), channels))
     winner, across = argmax(rivals, axis=3), np.int64(window[1])
     tops = np.arange(rows, dtype=np.int64)[:, None, None] * stride[0] - margins[0][0]
     lefts = np.arange(columns, dtype=np.int64)[:, None] * stride[1] - margins[1][0]
@@ -134,38 +126,28 @@ def _max_pool_with_indices(
     return reshaped(values, positions.shape), positions
 
 
-def _pooled_shape(x: Value, window: Sizes, stride: Pair, margins: Margins) -> Sizes:
+def pooled_shape(x: Value, window: Sizes, stride: Pair, margins: Margins) -> Sizes:
     sides = (size + sum(margin) for size, margin in zip(x.shape[1:3], margins, strict=True))
     return (x.shape[0], *map(_count, sides, window, stride), x.shape[3])
 
 
 def pools_only_padding(x: Value, window: Pair, stride: Pair, margins: Margins) -> bool:
-    return 0 in x.shape[1:3] and 0 not in _pooled_shape(x, window, stride, margins)[1:3]
+    return 0 in x.shape[1:3] and 0 not in pooled_shape(x, window, stride, margins)[1:3]
 
 
 def _has_maxima(x: Value, **placement: Any) -> bool:
     return x.ndim == 4 and is_float(x) and not pools_only_padding(x, **placement)
 
 
-def _can_convolve(x: Value, filters: Value, **_: object) -> bool:
-    are_images = x.ndim == filters.ndim == 4 and x.dtype == filters.dtype
-    return are_images and x.shape[3] == filters.shape[3] and 0 not in filters.shape[1:3]
-
-
-def _convolved_shape(x: Value, filters: Value, **placement: Any) -> Sizes:
-    return (*_pooled_shape(x, filters.shape[1:3], **placement)[:3], filters.shape[0])
-
-
 def _maxima_and_positions(x: Value, **placement: Any) -> list[ResultType]:
-    shape = _pooled_shape(x, **placement)
+    shape = pooled_shape(x, **placement)
     return [(shape, x.dtype), (shape, np.dtype(np.int64))]
 
 
-conv2d = composite(_conv2d, parameters=_PLACEMENT, accepts=_can_convolve, shape=_convolved_shape)
 avg_pool = composite(
-    _avg_pool, parameters=_POOLING, accepts=lambda x, **_: x.ndim == 4, shape=_pooled_shape
+    _avg_pool, parameters=_POOLING, accepts=lambda x, **_: x.ndim == 4, shape=pooled_shape
 )
-max_pool = composite(_max_pool, parameters=_POOLING, accepts=_has_maxima, shape=_pooled_shape)
+max_pool = composite(_max_pool, parameters=_POOLING, accepts=_has_maxima, shape=pooled_shape)
 max_pool_with_indices = MultiPrimitive(
     "max_pool_with_indices",
     parameters=_POOLING,

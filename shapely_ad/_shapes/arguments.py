@@ -24,8 +24,16 @@ from shapely_ad._shapes.facts import assumed
 from shapely_ad._shapes.findings import choose, degenerate, holds, unchecked
 from shapely_ad._shapes.inferred import AxisRange, PastPack, named_pack
 from shapely_ad._shapes.proofs import at_most
-from shapely_ad._shapes.values import UNDECIDED, UNKNOWN_BOOL, AxisName, Many, Spec, pack_position
-from shapely_ad._shapes.wording import counted, kind_of, show_shape
+from shapely_ad._shapes.values import (
+    UNDECIDED,
+    UNKNOWN_BOOL,
+    UNKNOWN_STR,
+    AxisName,
+    Many,
+    Spec,
+    pack_position,
+)
+from shapely_ad._shapes.wording import counted, kind_of, listed, show_shape
 
 # NumPy stops at 64 axes, and some ops and transforms need a few more than they are given.
 MAX_RANK = 32
@@ -137,6 +145,13 @@ def as_flag(value: object, what: str) -> bool:
     if value in (UNKNOWN_BOOL, ANY):
         return choose((False, True), what)
     raise TypeError(f"{what} must be True or False, not {kind_of(value)}")
+
+
+def check_option(value: object, names: tuple[str, ...], what: str) -> None:
+    """A string that picks one of a few behaviours, unless its type leaves that open."""
+    if value not in (*names, UNKNOWN_STR, ANY, UNDECIDED):
+        given = repr(value) if isinstance(value, str) else kind_of(value)
+        raise ShapeError(f"{what} is {given}, but its names are {listed(map(repr, names))}")
 
 
 def rank(shape: Shape) -> int:

@@ -78,6 +78,10 @@ class Layer:
     arguments: tuple[object, ...]
 
 
+class Unbiased(Layer):
+    """A layer that was built with `bias=False`, or may have been."""
+
+
 @dataclass(frozen=True)
 class Foreign:
     """A value of which a rule knows only the type's name."""

@@ -1,38 +1,68 @@
 """Layers, convolution, pooling, normalisation and losses. Channels come last."""
 
 from shapely_ad._transforms.module import Module
-from shapely_ad.nn._attention import MultiHeadAttention
+from shapely_ad.nn import init
+from shapely_ad.nn._attention import MultiHeadAttention, attention
 from shapely_ad.nn._composition import Dropout, Sequential
 from shapely_ad.nn._functions import (
-    avg_pool,
     batch_norm,
-    conv2d,
-    cross_entropy,
+    cosine_similarity,
+    group_norm,
     layer_norm,
+    normalize,
+    rms_norm,
+)
+from shapely_ad.nn._images import (
+    adaptive_avg_pool,
+    avg_pool,
+    conv1d,
+    conv2d,
+    conv_transpose2d,
     max_pool,
     max_pool_with_indices,
-    mse_loss,
+    resize,
 )
-from shapely_ad.nn._layers import Conv2d, Embedding, Linear
-from shapely_ad.nn._normalisation import BatchNorm, BatchNormState, LayerNorm
+from shapely_ad.nn._layers import Conv1d, Conv2d, ConvTranspose2d, Embedding, Linear
+from shapely_ad.nn._losses import binary_cross_entropy, cross_entropy, huber_loss, l1_loss, mse_loss
+from shapely_ad.nn._normalisation import BatchNorm, BatchNormState, GroupNorm, LayerNorm, RMSNorm
+from shapely_ad.nn._recurrent import GRU, LSTM
 
 __all__ = [
+    "GRU",
+    "LSTM",
     "BatchNorm",
     "BatchNormState",
+    "Conv1d",
     "Conv2d",
+    "ConvTranspose2d",
     "Dropout",
     "Embedding",
+    "GroupNorm",
     "LayerNorm",
     "Linear",
     "Module",
     "MultiHeadAttention",
+    "RMSNorm",
     "Sequential",
+    "adaptive_avg_pool",
+    "attention",
     "avg_pool",
     "batch_norm",
+    "binary_cross_entropy",
+    "conv1d",
     "conv2d",
+    "conv_transpose2d",
+    "cosine_similarity",
     "cross_entropy",
+    "group_norm",
+    "huber_loss",
+    "init",
+    "l1_loss",
     "layer_norm",
     "max_pool",
     "max_pool_with_indices",
     "mse_loss",
+    "normalize",
+    "resize",
+    "rms_norm",
 ]

@@ -27,8 +27,6 @@ NOT_OPS = {
 DENSE_RULES = {op for op in RULES if not op.startswith("sparse.")}
 # The checker takes the type of `sa.tensor` from its rule. A running one has the data to go by.
 STATIC_ONLY = {"tensor"}
-# What a running layer tells its rule besides the arguments of the call.
-LAYER_FACTS = {"weights"}
 
 
 def is_operator(name):
@@ -46,7 +44,12 @@ def public_ops():
         for name, member in vars(base).items()
         if not name.startswith("_") or (name.endswith("__") and is_operator(name))
     }
-    for prefix, module in (("", sa), ("nn.", sa.nn), ("random.", sa.random)):
+    for prefix, module in (
+        ("", sa),
+        ("nn.", sa.nn),
+        ("nn.init.", sa.nn.init),
+        ("random.", sa.random),
+    ):
         for name in module.__all__:
             member = getattr(module, name)
             if inspect.isfunction(member) and "._transforms" not in member.__module__:
@@ -54,6 +57,8 @@ def public_ops():
             elif member in sa.nn.Module.__subclasses__():
                 ops[prefix + name] = member.__init__
                 ops[f"{prefix}{name}.__call__"] = member.__call__
+                if hasattr(member, "step"):
+                    ops[f"{prefix}{name}.step"] = member.step
     return ops
 
 
@@ -68,9 +73,9 @@ def test_every_public_op_has_a_rule():
 @pytest.mark.parametrize("op", sorted(DENSE_RULES))
 def test_a_rule_has_the_parameters_of_its_op(op):
     of_op = list(inspect.signature(public_ops()[op]).parameters.values())
-    of_rule = [p for p in RULES[op].parameters.values() if p.name not in LAYER_FACTS]
+    of_rule = list(RULES[op].parameters.values())
     if of_op[0].name == "self":
-        is_method = op.startswith("Tensor.") or op.endswith(".__call__")
+        is_method = op.startswith("Tensor.") or op.endswith((".__call__", ".step"))
         of_op, of_rule = of_op[1:], of_rule[is_method:]
     expected = [(p.name, p.default) for p in of_op if p.name in RULES[op].parameters]
     assert [(p.name, p.default) for p in of_rule] == expected

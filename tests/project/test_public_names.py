@@ -1,6 +1,7 @@
 """What is public is listed and documented, and stays: programs depend on it."""
 
 import inspect
+import re
 from pathlib import Path
 
 import pytest
@@ -8,7 +9,7 @@ import pytest
 import shapely_ad as sa
 
 SNAPSHOT = Path(__file__).with_name("public_names.txt")
-MODULES = [sa, *(x for x in map(vars(sa).get, sa.__all__) if inspect.ismodule(x))]
+MODULES = [sa, sa.nn.init, *(x for x in map(vars(sa).get, sa.__all__) if inspect.ismodule(x))]
 
 
 def is_ours(value):
@@ -36,7 +37,8 @@ def snapshot():
             return ""
         signature = inspect.signature(value.__init__ if inspect.isclass(value) else value)
         bare = [p.replace(annotation=p.empty) for p in signature.parameters.values()]
-        return str(inspect.Signature(bare)).replace("shapely_ad._shapes.dtypes.", "")
+        text = str(inspect.Signature(bare)).replace("shapely_ad._shapes.dtypes.", "")
+        return re.sub(r"<function (\w+) at \w+>", r"\1", text)
 
     return "".join(sorted({f"{name}{parameters(value)}\n" for name, value in public_members()}))
 

@@ -5,14 +5,14 @@ from __future__ import annotations
 from shapely_ad._shapes.arguments import as_int, as_shape, as_size, find_axis, replaced
 from shapely_ad._shapes.dims import ANY, UNKNOWN
 from shapely_ad._shapes.dtypes import F32, I64, IndexInto
-from shapely_ad._shapes.errors import DTypeError
+from shapely_ad._shapes.errors import DTypeError, ShapeError
 from shapely_ad._shapes.findings import degenerate
 from shapely_ad._shapes.matching import same_shape
 from shapely_ad._shapes.promotion import as_dtype, is_a, need_float
 from shapely_ad._shapes.proofs import at_most
 from shapely_ad._shapes.registry import as_tensor, rule
-from shapely_ad._shapes.values import UNDECIDED, Spec
-from shapely_ad._shapes.wording import kind_of
+from shapely_ad._shapes.values import UNDECIDED, Spec, pack_position
+from shapely_ad._shapes.wording import kind_of, show_shape
 
 _KEY_FIX = "Make one with sa.random.key(seed), or take one row of sa.random.split"
 
@@ -37,6 +37,7 @@ def split(key: object, n: object = 2) -> Spec:
 
 
 @rule("random.uniform", "random.normal")
+@rule(*(f"nn.init.{name}" for name in ("zeros", "ones", "constant", "uniform", "normal")))
 def floats(key: object, shape: object, dtype: object = F32) -> Spec:
     check_key(key)
     return Spec(need_float(as_dtype(dtype), "the result"), as_shape(shape))
@@ -71,3 +72,15 @@ def categorical(key: object, logits: Spec, axis: object = -1) -> Spec:
 def gamma(key: object, alpha: Spec) -> Spec:
     check_key(key)
     return Spec(need_float(alpha.dtype, "alpha"), alpha.shape)
+
+
+@rule("nn.init.xavier_uniform", "nn.init.xavier_normal", "nn.init.fan_in_uniform")
+@rule("nn.init.kaiming_uniform", "nn.init.kaiming_normal")
+def scaled_weights(key: object, shape: object, dtype: object = F32) -> Spec:
+    spec = floats(key, shape, dtype)
+    if len(spec.shape) < 2 and pack_position(spec.shape) is None:
+        raise ShapeError(
+            f"a weight of {show_shape(spec.shape)} has no inputs and outputs to be scaled by. "
+            "Give two axes or more, or use nn.init.uniform"
+        )
+    return spec

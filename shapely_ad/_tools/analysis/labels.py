@@ -5,11 +5,13 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from mypy.types import (
+    AnyType,
     Instance,
     NoneType,
     ProperType,
     TupleType,
     Type,
+    TypeVarLikeType,
     TypeVarTupleType,
     UnionType,
     UnpackType,
@@ -17,7 +19,7 @@ from mypy.types import (
 )
 
 from mypy_plugin._types.decode import as_element, as_shape, as_value
-from mypy_plugin._types.kinds import is_bounded_by, is_tensor, members
+from mypy_plugin._types.kinds import is_bounded_by, is_tensor, layer_base, members
 from mypy_plugin._types.names import DTYPE, INT
 from mypy_plugin._types.scope import takes_dims
 from shapely_ad._shapes.dims import Poly
@@ -90,14 +92,23 @@ def _tuple(items: Sequence[Type]) -> str | None:
 
 
 def _generic(instance: Instance) -> str:
-    """A layer or a model, as in `Linear[D, 4*D]`."""
+    """A layer or a model, as in `Linear[D, 4*D]`, less the defaults that its arguments end in."""
+    pairs = list(zip(instance.args, instance.type.defn.type_vars, strict=False))
+    kept = len(instance.args)
+    while layer_base(instance.type) is instance.type and kept and _is_default(*pairs[kept - 1]):
+        kept -= 1
     shown = [
         show_dtype(as_element(argument))
         if is_bounded_by(argument, DTYPE) or _is_dtype(argument)
         else label_of(argument) or _plain(argument)
-        for argument in instance.args
+        for argument in instance.args[:kept]
     ]
     return f"{instance.type.name}[{', '.join(shown)}]"
+
+
+def _is_default(argument: Type, variable: TypeVarLikeType) -> bool:
+    default = get_proper_type(variable.default)
+    return not isinstance(default, AnyType) and default == get_proper_type(argument)
 
 
 def _is_dtype(typ: Type) -> bool:

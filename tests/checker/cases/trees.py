@@ -152,7 +152,8 @@ def records(moments: Moments[F32, L[2], L[3]], rows: Rows[5], layer: nn.Linear[3
     assert_type(sa.tree_map(lambda t: t[:2], rows), Rows[2])
     assert_type(sa.tree_map(lambda t: t[..., :2], layer), nn.Linear[3, 2])
     sa.tree_map(lambda t: t[0], layer)  # E: shape-unchecked no type describes
-    sa.tree_map(lambda t: t.astype(F64), layer)  # E: shape-unchecked no type describes
+    assert_type(sa.tree_map(lambda t: t.astype(F64), layer), nn.Linear[3, 4, F64])
+    sa.tree_map(lambda t: t > 0, layer)  # E: shape-unchecked no type describes
     other = nn.Linear(3, 5, key=KEY)
     sa.tree_map(lambda a, b: a + b, (layer.bias,), (other.bias,))  # E: shape do not broadcast
     sa.tree_map(lambda a, b: a + b, nn.LayerNorm(3), nn.LayerNorm(4))  # E: shape do not broadcast

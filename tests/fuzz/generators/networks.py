@@ -1,7 +1,7 @@
 """The functions and layers of `sa.nn`."""
 
 from ..sizes import ONE, size
-from ..writing import FLOATS, Value, need, written
+from ..writing import FLOATS, Value, dtype_value, need, written
 from .layout import may_divide
 from .registry import generates
 
@@ -54,18 +54,35 @@ def layer(f, construction):
     return name
 
 
+def options_for(f, x):
+    """The last arguments of a layer that takes `x`."""
+    return f"bias={f.pick(True, True, False, 'flag')}, dtype={dtype_value(x.dtype)}"
+
+
+def reduction_of(f, losses):
+    """How a reduction is written, and what it leaves of the losses."""
+    name = f.pick("mean", "sum", "none")
+    return f"reduction={name!r}", losses if name == "none" else losses.moved(())
+
+
 @generates("nn.conv2d", "nn.Conv2d", "nn.Conv2d.__call__", weight=3)
 def conv2d(f, name):
-    x, count = images(f, FLOATS if name == "conv2d" else F32), f.simple_size()
+    x, groups, gap = images(f, FLOATS), f.pick(1, 1, 1, 2), f.pick(1, 1, 2)
+    need(may_divide(size(groups), x.shape[3]))
+    count, depth = f.simple_size(), x.shape[3]
+    if groups > 1:
+        count, depth = count * groups, depth.exactly_over(size(groups))
     (window, window_text), (stride, stride_text) = extent(f), extent(f)
-    padding, edges = padding_for(f, window)
-    result = Value(x.dtype, (x.shape[0], *slid(x, window, stride, edges), count))
-    options = f"stride={stride_text}, padding={padding}"
+    reach = window if gap == 1 else [side * gap - (gap - 1) for side in window]
+    padding, edges = padding_for(f, reach)
+    result = Value(x.dtype, (x.shape[0], *slid(x, reach, stride, edges), count))
+    options = f"stride={stride_text}, padding={padding}, dilation={gap}, groups={groups}"
     if name == "conv2d":
-        filters = f.like(x.dtype, (count, *window, x.shape[3]))
+        filters = f.like(x.dtype, (count, *window, depth))
         f.let(f"nn.conv2d({x}, {filters}, {options})", result)
     else:
-        conv = layer(f, f"Conv2d({f.dim(x, 3)}, {count}, {window_text}, {options}, key=KEY)")
+        options += f", key=KEY, {options_for(f, x)}"
+        conv = layer(f, f"Conv2d({f.dim(x, 3)}, {count}, {window_text}, {options})")
         f.let(f"{conv}({x})", result)
 
 
@@ -102,19 +119,26 @@ def norm(f, name):
 @generates("nn.cross_entropy")
 def cross_entropy(f, name):
     x = f.tensor(FLOATS, least=1, packed=True)
-    f.let(f"nn.cross_entropy({x}, {f.index(x.shape[:-1], x.shape[-1])})", x.moved(()))
+    labels, (reduction, result) = (
+        f.index(x.shape[:-1], x.shape[-1]),
+        reduction_of(f, x.moved(x.shape[:-1])),
+    )
+    weight = f.like(x.dtype, x.shape[-1:]) if f.chance(0.3) else None
+    options = f"{f.pick(None, 0, -100)}, {f.pick(0.0, 0.1)}, {reduction}, weight={weight}"
+    f.let(f"nn.cross_entropy({x}, {labels}, {options})", result)
 
 
-@generates("nn.mse_loss", weight=0.7)
-def mse_loss(f, name):
+@generates("nn.mse_loss", "nn.l1_loss", "nn.huber_loss", "nn.binary_cross_entropy")
+def pair_loss(f, name):
     x = f.tensor(FLOATS, packed=True)
-    f.let(f"nn.mse_loss({x}, {f.like(x.dtype, x.shape)})", x.moved(()))
+    reduction, result = reduction_of(f, x)
+    f.let(f"nn.{name}({x}, {f.like(x.dtype, x.shape)}, {reduction})", result)
 
 
 @generates("nn.Linear", "nn.Linear.__call__", weight=2)
 def linear(f, name):
-    x, width = f.tensor(F32, least=1, packed=True), f.size()
-    dense = layer(f, f"Linear({f.dim(x, x.rank - 1)}, {width}, key=KEY)")
+    x, width = f.tensor(FLOATS, least=1, packed=True), f.size()
+    dense = layer(f, f"Linear({f.dim(x, x.rank - 1)}, {width}, key=KEY, {options_for(f, x)})")
     f.let(f"{dense}.weight", x.moved((x.shape[-1], width)))
     f.let(f"{dense}({x})", x.moved((*x.shape[:-1], width)))
 

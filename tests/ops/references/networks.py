@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 
-def _pair(value):
+def pair(value):
     return value if isinstance(value, tuple) else (value, value)
 
 
@@ -13,14 +13,14 @@ def _margins(padding, size, window, stride):
     if padding == "same":
         spare = max((math.ceil(size / stride) - 1) * stride + window - size, 0)
         return spare // 2, spare - spare // 2
-    return _pair({"valid": 0, "full": window - 1}.get(padding, padding))
+    return pair({"valid": 0, "full": window - 1}.get(padding, padding))
 
 
 def _windows(x, window, stride, padding):
     """The output's size, and for each of its elements the (i, j, row, column) that lie in `x`."""
-    window, stride = _pair(window), _pair(window if stride is None else stride)
+    window, stride = pair(window), pair(window if stride is None else stride)
     starts = []
-    for sides in zip(_pair(padding), x.shape[1:3], window, stride, strict=True):
+    for sides in zip(pair(padding), x.shape[1:3], window, stride, strict=True):
         (before, after), (_, size, extent, step) = _margins(*sides), sides
         starts.append(range(-before, size + after - extent + 1, step))
     elements = {
@@ -50,7 +50,7 @@ def avg_pool(x, window, stride=None, padding="valid"):
     for (r, c), elements in windows.items():
         for _, _, row, column in elements:
             out[:, r, c] += x[:, row, column]
-    return out / math.prod(_pair(window))
+    return out / math.prod(pair(window))
 
 
 def max_pool_with_indices(x, window, stride=None, padding="valid"):

@@ -3,13 +3,13 @@
 A sample is source text, so that one call can be run, differentiated, transformed and type-checked.
 """
 
-from . import indexing, layout, making, maths, networks, sampling
+from . import indexing, layers, layout, making, maths, networks, sampling
 from .sample import NAMESPACE, Sample
 
 __all__ = ["NAMESPACE", "SAMPLES", "Sample"]
 
 SAMPLES: dict[str, list[Sample]] = {
     op: samples
-    for family in (making, maths, layout, indexing, networks, sampling)
+    for family in (making, maths, layout, indexing, networks, layers, sampling)
     for op, samples in family.SAMPLES.items()
 }

@@ -4,25 +4,25 @@ from functools import partial
 
 import numpy as np
 
+from ..references import layers, streams
 from ..references import networks as loops
-from ..references import streams
 from ..references.streams import KEY
-from .sample import floats, positions, sample, singles
+from .sample import floats, positions, positive, sample, singles
 
 
-def _call(op, inputs, **options):
+def call(op, inputs, module=loops, **options):
     arguments = [*inputs, *(f"{name}={value!r}" for name, value in options.items())]
-    reference = partial(getattr(loops, op), **options)
+    reference = partial(getattr(module, op), **options)
     return sample(f"nn.{op}({', '.join(arguments)})", reference, **inputs)
 
 
 def _conv(**options):
-    return _call("conv2d", {"x": floats(2, 5, 4, 2), "filters": floats(3, 2, 3, 2)}, **options)
+    return call("conv2d", {"x": floats(2, 5, 4, 2), "filters": floats(3, 2, 3, 2)}, **options)
 
 
 def _pools(op):
     return [
-        _call(op, {"x": floats(2, 4, 6, 2)}, **options)
+        call(op, {"x": floats(2, 4, 6, 2)}, **options)
         for options in (
             {"window": 2},
             {"window": (2, 3), "stride": 1},
@@ -34,12 +34,12 @@ def _pools(op):
 
 def _norms(op):
     return [
-        _call(op, {"x": floats(*shape, 4), "scale": floats(4), "shift": floats(4)}, **options)
+        call(op, {"x": floats(*shape, 4), "scale": floats(4), "shift": floats(4)}, **options)
         for shape, options in (((5,), {}), ((2, 3), {"eps": 0.1}))
     ]
 
 
-def _weights(shape, fan_in, key=KEY):
+def weights(shape, fan_in, key=KEY):
     return np.float32((2 * streams.uniform(key, shape) - 1) / fan_in**0.5)
 
 
@@ -48,14 +48,14 @@ def _table():
 
 
 def _projections():
-    return tuple((_weights((4, 4), 4, key), _ZEROS) for key in streams.split(KEY, 4))
+    return tuple((weights((4, 4), 4, key), ZEROS) for key in streams.split(KEY, 4))
 
 
 def _attention(x, **options):
     return loops.attention(_projections(), 2, x, **options)
 
 
-_ZEROS, _ONES = np.zeros(4, np.float32), np.ones(4, np.float32)
+ZEROS, ONES = np.zeros(4, np.float32), np.ones(4, np.float32)
 
 SAMPLES = {
     "nn.conv2d": [
@@ -65,6 +65,14 @@ SAMPLES = {
         _conv(stride=(1, 2), padding="full"),
         _conv(padding=1),
         _conv(stride=3, padding=((2, 0), (0, 1))),
+        call(
+            "conv2d",
+            {"x": floats(1, 5, 3, 4), "filters": floats(6, 2, 2, 2)},
+            layers,
+            padding=(0, 1),
+            dilation=(2, 1),
+            groups=2,
+        ),
     ],
     "nn.max_pool": _pools("max_pool"),
     "nn.avg_pool": _pools("avg_pool"),
@@ -72,13 +80,29 @@ SAMPLES = {
     "nn.batch_norm": _norms("batch_norm"),
     "nn.layer_norm": _norms("layer_norm"),
     "nn.cross_entropy": [
-        _call("cross_entropy", {"logits": floats(*shape, 4), "labels": positions(*shape, into=4)})
+        call("cross_entropy", {"logits": floats(*shape, 4), "labels": positions(*shape, into=4)})
         for shape in ((), (5,), (2, 3))
+    ]
+    + [
+        sample(
+            "nn.cross_entropy(x, labels, -100, 0.25, weight=w)",
+            lambda x, labels, w: layers.cross_entropy(x, labels, -100, 0.25, weight=w),
+            x=floats(3, 4),
+            labels=np.int64([2, -100, 0]),
+            w=positive(4),
+        ),
+        call(
+            "cross_entropy",
+            {"logits": floats(3, 4), "labels": np.int32([1, 3, 0])},
+            layers,
+            ignore_index=1,
+            reduction="none",
+        ),
     ],
-    "nn.mse_loss": [_call("mse_loss", {"a": floats(2, 3), "b": floats(2, 3)})],
-    "nn.Linear": [sample("nn.Linear(3, 4, key=KEY)", lambda: (_weights((3, 4), 3), _ZEROS))],
+    "nn.mse_loss": [call("mse_loss", {"a": floats(2, 3), "b": floats(2, 3)})],
+    "nn.Linear": [sample("nn.Linear(3, 4, key=KEY)", lambda: (weights((3, 4), 3), ZEROS))],
     "nn.Linear.__call__": [
-        sample("nn.Linear(3, 4, key=KEY)(x)", lambda x: x @ _weights((3, 4), 3), x=singles(*shape))
+        sample("nn.Linear(3, 4, key=KEY)(x)", lambda x: x @ weights((3, 4), 3), x=singles(*shape))
         for shape in ((3,), (2, 5, 3))
     ],
     "nn.Embedding": [sample("nn.Embedding(5, 3, key=KEY)", _table)],
@@ -91,30 +115,30 @@ SAMPLES = {
         ),
     ],
     "nn.Conv2d": [
-        sample("nn.Conv2d(2, 4, (3, 1), key=KEY)", lambda: (_weights((4, 3, 1, 2), 6), _ZEROS))
+        sample("nn.Conv2d(2, 4, (3, 1), key=KEY)", lambda: (weights((4, 3, 1, 2), 6), ZEROS))
     ],
     "nn.Conv2d.__call__": [
         sample(
             'nn.Conv2d(2, 4, 3, stride=2, padding="same", key=KEY)(x)',
-            lambda x: loops.conv2d(x, _weights((4, 3, 3, 2), 18), 2, "same"),
+            lambda x: loops.conv2d(x, weights((4, 3, 3, 2), 18), 2, "same"),
             x=singles(2, 5, 4, 2),
         )
     ],
-    "nn.LayerNorm": [sample("nn.LayerNorm(4)", lambda: (_ONES, _ZEROS))],
+    "nn.LayerNorm": [sample("nn.LayerNorm(4)", lambda: (ONES, ZEROS))],
     "nn.LayerNorm.__call__": [
-        sample("nn.LayerNorm(4)(x)", lambda x: loops.layer_norm(x, _ONES, _ZEROS), x=singles(3, 4))
+        sample("nn.LayerNorm(4)(x)", lambda x: loops.layer_norm(x, ONES, ZEROS), x=singles(3, 4))
     ],
-    "nn.BatchNorm": [sample("nn.BatchNorm(4)", lambda: (_ONES, _ZEROS))],
+    "nn.BatchNorm": [sample("nn.BatchNorm(4)", lambda: (ONES, ZEROS))],
     "nn.BatchNorm.__call__": [
         # The new state is cut off from derivatives, which differences would not show.
         sample(
             "nn.BatchNorm(4)(x, nn.BatchNorm(4).init_state(), training=True)[0]",
-            lambda x: loops.batch_norm(x, _ONES, _ZEROS)[0],
+            lambda x: loops.batch_norm(x, ONES, ZEROS)[0],
             x=singles(6, 4),
         ),
         sample(
             "nn.BatchNorm(4)(x, nn.BatchNorm(4).init_state(), training=False)",
-            lambda x: (x / (1 + 1e-5) ** 0.5, _ZEROS, _ONES),
+            lambda x: (x / (1 + 1e-5) ** 0.5, ZEROS, ONES),
             x=singles(2, 3, 4),
         ),
     ],
