@@ -49,15 +49,12 @@ def _at(x: Value, axis: int, positions: Array) -> Value:
 
 def _nearest(x: Value, axis: int, length: int) -> Value:
     old = x.shape[axis]
-    if length % old == 0:
-        copies = broadcast_to(
-            reshaped(x, _with(x, axis, old, 1)), _with(x, axis, old, length // old)
-        )
-        return reshaped(copies, _with(x, axis, length))
     # PyTorch finds the positions in float32, which decides those that fall on a boundary.
-    return _at(
-        x, axis, np.arange(length, dtype=np.float32) * (np.float32(old) / np.float32(length))
-    )
+    positions = np.floor(np.arange(length, dtype=np.float32) * np.float32(old / length))
+    if not np.array_equal(positions, np.arange(old).repeat(length // old)):
+        return _at(x, axis, positions)
+    copies = broadcast_to(reshaped(x, _with(x, axis, old, 1)), _with(x, axis, old, length // old))
+    return reshaped(copies, _with(x, axis, length))
 
 
 def _linear_weights(fraction: Array) -> dict[int, Array]:
