@@ -57,6 +57,7 @@ _OP_PREFIXES = {
     "_tensor": "",
     "_batches": "",
     "random": "random.",
+    "linalg": "linalg.",
     "nn": "nn.",
     "sparse": "sparse.",
 }

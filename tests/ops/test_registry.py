@@ -49,6 +49,7 @@ def public_ops():
         ("nn.", sa.nn),
         ("nn.init.", sa.nn.init),
         ("random.", sa.random),
+        ("linalg.", sa.linalg),
     ):
         for name in module.__all__:
             member = getattr(module, name)
