@@ -2,6 +2,7 @@
 
 from shapely_ad._shapes.registry import RULES
 from shapely_ad._shapes.rules import (
+    attention,
     contraction,
     elementwise,
     indexing,
@@ -9,11 +10,14 @@ from shapely_ad._shapes.rules import (
     layers,
     layout,
     linalg,
+    losses,
     making,
     networks,
     ranges,
+    recurrent,
     reductions,
     reshaping,
+    resizing,
     sampling,
     sparse,
     subscripts,
@@ -22,6 +26,7 @@ from shapely_ad._shapes.rules import (
 
 __all__ = [
     "RULES",
+    "attention",
     "contraction",
     "elementwise",
     "indexing",
@@ -29,11 +34,14 @@ __all__ = [
     "layers",
     "layout",
     "linalg",
+    "losses",
     "making",
     "networks",
     "ranges",
+    "recurrent",
     "reductions",
     "reshaping",
+    "resizing",
     "sampling",
     "sparse",
     "subscripts",
