@@ -18,7 +18,8 @@ Heads = NewType("Heads", int)
 Head = NewType("Head", int)
 Hidden = NewType("Hidden", int)
 Width = Mul[Heads, Head]
-B, T = TypeVar("B", bound=int), TypeVar("T", bound=int)
+B = TypeVar("B", bound=int)
+T = TypeVar("T", bound=int)
 
 EPS: Final = 1e-12
 RENAMED: Final = {

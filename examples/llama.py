@@ -23,11 +23,16 @@ Group = NewType("Group", int)  # query heads that share one key head
 Pairs = NewType("Pairs", int)  # pairs of features in a head, each turned by one angle
 Head: TypeAlias = Mul[Literal[2], Pairs]
 D = TypeVar("D", bound=Float)
-H, P, T = TypeVar("H", bound=int), TypeVar("P", bound=int), TypeVar("T", bound=int)
+H = TypeVar("H", bound=int)
+P = TypeVar("P", bound=int)
+T = TypeVar("T", bound=int)
 Out = TypeVar("Out", bound=int)
 
 RANK: Final = 8
 SYSTEM: Final = "You are a helpful AI assistant named SmolLM, trained by Hugging Face"
+
+
+class Length(sa.Axis): ...
 
 
 @dataclass(frozen=True)
@@ -117,21 +122,21 @@ class Block(nn.Module, Generic[D]):
 
 class Llama(nn.Module, Generic[D]):
     def __init__(self, config: Config, dtype: type[D], key: sa.random.Key) -> None:
-        keys = sa.random.split(key, config.depth + 1)
+        keys = sa.random.split(key)
         self.config = config
         self.embed_tokens = nn.Embedding(config.vocab, config.width, dtype=dtype, key=keys[0])
-        self.layers = [Block(config, dtype, keys[n + 1]) for n in range(config.depth)]
+        self.layers = [Block(config, dtype, key) for key in sa.random.split(keys[1], config.depth)]
         self.norm = nn.RMSNorm(config.width, config.eps, dtype=dtype)
 
     def empty_caches(self) -> list[Cache[D, Literal[0]]]:
-        shape = self.config.key_heads, 0, 2 * self.config.pairs
-        nothing = sa.zeros(shape, self.norm.weight.dtype)
+        heads, head = self.config.key_heads, 2 * self.config.pairs
+        nothing = sa.zeros((heads, 0, head), self.norm.weight.dtype)
         return [Cache(nothing, nothing) for _ in self.layers]
 
     def __call__(
         self, ids: Tensor[Index[Vocab], T], past: list[Cache[D, P]]
     ) -> tuple[Tensor[F32, T, Vocab], list[Cache[D, Add[P, T]]]]:
-        """At each position the logits of the next token, and the caches with these tokens in them."""
+        """At each position the logits of the next token, and the caches with these tokens."""
         positions = (sa.arange(ids.shape[0]) + past[0].keys.shape[1]).astype(F32)
         speeds = self.config.theta ** -(
             sa.arange(self.config.pairs).astype(F32) / self.config.pairs
@@ -181,9 +186,6 @@ def teach(model: Llama[D], prompt: list[int], reply: list[int], steps: int) -> L
         model, state = optimizer.step(model, grads, state)
         progress.set_postfix(loss=f"{loss.item():.3f}", refresh=False)
     return model
-
-
-class Length(sa.Axis): ...
 
 
 def load(source: str, dtype: type[D]) -> Llama[D]:

@@ -80,7 +80,7 @@ def read_tokenizer(path: Path) -> Codec:
 
 
 def read_photograph(path: Path, size: int, kept: float | None = None) -> NDArray[np.float32]:
-    """RGB from 0 to 1, upright: all of it squeezed into a square, or the share `kept` of its middle."""
+    """An upright square of RGB from 0 to 1: all of it, or the share `kept` of its middle."""
     with Image.open(path) as file:
         image = ImageOps.exif_transpose(file).convert("RGB")
     side = min(image.size) * (kept or 1)

@@ -15,8 +15,11 @@ from tqdm import tqdm
 import shapely_ad as sa
 from shapely_ad import F32, Add, Div, Index, Mul, Tensor, nn
 
-B, H, W = TypeVar("B", bound=int), TypeVar("H", bound=int), TypeVar("W", bound=int)
-C, K = TypeVar("C", bound=int), TypeVar("K", bound=int)  # channels, and classes
+B = TypeVar("B", bound=int)
+H = TypeVar("H", bound=int)
+W = TypeVar("W", bound=int)
+C = TypeVar("C", bound=int)  # channels
+K = TypeVar("K", bound=int)  # classes
 Halved: TypeAlias = Div[Add[H, Literal[1]], Literal[2]]
 
 MEAN: Final = sa.tensor([0.485, 0.456, 0.406])

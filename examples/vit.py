@@ -19,8 +19,10 @@ Heads = NewType("Heads", int)
 Head = NewType("Head", int)
 Hidden = NewType("Hidden", int)
 Classes = NewType("Classes", int)
-Side, Width = Mul[Grid, Patch], Mul[Heads, Head]
-B, T = TypeVar("B", bound=int), TypeVar("T", bound=int)
+Side = Mul[Grid, Patch]
+Width = Mul[Heads, Head]
+B = TypeVar("B", bound=int)
+T = TypeVar("T", bound=int)
 
 EPS: Final = 1e-12
 RENAMED: Final = {

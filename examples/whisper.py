@@ -133,7 +133,8 @@ def transcribe(
     model: Whisper, frames: Tensor[F32, Mul[2, Sounds], Mels], prompt: list[int], end: int
 ) -> list[int]:
     """The likeliest token each time, among those of text and `end`, which follows them."""
-    heard, vocab, text = model.encoder(frames), model.config.vocab, []
+    heard, vocab = model.encoder(frames), model.config.vocab
+    text: list[int] = []
     for _ in trange(model.config.context - len(prompt), desc="transcribing", leave=False):
         logits = model.decoder(sa.indices(prompt + text, into=vocab), heard)
         token = int(sa.where(sa.arange(vocab) <= end, logits, -np.inf).argmax().item())

@@ -54,14 +54,18 @@ def from_dict(tensors: Mapping[str, AnyTensor], *, like: _Tree) -> _Tree:
 
     Each must have the dtype and shape of the one that it replaces, and takes its axis names.
     """
+    need_tensors("from_dict", tensors)
+    return filled("from_dict", tensors, like)
+
+
+def need_tensors(op: str, tensors: object) -> None:
     if not isinstance(tensors, Mapping):
-        raise TypeError(f"from_dict takes a dict of tensors, not {type_name(tensors)}")
+        raise TypeError(f"{op} takes a dict of tensors, not {type_name(tensors)}")
     for path, x in tensors.items():
         if not isinstance(x, Tensor):
             raise TypeError(
-                f"from_dict: {path} is {type_name(x)}, not a tensor. Make one with sa.tensor"
+                f"{op}: {path} is {type_name(x)}, not a tensor. Make one with sa.tensor"
             )
-    return _filled("from_dict", tensors, like)
 
 
 def save(path: FilePath, tree: object) -> None:
@@ -125,7 +129,7 @@ def load(path: FilePath, *, like: object = None, dtype: type[Float] | None = Non
     for key, file in shards.homes.items():
         if key not in tensors:
             raise ValueError(f"{file} does not hold {key}, though the index says that it does")
-    return tensors if like is None else _filled(f"load of {os.fspath(path)}", tensors, like)
+    return tensors if like is None else filled(f"load of {os.fspath(path)}", tensors, like)
 
 
 def _read(
@@ -153,7 +157,7 @@ def _as_asked(x: AnyTensor, like: AnyTensor | None, dtype: type[Float] | None) -
     return x if is_kept else x.astype(F32)
 
 
-def _filled(op: str, tensors: Mapping[str, AnyTensor], like: _Tree) -> _Tree:
+def filled(op: str, tensors: Mapping[str, AnyTensor], like: _Tree) -> _Tree:
     """All the faults are reported at once, since renaming weights takes several at a time."""
     warn_of_hidden(op, like, "keeps the value that it has in like")
     like = with_patterns(op, tensors, like)

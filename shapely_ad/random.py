@@ -9,9 +9,9 @@ from __future__ import annotations
 import operator
 from typing import Any, Literal, SupportsIndex, TypeAlias
 
-import ml_dtypes
 import numpy as np
 
+from shapely_ad._ir.dtypes import float_info
 from shapely_ad._ops import elementwise as e
 from shapely_ad._ops import sampling
 from shapely_ad._ops.reductions import argsort
@@ -123,4 +123,4 @@ def gamma(key: Key, alpha: AnyTensor) -> AnyTensor:
     probability = sampling.uniform(key._data, sizes(spec))
     draw = gamma_quantile(e.converted(alpha._data, NUMPY_DTYPES[F64]), probability)
     # A small alpha gives draws that float32 would round to 0, whose logarithm callers then take.
-    return wrap(e.maximum(e.converted(draw, dtype), ml_dtypes.finfo(dtype).tiny), spec)
+    return wrap(e.maximum(e.converted(draw, dtype), float_info(dtype).tiny), spec)

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from typing import TypeAlias
+from collections.abc import Callable
+from typing import Any, TypeAlias
 
-import ml_dtypes  # noqa: F401  # It gives NumPy the dtype "bfloat16".
+import ml_dtypes  # It gives NumPy the dtype "bfloat16".
 import numpy as np
 
 from shapely_ad._ir.values import NumpyDType, Value
@@ -29,6 +30,10 @@ def is_half(value: Value) -> bool:
 
 def is_integer(value: Value) -> bool:
     return TRAITS_OF[value.dtype].category is Integer
+
+
+# NumPy's own does not know bfloat16.
+float_info: Callable[[NumpyDType | str], np.finfo[Any]] = ml_dtypes.finfo
 
 
 def accumulator_of(dtype: NumpyDType) -> NumpyDType:

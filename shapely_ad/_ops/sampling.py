@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import math
 
-import ml_dtypes
 import numpy as np
 
+from shapely_ad._ir.dtypes import float_info
 from shapely_ad._ir.parameters import is_count, is_float_name, is_number, is_sizes
 from shapely_ad._ir.primitive import Primitive, may_raise, never_raises
 from shapely_ad._ir.values import Array, Sizes, Value
@@ -35,7 +35,7 @@ bits: Primitive = Primitive(
 
 def to_unit_interval(random: Array, dtype: str) -> Array:
     """The midpoints of as many equal parts as `dtype` tells apart, so never 0 and never 1."""
-    precision = ml_dtypes.finfo(dtype).nmant
+    precision = float_info(dtype).nmant
     parts = (random.view(np.uint64) >> np.uint64(64 - precision)).astype(dtype)
     midpoints: Array = (parts + 0.5) * 2.0**-precision
     return midpoints.astype(dtype, copy=False)

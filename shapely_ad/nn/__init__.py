@@ -26,6 +26,8 @@ from shapely_ad.nn._layers import Conv1d, Conv2d, ConvTranspose2d, Embedding, Li
 from shapely_ad.nn._losses import binary_cross_entropy, cross_entropy, huber_loss, l1_loss, mse_loss
 from shapely_ad.nn._normalisation import BatchNorm, BatchNormState, GroupNorm, LayerNorm, RMSNorm
 from shapely_ad.nn._recurrent import GRU, LSTM
+from shapely_ad.nn._state_dicts import from_state_dict
+from shapely_ad.nn._statistics import RunningBatchNorm, with_batch_statistics
 
 __all__ = [
     "GRU",
@@ -43,6 +45,7 @@ __all__ = [
     "Module",
     "MultiHeadAttention",
     "RMSNorm",
+    "RunningBatchNorm",
     "Sequential",
     "adaptive_avg_pool",
     "attention",
@@ -54,6 +57,7 @@ __all__ = [
     "conv_transpose2d",
     "cosine_similarity",
     "cross_entropy",
+    "from_state_dict",
     "group_norm",
     "huber_loss",
     "init",
@@ -65,4 +69,5 @@ __all__ = [
     "normalize",
     "resize",
     "rms_norm",
+    "with_batch_statistics",
 ]

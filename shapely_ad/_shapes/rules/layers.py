@@ -138,7 +138,7 @@ def conv_transpose2d(layer: Layer, x: Spec) -> Spec:
     return conv_transposed(x, filters, *(_built_pair(pair) for pair in (stride, padding, extra)))
 
 
-@rule("nn.LayerNorm", "nn.BatchNorm")
+@rule("nn.LayerNorm", "nn.BatchNorm", "nn.RunningBatchNorm")
 def new_norm(width: object, bias: object = True, dtype: object = F32) -> Layer:
     return with_options(bias, dtype, as_size(width, "width"))
 
@@ -156,7 +156,7 @@ def new_group_norm(
     return new_norm(width, bias, dtype)
 
 
-@rule("nn.LayerNorm.__call__", "nn.RMSNorm.__call__")
+@rule("nn.LayerNorm.__call__", "nn.RMSNorm.__call__", "nn.RunningBatchNorm.__call__")
 def layer_norm(layer: Layer, x: Spec) -> Spec:
     return features(x, *layer.arguments)
 

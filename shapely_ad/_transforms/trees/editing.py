@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 import inspect
 from collections.abc import Callable, Sequence
-from typing import TypeVar
+from typing import Any, TypeVar, cast
 
 from shapely_ad._tensor.storage import AnyTensor, is_frozen
 from shapely_ad._tensor.tensor import Tensor
@@ -17,6 +17,7 @@ from shapely_ad._transforms.trees.pairing import matched, paired
 from shapely_ad._transforms.trees.walking import copied, leaves, with_leaves
 
 _Tree = TypeVar("_Tree")
+_Node = TypeVar("_Node")
 
 
 def tree_map(f: Callable[..., AnyTensor], tree: _Tree, /, *others: object) -> _Tree:
@@ -71,3 +72,19 @@ def replace(module: _Tree, /, **fields: object) -> _Tree:
             if inspect.isdatadescriptor(inspect.getattr_static(cls, name, None)):
                 object.__setattr__(result, name, changed[name])
     return copied(result)
+
+
+def with_nodes(tree: _Tree, cls: type[_Node], change: Callable[[_Node], object]) -> _Tree:
+    """`tree` with each outermost node of a class changed, in the order of `leaves`."""
+    leaves(tree)  # This refuses a tree that has no end.
+    result: _Tree = _with_nodes(tree, cls, change)
+    return result
+
+
+def _with_nodes(node: object, cls: type[_Node], change: Callable[[_Node], object]) -> Any:
+    if issubclass(type(node), cls):
+        return change(cast("_Node", node))
+    if (parts := split(node)) is None:
+        return node
+    items, shell = parts
+    return shell.filled({key: _with_nodes(x, cls, change) for key, x in items.items()})

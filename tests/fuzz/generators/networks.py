@@ -165,6 +165,12 @@ def batch_norm(f, name):
     f.let(f"{state}.mean", x.moved(x.shape[-1:]))
 
 
+@generates("nn.RunningBatchNorm", "nn.RunningBatchNorm.__call__", weight=0.4)
+def running_batch_norm(f, name):
+    x = f.tensor(F32, least=1, packed=True)
+    f.let(f"nn.RunningBatchNorm({f.dim(x, x.rank - 1)})({x})", x)
+
+
 @generates("nn.Dropout.__call__", weight=0.4)
 def dropout(f, name):
     x = f.tensor(FLOATS, packed=True)

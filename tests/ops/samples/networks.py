@@ -142,6 +142,10 @@ SAMPLES = {
             x=singles(2, 3, 4),
         ),
     ],
+    "nn.RunningBatchNorm": [sample("nn.RunningBatchNorm(4)", lambda: (ONES, ZEROS, ZEROS, ONES))],
+    "nn.RunningBatchNorm.__call__": [
+        sample("nn.RunningBatchNorm(4)(x)", lambda x: x / (1 + 1e-5) ** 0.5, x=singles(2, 3, 4))
+    ],
     "nn.Dropout.__call__": [
         sample("nn.Dropout(0.25)(x)", lambda x: x, x=floats(3, 4)),
         sample(
