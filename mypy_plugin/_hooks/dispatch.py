@@ -42,6 +42,7 @@ from mypy_plugin._types.names import (
     SHAPELESS,
     TENSOR,
     TRANSFORMED,
+    WRITERS,
     in_library,
 )
 from mypy_plugin._types.scope import carries_sizes, is_generic_in_sizes, mentions_shapes, takes_dims
@@ -167,6 +168,8 @@ class Hooks:
             return None, hook
         if owner == TENSOR:
             return self._op_hooks(f"Tensor.{name}")
+        if owner in WRITERS:
+            return self._op_hooks(f"Tensor.at.{name}")
         if owner == PARTIAL:
             return None, self._partials.call if name == "__call__" else None
         if owner == ATTACHMENT and name == "__call__":

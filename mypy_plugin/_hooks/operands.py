@@ -49,6 +49,8 @@ from mypy_plugin._types.written import argument_value, spread
 from shapely_ad._shapes.rules import RULES
 from shapely_ad._shapes.values import Many, join
 
+_SUBSCRIPTS = "Tensor.__getitem__", "Tensor.at.__getitem__"
+
 
 class _Parameter(NamedTuple):
     name: str
@@ -115,7 +117,7 @@ def _layout(op: str, formals: tuple[str | None, ...]) -> tuple[list[ArgKind], li
 
 def parameter_names(op: str, names: Sequence[str | None]) -> list[str | None]:
     """mypy drops the names of an operator's parameters, which are positional only."""
-    if None not in names or not op.startswith(("Tensor.__", "sparse.CSR.__")):
+    if None not in names or not op.startswith(("Tensor.__", "Tensor.at.__", "sparse.CSR.__")):
         return list(names)
     full: list[str | None] = ["self", *list(RULES[op].parameters)[1:]]
     return full[-len(names) :]
@@ -173,7 +175,7 @@ def _choices(site: Site, op: str, parameter: _Parameter, arguments: list[Argumen
     value = argument_value(site, typ, node)
     is_list = isinstance(proper := get_proper_type(typ), Instance) and proper.type.name == "list"
     # In a subscript a list is one item, where a tuple is several.
-    return [(value,) if is_list and op == "Tensor.__getitem__" else value]
+    return [(value,) if is_list and op in _SUBSCRIPTS else value]
 
 
 def variadic_value(site: Site, arguments: Sequence[Argument]) -> tuple[object, ...]:

@@ -37,7 +37,18 @@ from mypy_plugin._types.kinds import (
     layer_base,
     members,
 )
-from mypy_plugin._types.names import AXIS, COORDINATE, CSR, DTYPE, DTYPES, FORMS, INDEX, INT, TENSOR
+from mypy_plugin._types.names import (
+    AXIS,
+    COORDINATE,
+    CSR,
+    DTYPE,
+    DTYPES,
+    FORMS,
+    INDEX,
+    INT,
+    TENSOR,
+    WRITERS,
+)
 from shapely_ad._shapes import dtypes
 from shapely_ad._shapes.arguments import LOOSE, is_dim
 from shapely_ad._shapes.dims import (
@@ -262,6 +273,8 @@ def _instance_value(instance: Instance, within: _Sequences) -> object:
         return as_spec(instance)
     if info.fullname == CSR:
         return Sparse(info.name, as_spec(instance))
+    if info.fullname in WRITERS:
+        return Layer(tuple(map(as_value, instance.args)))
     for base in info.mro:
         if base.fullname in _PLAIN_VALUES:
             return _PLAIN_VALUES[base.fullname]

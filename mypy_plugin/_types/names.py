@@ -3,6 +3,8 @@
 LIBRARY = "shapely_ad"
 TENSOR = "shapely_ad._tensor.tensor.Tensor"
 CSR = "shapely_ad.sparse._matrix.CSR"
+# What `x.at` and `x.at[key]` give.
+WRITERS = "shapely_ad._tensor.writing.At", "shapely_ad._tensor.writing.Place"
 WITH_SPEC = TENSOR, CSR
 AXIS = "shapely_ad._shapes.axis.Axis"
 DTYPES = "shapely_ad._shapes.dtypes"

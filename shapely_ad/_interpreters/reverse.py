@@ -11,7 +11,7 @@ from shapely_ad._interpreters.forward import Dual, Forward
 from shapely_ad._interpreters.pending import Pending, Use, can_wait
 from shapely_ad._interpreters.views import ViewRecorder
 from shapely_ad._ir.log import is_logging
-from shapely_ad._ir.primitive import MultiPrimitive, Primitive, Pullback, quiet_context
+from shapely_ad._ir.primitive import Memory, MultiPrimitive, Primitive, Pullback, quiet_context
 from shapely_ad._ir.program import Step
 from shapely_ad._ir.recording import Recorded
 from shapely_ad._ir.tracers import Tracer
@@ -109,7 +109,9 @@ class _Sums(dict[Slot, Value]):
                     self.receive([slot], [strided_slice(cotangent, bounds=bounds)])
         else:
             assert primitive.transpose is not None, f"a jvp rule applied {primitive} to a tangent"
-            for position, slot in enumerate(operands):
+            numbered = list(enumerate(operands))
+            # The source's part is read first, so that the table's can overwrite the cotangent.
+            for position, slot in numbered[:: -1 if primitive.memory is Memory.UPDATE else 1]:
                 if not isinstance(slot, Slot):
                     continue
                 if can_wait(step, slot):

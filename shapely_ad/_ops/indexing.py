@@ -251,3 +251,11 @@ flat_positions = on_positions(
     accepts=lambda coords, sizes: is_integer(coords) and coords.shape[-1:] == (len(sizes),),
     check=may_raise,
 )
+
+
+def window(x: Value, axis: int, start: Value, length: int) -> Value:
+    """The `length` positions from `start`, a scalar, all of which must lie on the axis."""
+    if not length:  # There is no position for the lookup to check.
+        start = in_range(start, size=x.shape[axis] + 1, padding_index=None)
+    rows = e.add(e.converted(start, _I64), np.arange(length, dtype=_I64))
+    return index_select(x, rows, axis=axis, batch_dims=0, padding_index=None)

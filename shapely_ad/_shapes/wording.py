@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 
 from shapely_ad._shapes.axis import Axis
 from shapely_ad._shapes.dims import Dim, Poly, Shape, Unknown
-from shapely_ad._shapes.values import AxisName, Foreign, Many, Sparse, Spec
+from shapely_ad._shapes.values import AxisName, Foreign, Layer, Many, Sparse, Spec
 
 
 def show(dim: Dim) -> str:
@@ -65,5 +65,7 @@ def tensors_among(values: tuple[object, ...]) -> Iterator[Spec]:
             yield value.spec
         elif isinstance(value, Many):
             yield from tensors_among((value.item,))
+        elif isinstance(value, Layer):
+            yield from tensors_among(value.arguments[:1])
         elif isinstance(value, tuple):
             yield from tensors_among(value)

@@ -13,10 +13,11 @@ from shapely_ad._ir.values import Array, Sizes
 from shapely_ad._ops import elementwise as e
 from shapely_ad._ops import structure
 from shapely_ad._ops.contraction import swapped
+from shapely_ad._ops.indexing import window
 from shapely_ad._ops.structure import broadcast_to, permuted, reshaped, slice_along
 from shapely_ad._shapes.arguments import unwrapped
 from shapely_ad._shapes.values import Spec
-from shapely_ad._tensor.checking import check, corrects_method_keywords, position, positions
+from shapely_ad._tensor.checking import Bounds, check, corrects_method_keywords, position, positions
 from shapely_ad._tensor.storage import (
     AnyTensor,
     Axes,
@@ -31,6 +32,7 @@ from shapely_ad._tensor.storage import (
     sizes,
 )
 from shapely_ad._tensor.subscripts import subscript
+from shapely_ad._tensor.writing import At
 
 if TYPE_CHECKING:
     from shapely_ad._tensor.tensor import Tensor
@@ -104,18 +106,33 @@ class Layout(Storage[D_co]):
         spec = check("Tensor.broadcast_to", self, shape)
         return self._of(broadcast_to(self._data, sizes(spec)), spec)
 
-    def narrow(self, axis: AxisLike, start: int, length: int) -> TensorOf[D_co]:
-        """The `length` positions from `start` along an axis. Neither may be negative."""
+    def narrow(self, axis: AxisLike, start: int | AnyTensor, length: int) -> TensorOf[D_co]:
+        """The `length` positions from `start` along an axis. Neither may be negative.
+
+        `start` may be an integer scalar tensor, so that one trace serves every position.
+        """
         spec = check("Tensor.narrow", self, axis, start, length)
         along = position(self._spec, axis)
+        if isinstance(start, Storage):
+            with Bounds("narrow", along, self, start):
+                return self._of(window(self._data, along, start._data, int(length)), spec)
         return self._of(slice_along(self._data, along, int(start), int(length)), spec)
 
     def __getitem__(self, key: Any) -> TensorOf[D_co]:
-        """Ints, slices, `None` and `...` as in NumPy, with at most one integer or `Bool` tensor.
+        """Ints, slices, `None`, `...` and integer or `Bool` tensors, as in NumPy.
 
         Slices do not clamp: a bound beyond either end raises `IndexError`.
         """
         return subscript(self, key)
+
+    @property
+    def at(self) -> At[Self]:
+        """`x.at[key].set(value)` and `.add(value)` give a copy with `x[key]` changed.
+
+        `value` is a number, or a tensor that broadcasts to `x[key]`. Under donation, and in the
+        carry of a `scan`, there is no copy.
+        """
+        return At(self)
 
     if MYPY:
         # Spelled out, since zip and enumerate read the signature and no hook is asked.

@@ -105,7 +105,7 @@ class Tensor(Maths[D_co], Layout[D_co], Indexing[D_co], Export[D_co], Generic[D_
 
         def __setitem__(self, key, value):
             raise TypeError(
-                "tensors are immutable. For a changed copy, use scatter_at, index_add or sa.where"
+                "tensors are immutable. For a changed copy, write x = x.at[key].set(value), or .add"
             )
 
 

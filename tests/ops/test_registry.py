@@ -17,9 +17,9 @@ from .support import float_names, results, takes_tensors, tensors_of
 
 # These read a tensor or a setting, work on whole trees, or take their shapes from other ops.
 NOT_OPS = {
-    *(f"Tensor.{name}" for name in ("shape", "dtype", "ndim", "numpy", "tolist")),
+    *(f"Tensor.{name}" for name in ("shape", "dtype", "ndim", "at", "numpy", "tolist")),
     *("default", "from_dlpack", "get_num_threads", "set_num_threads", "random.key"),
-    *("scan", "cond", "while_loop", "remat", "eval_shape", "checked"),
+    *("scan", "cond", "while_loop", "remat", "eval_shape", "checked", "shape_rule"),
     *("trace", "save", "load", "to_dict", "from_dict"),
     *("nn.Dropout", "nn.Sequential", "nn.Sequential.__call__"),
 }
@@ -46,6 +46,9 @@ def public_ops():
         for name, member in vars(base).items()
         if not name.startswith("_") or (name.endswith("__") and is_operator(name))
     }
+    at = sa.zeros(()).at
+    for owner, name in ((at, "__getitem__"), (at[...], "set"), (at[...], "add")):
+        ops[f"Tensor.at.{name}"] = getattr(type(owner), name)
     for prefix, module in (("", sa), ("nn.", sa.nn), ("random.", sa.random)):
         for name in module.__all__:
             member = getattr(module, name)

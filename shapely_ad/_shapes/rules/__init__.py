@@ -16,6 +16,7 @@ from shapely_ad._shapes.rules import (
     sparse,
     subscripts,
     windows,
+    writing,
 )
 
 __all__ = [
@@ -34,4 +35,5 @@ __all__ = [
     "sparse",
     "subscripts",
     "windows",
+    "writing",
 ]

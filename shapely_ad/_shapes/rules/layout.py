@@ -17,12 +17,12 @@ from shapely_ad._shapes.dims import Dim, Pack, Shape
 from shapely_ad._shapes.dtypes import decay
 from shapely_ad._shapes.errors import RangeError, ShapeError
 from shapely_ad._shapes.findings import holds, unchecked
-from shapely_ad._shapes.matching import has_unknown_rank, is_one, meet
-from shapely_ad._shapes.promotion import adopt
+from shapely_ad._shapes.matching import has_unknown_rank, is_one, meet, same_shape
+from shapely_ad._shapes.promotion import adopt, need_integer
 from shapely_ad._shapes.proofs import at_most, is_named
 from shapely_ad._shapes.registry import rule
-from shapely_ad._shapes.values import Spec, pack_position
-from shapely_ad._shapes.wording import counted, show, show_apart, show_shape
+from shapely_ad._shapes.values import UNDECIDED, Foreign, Spec, pack_position
+from shapely_ad._shapes.wording import counted, kind_of, show, show_apart, show_shape
 
 
 def need_matrices(shape: Shape) -> None:
@@ -65,7 +65,11 @@ def matrices_transposed(x: Spec) -> Spec:
 
 @rule("Tensor.broadcast_to")
 def broadcast_to(x: Spec, shape: object) -> Spec:
-    target = list(as_shape(shape))
+    return stretched(x, as_shape(shape))
+
+
+def stretched(x: Spec, shape: Shape) -> Spec:
+    target = list(shape)
     if has_unknown_rank((*x.shape, *target)):
         unchecked(f"{show_shape(x.shape)} must stretch to {show_shape(tuple(target))}")
         return Spec(x.dtype, tuple(target))
@@ -92,7 +96,7 @@ def broadcast_to(x: Spec, shape: object) -> Spec:
 @rule("Tensor.narrow")
 def narrow(x: Spec, axis: object, start: object, length: object) -> Spec:
     place = find_axis(x.shape, axis)
-    size, first, count = x.shape[place], as_int(start, "start"), as_int(length, "length")
+    size, first, count = x.shape[place], _least_start(start), as_int(length, "length")
     for name, value in (("start", first), ("length", count)):
         if not holds(at_most(0, value), lambda: "start and length must not be negative"):
             raise RangeError(f"{name} is {value}, but must not be negative")
@@ -102,6 +106,19 @@ def narrow(x: Spec, axis: object, start: object, length: object) -> Spec:
             f"end of axis {place}, which is {show(size)}. Lower the start or the length"
         )
     return Spec(x.dtype, replaced(x.shape, place, count))
+
+
+def _least_start(start: object) -> Dim:
+    """A tensor's value is checked as an index's is, so the window need only fit somewhere."""
+    if not isinstance(start, Spec | Foreign) or start == UNDECIDED:
+        return as_int(start, "start")
+    if not isinstance(start, Spec):
+        raise TypeError(
+            f"start must be an int, not {kind_of(start)}. Or make it a scalar with sa.tensor"
+        )
+    need_integer(start.dtype, "start")
+    same_shape(start.shape, (), "start", "a scalar", "For a start in each row, use vmap or gather")
+    return 0
 
 
 @rule("Tensor.flip")

@@ -11,12 +11,12 @@ from shapely_ad._shapes.arguments import (
     within_rank_limit,
 )
 from shapely_ad._shapes.dims import ANY, UNKNOWN, Dim, Pack, Poly, Shape, Unknown, divide_evenly
-from shapely_ad._shapes.dtypes import Bool
+from shapely_ad._shapes.dtypes import I64, Bool
 from shapely_ad._shapes.errors import ShapeError, Undecidable
 from shapely_ad._shapes.facts import assumed
 from shapely_ad._shapes.findings import degenerate, holds, unchecked, unguarded
 from shapely_ad._shapes.inferred import AfterStart
-from shapely_ad._shapes.matching import same_shape
+from shapely_ad._shapes.matching import broadcast, same_shape
 from shapely_ad._shapes.promotion import is_a
 from shapely_ad._shapes.proofs import at_most, never_negative
 from shapely_ad._shapes.registry import rule
@@ -42,8 +42,8 @@ def subscript(x: Spec, key: object) -> Spec:
     for place in ([head - 1] if head else []) + ([-tail] if tail else []):
         find_axis(x.shape, place)
     end = len(x.shape) - tail
-    shape = _apply(x.shape, 0, before) + x.shape[head:end] + _apply(x.shape, end, after)
-    return Spec(x.dtype, within_rank_limit(shape))
+    parts = _apply(x.shape, 0, before) + x.shape[head:end] + _apply(x.shape, end, after)
+    return Spec(x.dtype, within_rank_limit(_with_indices(parts, stand_apart(items))))
 
 
 @rule("Tensor.__iter__", label="iteration")
@@ -59,23 +59,39 @@ def _check_items(items: tuple[object, ...]) -> None:
             raise Undecidable("the type of the subscript is not known")
         if not (item is None or item is ... or isinstance(item, slice | Spec) or is_dim(item)):
             raise TypeError(
-                "a subscript holds ints, slices, None, ... and at most one tensor, "
+                "a subscript holds ints, slices, None, ... and tensors, "
                 f"not {kind_of(item)}. For a list of positions, pass sa.tensor(positions)"
             )
     if items.count(...) > 1:
         raise IndexError("a subscript may hold ... only once")
-    tensors = sum(isinstance(item, Spec) for item in items)
-    if tensors > 1:
+    # PyTorch applies the ints first, and so may leave in place what NumPy moves to the front.
+    rest = tuple(item for item in items if not is_dim(item))
+    moves = stand_apart(items) and not stand_apart(rest) and not isinstance(rest[0], Spec)
+    if moves and any(isinstance(i, Spec) and (i.shape or _is_mask(i)) for i in rest):
         raise TypeError(
-            "a subscript takes at most one tensor. For one element of each row, use select; "
-            "for elements by their coordinates, use gather_at"
+            "an int and a tensor that stand apart make NumPy reorder the axes, and not PyTorch. "
+            "Subscript twice, or write the int as a slice of one position"
         )
+
+
+def stand_apart(items: tuple[object, ...]) -> bool:
+    """Whether something separates the tensors and ints, so that the tensors' axes come first."""
     picks = [i for i, item in enumerate(items) if isinstance(item, Spec) or is_dim(item)]
-    if tensors and picks[-1] - picks[0] >= len(picks):
-        raise TypeError(
-            "an int and a tensor that stand apart make NumPy reorder the axes. "
-            "Subscript twice, or use index_select"
-        )
+    return any(isinstance(item, Spec) for item in items) and picks[-1] - picks[0] >= len(picks)
+
+
+def _with_indices(parts: tuple[Dim | Spec, ...], in_front: bool) -> Shape:
+    """The indices broadcast, and their axes stand once: in front, or where the first does."""
+    dims = tuple(part for part in parts if not isinstance(part, Spec))
+    indices = [part for part in parts if isinstance(part, Spec)]
+    if not indices:
+        return dims
+    try:
+        shared = broadcast(indices)
+    except ShapeError as error:
+        raise ShapeError(f"the indices must broadcast together, but {error}") from None
+    place = 0 if in_front else [isinstance(part, Spec) for part in parts].index(True)
+    return dims[:place] + shared + dims[place:]
 
 
 def _is_mask(item: Spec) -> bool:
@@ -93,8 +109,9 @@ def _axes_taken(item: object) -> int:
     return 0 if item is None else 1
 
 
-def _apply(shape: Shape, place: int, items: tuple[object, ...]) -> Shape:
-    result: list[Dim] = []
+def _apply(shape: Shape, place: int, items: tuple[object, ...]) -> tuple[Dim | Spec, ...]:
+    """The dim that each item gives, or for a tensor the index that it stands for."""
+    result: list[Dim | Spec] = []
     for item in items:
         if item is None:
             result.append(1)
@@ -103,10 +120,10 @@ def _apply(shape: Shape, place: int, items: tuple[object, ...]) -> Shape:
         elif isinstance(item, Spec) and _is_mask(item):
             covered = shape[place : place + len(item.shape)]
             same_shape(item.shape, covered, "the mask", "the tensor", "A mask does not broadcast")
-            result.append(UNKNOWN)
+            result.append(Spec(I64, (UNKNOWN,)))
         elif isinstance(item, Spec):
             check_index(item.dtype, shape[place], f"axis {place}")
-            result.extend(item.shape)
+            result.append(item)
         elif is_dim(item) and not isinstance(item, Unknown):
             _check_position(item, shape[place], place)
         place += _axes_taken(item)
@@ -125,7 +142,7 @@ def _check_position(position: Dim, size: Dim, place: int) -> None:
 def _slice_length(cut: slice, size: Dim, place: int) -> Dim:
     for part in (cut.start, cut.stop, cut.step):
         if part not in (None, UNDECIDED) and not (is_dim(part) or isinstance(part, AfterStart)):
-            fix = ". Read its value with int()" if isinstance(part, Spec) else ""
+            fix = ". Read its value with int(), or use narrow" if isinstance(part, Spec) else ""
             raise TypeError(f"a slice takes ints, not {kind_of(part)}{fix}")
     step = 1 if cut.step is None else cut.step
     if step == 0:

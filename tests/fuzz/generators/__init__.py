@@ -16,6 +16,7 @@ from . import (
     signatures,
     sparse,
     trees,
+    writing,
 )
 from .registry import GENERATORS, add_statement
 
@@ -37,4 +38,5 @@ __all__ = [
     "signatures",
     "sparse",
     "trees",
+    "writing",
 ]

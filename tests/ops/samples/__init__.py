@@ -3,13 +3,15 @@
 A sample is source text, so that one call can be run, differentiated, transformed and type-checked.
 """
 
-from . import indexing, layout, making, maths, networks, sampling
+from . import indexing, layout, making, maths, networks, sampling, writing
 from .sample import NAMESPACE, Sample
 
 __all__ = ["NAMESPACE", "SAMPLES", "Sample"]
 
 SAMPLES: dict[str, list[Sample]] = {
     op: samples
-    for family in (making, maths, layout, indexing, networks, sampling)
+    for family in (making, maths, layout, indexing, networks, sampling, writing)
     for op, samples in family.SAMPLES.items()
 }
+SAMPLES["Tensor.__getitem__"] += writing.READS
+SAMPLES["Tensor.narrow"].append(writing.WINDOW)

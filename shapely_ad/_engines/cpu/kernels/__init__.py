@@ -11,7 +11,7 @@ from .masking import where
 from .positions import flat_positions, kept_positions, last_writes
 from .reading import gather, index_select
 from .threads import get_num_threads, set_num_threads
-from .updating import index_add, index_max, index_put, scatter_add
+from .updating import index_add, index_max, index_min, index_put, scatter_add
 
 __all__ = [
     "check_range",
@@ -21,6 +21,7 @@ __all__ = [
     "get_num_threads",
     "index_add",
     "index_max",
+    "index_min",
     "index_put",
     "index_select",
     "kept_positions",

@@ -26,6 +26,11 @@ def maximum(old: Any, new: Any) -> Any:
 
 
 @inline
+def minimum(old: Any, new: Any) -> Any:
+    return new if (new < old) | (new != new) else old
+
+
+@inline
 def overwrite(old: Any, new: Any) -> Any:
     return new
 

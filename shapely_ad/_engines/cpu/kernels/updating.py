@@ -13,7 +13,7 @@ import numpy as np
 from . import buffers
 from .arrays import Array, Operand
 from .bounds import check_axis, padding_code, raise_out_of_range
-from .combining import Combine, add, maximum, overwrite
+from .combining import Combine, add, maximum, minimum, overwrite
 from .geometry import LANE_TILE, Geometry, gather_geometry, selection_geometry
 from .grouping import is_sparse
 from .layout import as_bits, contiguous_copy, flat
@@ -61,6 +61,19 @@ def index_max(
     return _update(maximum, x, index, source, axis, geometry, padding_code(None), in_place)
 
 
+def index_min(
+    x: Operand,
+    index: Operand,
+    source: Operand,
+    axis: int,
+    batch_dims: int = 0,
+    in_place: bool = False,
+) -> Array:
+    """As `index_add`, keeping the minimum. NaN propagates."""
+    geometry, _ = selection_geometry(x.shape, index.shape, axis, batch_dims)
+    return _update(minimum, x, index, source, axis, geometry, padding_code(None), in_place)
+
+
 def index_put(
     x: Operand,
     index: Operand,
@@ -101,6 +114,8 @@ def _update(
 
     if g.picks == 1 and g.batch * g.outer >= _MANY_SLABS and not in_place:
         update = update_directly
+    elif in_place and x.size > CACHED_ELEMENTS and is_sparse(g.picks, g.size):
+        update = update_by_row  # Each slab may be small, but a pass over all of them is not.
     else:
         update = update_by_slab if _suits_slabs(g, source.size) else update_by_row
     touched_only = update is update_by_row and is_sparse(g.picks, g.size)
