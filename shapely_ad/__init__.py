@@ -31,6 +31,8 @@ from shapely_ad._tensor.making import (
     zeros,
     zeros_like,
 )
+from shapely_ad._tensor.rearranging import rearrange
+from shapely_ad._tensor.searching import bincount, searchsorted, unique
 from shapely_ad._tensor.tensor import Tensor
 from shapely_ad._transforms.batching import vmap
 from shapely_ad._transforms.custom import custom_vjp
@@ -73,6 +75,7 @@ __all__ = [
     "UsageWarning",
     "arange",
     "batches",
+    "bincount",
     "check_grads",
     "checked",
     "concat",
@@ -105,12 +108,14 @@ __all__ = [
     "optim",
     "outer",
     "random",
+    "rearrange",
     "recover",
     "remat",
     "replace",
     "rules",
     "save",
     "scan",
+    "searchsorted",
     "set_num_threads",
     "shape_rule",
     "sparse",
@@ -120,6 +125,7 @@ __all__ = [
     "to_dict",
     "trace",
     "tree_map",
+    "unique",
     "value_and_grad",
     "vjp",
     "vmap",

@@ -5,13 +5,14 @@ from __future__ import annotations
 import inspect
 import itertools
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import NamedTuple
 
 from mypy.nodes import (
     ARG_OPT,
     ARG_STAR,
+    ARG_STAR2,
     ArgKind,
     CallExpr,
     ComparisonExpr,
@@ -56,6 +57,7 @@ class _Parameter(NamedTuple):
     name: str
     default: object
     is_variadic: bool
+    is_keywords: bool
 
 
 @dataclass
@@ -68,6 +70,9 @@ class Operands:
     def of_call(site: Site, op: str, ctx: CallContext) -> Operands:
         kinds, places = _layout(op, tuple(ctx.callee_arg_names))
         written = site.arguments(ctx, kinds)
+        for place in (at for at, kind in enumerate(kinds) if kind == ARG_STAR2):
+            named = zip(written[place], ctx.arg_names[place], strict=True)
+            written[place] = [replace(argument, name=name) for argument, name in named]
         given = [[] if place is None else written[place] for place in places]
         if _is_method(op) and places[0] is None:
             given[0] = [receiver(site, ctx.type if isinstance(ctx, MethodContext) else None)]
@@ -77,7 +82,7 @@ class Operands:
         """Each way to call the rule, which is none if an argument is missing."""
         choices = []
         for parameter, arguments in itertools.zip_longest(_parameters(self.op), self.given):
-            if arguments or parameter.is_variadic:
+            if arguments or parameter.is_variadic or parameter.is_keywords:
                 supposed = [site.supposed(argument) for argument in arguments or ()]
                 choices.append(_choices(site, self.op, parameter, supposed))
             elif parameter.default is inspect.Parameter.empty:
@@ -103,14 +108,18 @@ def _is_method(op: str) -> bool:
 @cache
 def _parameters(op: str) -> list[_Parameter]:
     rule = RULES[op]
-    return [_Parameter(n, p.default, n == rule.variadic) for n, p in rule.parameters.items()]
+    return [
+        _Parameter(n, p.default, n == rule.variadic, n == rule.keywords)
+        for n, p in rule.parameters.items()
+    ]
 
 
 @cache
 def _layout(op: str, formals: tuple[str | None, ...]) -> tuple[list[ArgKind], list[int | None]]:
     """The kind of each of a signature's parameters, and which of them each of the rule's is."""
     names, rule = parameter_names(op, formals), RULES[op]
-    kinds = [ARG_STAR if name and name == rule.variadic else ARG_OPT for name in names]
+    stars = {rule.variadic: ARG_STAR, rule.keywords: ARG_STAR2}
+    kinds = [stars.get(name, ARG_OPT) if name else ARG_OPT for name in names]
     wanted = ["self", *list(rule.parameters)[1:]] if _is_method(op) else list(rule.parameters)
     return kinds, [names.index(name) if name in names else None for name in wanted]
 
@@ -160,6 +169,8 @@ def _choices(site: Site, op: str, parameter: _Parameter, arguments: list[Argumen
     """The values that an argument may have: one, or one for each kind of member of a union."""
     if parameter.is_variadic:
         return [variadic_value(site, arguments)]
+    if parameter.is_keywords:
+        return [tuple((a.name, argument_value(site, a.type, a.expression)) for a in arguments)]
     typ, node = arguments[0].type, arguments[0].expression
     if is_tensor(typ):
         return [argument_value(site, typ, node)]

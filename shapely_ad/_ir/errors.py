@@ -23,6 +23,10 @@ class OutOfRange(IndexError):
         return type(self), (self.value, self.axis, self.size), self.__dict__
 
 
+class BadOffsets(IndexError, ValueError):
+    """Offsets do not divide an index into runs."""
+
+
 def closure_error(op: str, transform: str) -> TracerError:
     return TracerError(
         f"{op} is a custom op that closes over a tensor which {transform} is tracing. "

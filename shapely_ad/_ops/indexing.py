@@ -175,10 +175,10 @@ gather, scatter_add = _read_and_add(
 )
 
 
-def _index_max_jvp(
+def _extremum_jvp(
     tangents: Sequence[Derivative], out: Value, x: Value, index: Value, source: Value, **place: int
 ) -> Value:
-    """Values that tie for an element's maximum share its derivative equally."""
+    """Values that tie for an element's maximum or minimum share its derivative equally."""
     dx, _, dsource = tangents
     kept = e.indicator(e.attains(x, out), x)
     won = e.indicator(e.attains(source, index_select(out, index, padding_index=None, **place)), x)
@@ -191,7 +191,8 @@ def _index_max_jvp(
     return e.multiply_no_nan(total, e.divide(e.number(x, 1), winners))
 
 
-index_max = _update("index_max", index_select, NUMBERS, parameters=_PLACE, jvp=_index_max_jvp)
+index_max = _update("index_max", index_select, NUMBERS, parameters=_PLACE, jvp=_extremum_jvp)
+index_min = _update("index_min", index_select, NUMBERS, parameters=_PLACE, jvp=_extremum_jvp)
 
 
 def _index_put_jvp(
@@ -253,9 +254,12 @@ flat_positions = on_positions(
 )
 
 
+def picked(x: Value, axis: int, index: Value) -> Value:
+    return index_select(x, index, axis=axis, batch_dims=0, padding_index=None)
+
+
 def window(x: Value, axis: int, start: Value, length: int) -> Value:
     """The `length` positions from `start`, a scalar, all of which must lie on the axis."""
     if not length:  # There is no position for the lookup to check.
         start = in_range(start, size=x.shape[axis] + 1, padding_index=None)
-    rows = e.add(e.converted(start, _I64), np.arange(length, dtype=_I64))
-    return index_select(x, rows, axis=axis, batch_dims=0, padding_index=None)
+    return picked(x, axis, e.add(e.converted(start, _I64), np.arange(length, dtype=_I64)))

@@ -141,6 +141,14 @@ def flipped(x: Value, axis: int) -> Value:
     return slice_along(x, axis, x.shape[axis] - 1, x.shape[axis], -1)
 
 
+def rolled(x: Value, axis: int, shift: int) -> Value:
+    size = x.shape[axis]
+    if not size or not (tail := shift % size):
+        return x
+    parts = slice_along(x, axis, size - tail, tail), slice_along(x, axis, 0, size - tail)
+    return concat(*parts, axis=axis)
+
+
 def padded(x: Value, margins: Sequence[tuple[int, int]], fill: float = 0) -> Value:
     pairs = list(zip(x.shape, margins, strict=True))
     shape = tuple(before + size + after for size, (before, after) in pairs)

@@ -24,7 +24,15 @@ from shapely_ad._shapes.facts import assumed
 from shapely_ad._shapes.findings import choose, degenerate, holds, unchecked
 from shapely_ad._shapes.inferred import AxisRange, PastPack, named_pack
 from shapely_ad._shapes.proofs import at_most
-from shapely_ad._shapes.values import UNDECIDED, UNKNOWN_BOOL, AxisName, Many, Spec, pack_position
+from shapely_ad._shapes.values import (
+    UNDECIDED,
+    UNKNOWN_BOOL,
+    UNKNOWN_STR,
+    AxisName,
+    Many,
+    Spec,
+    pack_position,
+)
 from shapely_ad._shapes.wording import counted, kind_of, show_shape
 
 # NumPy stops at 64 axes, and some ops and transforms need a few more than they are given.
@@ -137,6 +145,16 @@ def as_flag(value: object, what: str) -> bool:
     if value in (UNKNOWN_BOOL, ANY):
         return choose((False, True), what)
     raise TypeError(f"{what} must be True or False, not {kind_of(value)}")
+
+
+def as_option(value: object, what: str, options: tuple[str, ...]) -> str | None:
+    """One of a few words, or None if it is not a literal."""
+    if value in (UNKNOWN_STR, ANY, UNDECIDED):
+        return None
+    if isinstance(value, str) and value in options:
+        return value
+    found = repr(value) if isinstance(value, str) else kind_of(value)
+    raise degenerate(f"{what} must be {' or '.join(map(repr, options))}, not {found}")
 
 
 def rank(shape: Shape) -> int:

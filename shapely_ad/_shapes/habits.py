@@ -19,6 +19,8 @@ KEYWORDS = {
     "end_dim": "end",
     "src": "source",
     "chunks": "n",
+    "shifts": "shift",
+    "repeats": "count",
     "padding_idx": "padding_index",
 }
 
@@ -26,6 +28,7 @@ _GRADIENT = "take gradients of a function, with sa.grad(f)(x)"
 _ON_THE_CPU = "tensors are always on the CPU and cannot move to a GPU, so leave it out"
 ATTRIBUTES = {
     "backward": _GRADIENT,
+    "bincount": "write sa.bincount(index, n)",
     "bool": "write x.astype(Bool)",
     "clamp": "write x.clip(min, max)",
     "clone": "tensors are immutable, so none needs a copy",
@@ -51,6 +54,7 @@ ATTRIBUTES = {
     "swapaxes": "write x.transpose(a, b)",
     "to": f"if it is for a device, {_ON_THE_CPU}. For a dtype, write x.astype(dtype)",
     "topk": "write x.top_k(k, axis)",
+    "unique": "write sa.unique(x)",
     "view": "write x.reshape(...)",
 }
 

@@ -6,7 +6,7 @@ import inspect
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any, TypeAlias, TypeVar
 
 from shapely_ad._shapes.arguments import within_rank_limit, within_size_limit
 from shapely_ad._shapes.dims import ANY
@@ -16,6 +16,9 @@ from shapely_ad._shapes.values import ANY_TENSOR, UNDECIDED, Spec
 from shapely_ad._shapes.wording import in_context, kind_of, tensors_among
 
 _Function = TypeVar("_Function", bound=Callable[..., object])
+
+# An op's `**kwargs`, as pairs. A name is None where the checker cannot read it.
+Keywords: TypeAlias = tuple[tuple[str | None, object], ...]
 
 
 @dataclass(frozen=True)
@@ -35,6 +38,11 @@ class Rule:
         """The parameter that is `*args` in the op, which the rule declares as a tuple."""
         tuples = (p for p in self.parameters.values() if p.annotation == tuple[object, ...])
         return next((parameter.name for parameter in tuples), None)
+
+    @cached_property
+    def keywords(self) -> str | None:
+        """The parameter that is `**kwargs` in the op."""
+        return next((p.name for p in self.parameters.values() if p.annotation == Keywords), None)
 
     @cached_property
     def parameters(self) -> Mapping[str, inspect.Parameter]:

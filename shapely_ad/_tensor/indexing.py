@@ -10,15 +10,17 @@ from collections.abc import Callable
 from typing import Any, Self, TypeVar, cast
 
 from shapely_ad._engines.cpu.kernels import kept_positions
+from shapely_ad._engines.cpu.kernels.searching import nonzero
 from shapely_ad._ir.primitive import Primitive
 from shapely_ad._ir.tracers import concrete
 from shapely_ad._ir.values import Value
+from shapely_ad._ops import elementwise as e
 from shapely_ad._ops import indexing
 from shapely_ad._ops.structure import flattened, reshaped
 from shapely_ad._shapes.habits import SELECT
 from shapely_ad._tensor.checking import Bounds, check, corrects_method_keywords, position
 from shapely_ad._tensor.storage import AnyTensor, AxisLike, D_co, Storage, TensorOf, sizes
-from shapely_ad._tensor.subscripts import with_length
+from shapely_ad._tensor.subscripts import is_mask, with_length
 
 _Method = TypeVar("_Method", bound=Callable[..., object])
 _ROWS: dict[str, Any] = {"axis": 0, "batch_dims": 0}
@@ -110,11 +112,25 @@ class Indexing(Storage[D_co]):
 
     def index_max(self, index: AnyTensor, source: AnyTensor, axis: AxisLike = 0) -> Self:
         """As `index_add`, keeping the maximum. NaN propagates, and ties share the derivative."""
-        spec = check("Tensor.index_max", self, index, source, axis)
+        return self._extremum(indexing.index_max, index, source, axis)
+
+    def index_min(self, index: AnyTensor, source: AnyTensor, axis: AxisLike = 0) -> Self:
+        """As `index_max`, keeping the minimum."""
+        return self._extremum(indexing.index_min, index, source, axis)
+
+    def _extremum(
+        self, primitive: Primitive, index: AnyTensor, source: AnyTensor, axis: AxisLike
+    ) -> Self:
+        spec = check(f"Tensor.{primitive.name}", self, index, source, axis)
         along = position(self._spec, axis)
-        return self._like(
-            self._indexed(indexing.index_max, along, index, source, batch_dims=0), spec
-        )
+        return self._like(self._indexed(primitive, along, index, source, batch_dims=0), spec)
+
+    def nonzero(self) -> AnyTensor:
+        """The coordinates of the elements that are not zero, as `(count, rank)`, in order."""
+        spec, x = check("Tensor.nonzero", self), self._data
+        mask = x if is_mask(self) else e.not_equal(x, e.number(x, 0))
+        coords = nonzero(concrete(mask, "nonzero"))
+        return self._of(coords, with_length(spec, len(coords)))
 
     def index_exclude(self, index: AnyTensor, axis: AxisLike = 0) -> TensorOf[D_co]:
         """Drop the listed positions and keep the order. The axis becomes an unnamed `int`."""

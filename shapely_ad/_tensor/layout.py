@@ -5,15 +5,16 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, Any, Never, Self, TypeVarTuple, overload
+from typing import TYPE_CHECKING, Any, Literal, Never, Self, TypeVarTuple, overload
 
 import numpy as np
 
+from shapely_ad._ir.tracers import concrete
 from shapely_ad._ir.values import Array, Sizes
 from shapely_ad._ops import elementwise as e
 from shapely_ad._ops import structure
 from shapely_ad._ops.contraction import swapped
-from shapely_ad._ops.indexing import window
+from shapely_ad._ops.indexing import picked, window
 from shapely_ad._ops.structure import broadcast_to, permuted, reshaped, slice_along
 from shapely_ad._shapes.arguments import unwrapped
 from shapely_ad._shapes.values import Spec
@@ -31,7 +32,7 @@ from shapely_ad._tensor.storage import (
     scalar_of,
     sizes,
 )
-from shapely_ad._tensor.subscripts import subscript
+from shapely_ad._tensor.subscripts import subscript, with_length
 from shapely_ad._tensor.writing import At
 
 if TYPE_CHECKING:
@@ -169,11 +170,56 @@ class Layout(Storage[D_co]):
         tiled = broadcast_to(spaced, tuple(itertools.chain(*pairs)))
         return self._of(reshaped(tiled, sizes(spec)), spec)
 
-    def pad(self, widths: Sequence[Sequence[int]], value: Scalar = 0) -> TensorOf[D_co]:
-        """Surround with `value`. `widths` has a (before, after) pair for each axis."""
-        spec = check("Tensor.pad", self, widths, value)
+    def repeat_interleave(self, count: int | AnyTensor, axis: AxisLike) -> TensorOf[D_co]:
+        """Repeat each position of an axis in place: `count` times, or by a vector of counts."""
+        spec, x = check("Tensor.repeat_interleave", self, count, axis), self._data
+        along = position(self._spec, axis)
+        if isinstance(count, Storage):
+            counts = concrete(count._data, "repeat_interleave with a tensor of counts")
+            if (least := counts.min(initial=0)) < 0:
+                raise ValueError(f"repeat_interleave: a count is {least}, but must not be negative")
+            rows = np.repeat(np.arange(len(counts)), counts)
+            return self._of(picked(x, along, rows), with_length(spec, len(rows)))
+        before, after = x.shape[: along + 1], x.shape[along + 1 :]
+        copies = broadcast_to(reshaped(x, (*before, 1, *after)), (*before, int(count), *after))
+        return self._of(reshaped(copies, sizes(spec)), spec)
+
+    def roll(self, shift: int | Sequence[int], axis: Axes) -> Self:
+        """Move the elements `shift` places along each axis. Those past the end come round."""
+        spec, x = check("Tensor.roll", self, shift, axis), self._data
+        axes = axis if isinstance(axis, tuple | list) else (axis,)
+        shifts = shift if isinstance(shift, Sequence) else [shift] * len(axes)
+        for along, places in zip(axes, shifts, strict=True):
+            x = structure.rolled(x, position(spec, along), int(places))
+        return self._like(x, spec)
+
+    def diagonal(self) -> TensorOf[D_co]:
+        """The main diagonal of the last two axes, as long as the shorter of them."""
+        spec, x = check("Tensor.diagonal", self), self._data
+        *leading, rows, columns = x.shape
+        flat = reshaped(x, (*leading, rows * columns))
+        return self._of(slice_along(flat, len(leading), 0, min(rows, columns), columns + 1), spec)
+
+    def pad(
+        self,
+        widths: Sequence[Sequence[int]],
+        value: Scalar = 0,
+        mode: Literal["constant", "reflect", "edge"] = "constant",
+    ) -> TensorOf[D_co]:
+        """Surround with `value`. `widths` has a (before, after) pair for each axis.
+
+        As in NumPy, `"edge"` repeats the outermost element, and `"reflect"` mirrors about it.
+        """
+        spec, x = check("Tensor.pad", self, widths, value, mode), self._data
         margins = [(int(before), int(after)) for before, after in widths]
-        return self._of(structure.padded(self._data, margins, scalar_of(value, spec).item()), spec)
+        if mode == "constant":
+            return self._of(structure.padded(x, margins, scalar_of(value, spec).item()), spec)
+        if value != 0:
+            raise ValueError(f"pad: mode {mode!r} copies the tensor's elements, and takes no value")
+        for along, pair in enumerate(margins):
+            if any(pair):
+                x = picked(x, along, np.pad(np.arange(x.shape[along]), pair, mode))
+        return self._of(x, spec)
 
     def tril(self, diagonal: int = 0) -> Self:
         """Zero what lies above a diagonal of the last two axes. Diagonal 1 is above the main."""

@@ -12,7 +12,7 @@ import numpy as np
 from shapely_ad._ir.tracers import concrete
 from shapely_ad._ir.values import Sizes, Value
 from shapely_ad._ops import elementwise as e
-from shapely_ad._ops.indexing import in_range, index_select
+from shapely_ad._ops.indexing import in_range, picked
 from shapely_ad._ops.structure import moved, reshaped, strided_slice, whole
 from shapely_ad._shapes.dims import UNKNOWN
 from shapely_ad._shapes.dtypes import I64, Bool
@@ -97,7 +97,7 @@ class Selection:
         rows = self.indices[span.start]._data if len(span) == 1 else self.rows(span)
         rows = rows if rows.ndim else reshaped(rows, (1,))
         with self._bounds(span.start):
-            out = index_select(table, rows, axis=span.start, batch_dims=0, padding_index=None)
+            out = picked(table, span.start, rows)
         if self._leads:
             out = moved(reshaped(out, self._blocks()), 1, 0)
         return reshaped(out, sizes(self.spec))

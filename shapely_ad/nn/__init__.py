@@ -15,6 +15,7 @@ from shapely_ad.nn._functions import (
 )
 from shapely_ad.nn._layers import Conv2d, Embedding, Linear
 from shapely_ad.nn._normalisation import BatchNorm, BatchNormState, LayerNorm
+from shapely_ad.nn._segments import embedding_bag, segment_softmax
 
 __all__ = [
     "BatchNorm",
@@ -31,8 +32,10 @@ __all__ = [
     "batch_norm",
     "conv2d",
     "cross_entropy",
+    "embedding_bag",
     "layer_norm",
     "max_pool",
     "max_pool_with_indices",
     "mse_loss",
+    "segment_softmax",
 ]

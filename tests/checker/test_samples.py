@@ -12,6 +12,7 @@ from tests.ops.samples import SAMPLES
 CALLS = [(op, sample) for op, samples in SAMPLES.items() for sample in samples]
 # Ops with a size that values decide, or that the call leaves open, as `realize(int)` does.
 OPEN_SIZED = {"Tensor.__getitem__", "Tensor.index_exclude", "Tensor.realize", "batches"}
+OPEN_SIZED |= {"Tensor.nonzero", "Tensor.repeat_interleave", "unique"}
 HEADER = """\
 from typing import reveal_type
 import shapely_ad as sa

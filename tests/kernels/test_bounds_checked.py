@@ -13,7 +13,7 @@ from shapely_ad._engines.cpu.kernels.memory import tail
 
 PLUGIN = f"{__package__}.bounds_checked"
 # With the fixture `scale`, these take the paths for large inputs too.
-FILES = ["indexing", "layout", "masking", "positions"]
+FILES = ["indexing", "layout", "masking", "positions", "searching"]
 
 
 @kernel

@@ -15,7 +15,7 @@ from ..transforms.support import ops_of
 WITHOUT_DERIVATIVE = {
     *("equal", "not_equal", "less", "less_equal", "is_finite", "and", "or", "not", "sign"),
     *("floor_divide", "remainder", "argmax", "argsort", "checked_argmax", "stop_gradient"),
-    *("in_range", "last_writes", "flat_positions", "group_numbers"),
+    *("in_range", "last_writes", "flat_positions", "group_numbers", "searchsorted", "bag_numbers"),
     *("random_bits", "random_normal", "unit_interval"),
 }
 

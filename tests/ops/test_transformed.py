@@ -25,8 +25,12 @@ def transformable(op, sample):
 
 def shape_giving(sample):
     """The input, if any, whose values decide the result's shape."""
+    if sample.expression in ("x.nonzero()", "sa.unique(x)"):
+        return {"x"}
     if "index_exclude" in sample.expression:
         return {"index"}
+    if "counts" in sample.inputs:
+        return {"counts"}
     return {"m"} if sample.expression.startswith("x[") and "m" in sample.inputs else set()
 
 

@@ -7,7 +7,8 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 from shapely_ad._engines.cpu import kernels
-from shapely_ad._engines.cpu.kernels import bounds, csr, draws, grouping, layout, products
+from shapely_ad._engines.cpu.kernels import bags, bounds, csr, draws, grouping, layout, products
+from shapely_ad._engines.cpu.kernels.searching import searchsorted
 from shapely_ad._ir.dtypes import EVERY_CATEGORY, NUMBERS, Category
 from shapely_ad._ir.primitive import AnyPrimitive
 from shapely_ad._ir.values import Value
@@ -17,6 +18,8 @@ from shapely_ad._ops import (
     reductions,
     rows,
     sampling,
+    searching,
+    segments,
     special,
     structure,
     windows,
@@ -88,10 +91,14 @@ LOWERINGS: dict[AnyPrimitive, Lowering] = {
     indexing.gather: _by(kernels.gather),
     indexing.scatter_add: _by(kernels.scatter_add),
     indexing.index_max: _by(kernels.index_max),
+    indexing.index_min: _by(kernels.index_min),
     indexing.index_put: _by(kernels.index_put),
     indexing.in_range: _by(bounds.in_range),
     indexing.last_writes: _by(kernels.last_writes),
     indexing.flat_positions: _by(kernels.flat_positions),
+    searching.searchsorted: _by(searchsorted),
+    segments.bag_numbers: _by(bags.bag_numbers),
+    segments.bag_sums: _by(bags.bag_sums),
     rows.group_numbers: _by(grouping.group_numbers),
     sparse.csr_matmul: _by(csr.csr_matmul),
     sparse.csr_matmul_transposed: _by(csr.csr_matmul_transposed),

@@ -127,7 +127,7 @@ def index_add(
     return Spec(dtype, (*elements[:place], x.shape[place], *elements[place + len(index.shape) :]))
 
 
-@rule("Tensor.index_max")
+@rule("Tensor.index_max", "Tensor.index_min")
 def index_max(x: Spec, index: Spec, source: Spec, axis: object = 0) -> Spec:
     shape = index_add(x, index, source, axis).shape
     return Spec(same_dtype(x.dtype, source.dtype), shape)

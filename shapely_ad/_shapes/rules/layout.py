@@ -5,21 +5,23 @@ from __future__ import annotations
 from shapely_ad._shapes.arguments import (
     as_int,
     as_items,
+    as_option,
     as_shape,
     as_size,
     find_axes,
     find_axis,
+    is_sequence,
     rank,
     replaced,
     unwrapped,
 )
-from shapely_ad._shapes.dims import Dim, Pack, Shape
+from shapely_ad._shapes.dims import UNKNOWN, Dim, Pack, Shape
 from shapely_ad._shapes.dtypes import decay
 from shapely_ad._shapes.errors import RangeError, ShapeError
-from shapely_ad._shapes.findings import holds, unchecked
+from shapely_ad._shapes.findings import degenerate, holds, unchecked
 from shapely_ad._shapes.matching import has_unknown_rank, is_one, meet, same_shape
 from shapely_ad._shapes.promotion import adopt, need_integer
-from shapely_ad._shapes.proofs import at_most, is_named
+from shapely_ad._shapes.proofs import at_most, equal, is_named
 from shapely_ad._shapes.registry import rule
 from shapely_ad._shapes.values import UNDECIDED, Foreign, Spec, pack_position
 from shapely_ad._shapes.wording import counted, kind_of, show, show_apart, show_shape
@@ -108,14 +110,17 @@ def narrow(x: Spec, axis: object, start: object, length: object) -> Spec:
     return Spec(x.dtype, replaced(x.shape, place, count))
 
 
+def _int(value: object, what: str) -> Dim:
+    """As `as_int`, where a tensor would do too."""
+    if isinstance(value, Foreign) and value != UNDECIDED:
+        raise TypeError(f"{what} must be an int, not {kind_of(value)}. Or pass a sa.tensor")
+    return as_int(value, what)
+
+
 def _least_start(start: object) -> Dim:
     """A tensor's value is checked as an index's is, so the window need only fit somewhere."""
-    if not isinstance(start, Spec | Foreign) or start == UNDECIDED:
-        return as_int(start, "start")
     if not isinstance(start, Spec):
-        raise TypeError(
-            f"start must be an int, not {kind_of(start)}. Or make it a scalar with sa.tensor"
-        )
+        return _int(start, "start")
     need_integer(start.dtype, "start")
     same_shape(start.shape, (), "start", "a scalar", "For a start in each row, use vmap or gather")
     return 0
@@ -141,11 +146,53 @@ def as_margins(pair: object) -> tuple[Dim, Dim]:
 
 
 @rule("Tensor.pad")
-def pad(x: Spec, widths: object, value: object = 0) -> Spec:
+def pad(x: Spec, widths: object, value: object = 0, mode: object = "constant") -> Spec:
+    copies = as_option(mode, "mode", ("constant", "reflect", "edge")) in ("reflect", "edge")
     dtype = decay(x.dtype) if type(value) is int and value == 0 else adopt(x.dtype, value)
     margins = [as_margins(pair) for pair in as_items(widths, "widths")]
     _one_per_axis(x.shape, len(margins), "(before, after) pair", "(before, after) pairs")
-    return Spec(dtype, tuple(d + a + b for d, (a, b) in zip(x.shape, margins, strict=True)))
+    shape = tuple(d + a + b for d, (a, b) in zip(x.shape, margins, strict=True))
+    for place, (old, new) in enumerate(zip(x.shape, shape, strict=True)):
+        if copies and old == 0 and at_most(1, new):
+            raise degenerate(f"axis {place} is empty, so mode {mode!r} has nothing to pad it with")
+    return Spec(x.dtype if copies else dtype, shape)
+
+
+@rule("Tensor.roll")
+def roll(x: Spec, shift: object, axis: object) -> Spec:
+    shifts = as_items(shift, "shift") if is_sequence(shift) else (shift,)
+    for each in shifts:
+        as_int(each, "shift")
+    count = len(find_axes(x.shape, axis))
+    if is_sequence(shift) and len(shifts) != count:
+        raise ShapeError(
+            f"the call gives {counted(len(shifts), 'shift', 'shifts')} for "
+            f"{counted(count, 'axis', 'axes')}. Give one for each, or one int for all"
+        )
+    return Spec(x.dtype, x.shape)
+
+
+@rule("Tensor.repeat_interleave")
+def repeat_interleave(x: Spec, count: object, axis: object) -> Spec:
+    place = find_axis(x.shape, axis)
+    size = x.shape[place]
+    if not isinstance(count, Spec):
+        return Spec(
+            x.dtype, replaced(x.shape, place, size * as_size(_int(count, "count"), "count"))
+        )
+    need_integer(count.dtype, "count")
+    same_shape(count.shape, (size,), "count", f"axis {place}", "Give a count for each position")
+    return Spec(x.dtype, replaced(x.shape, place, UNKNOWN))
+
+
+@rule("Tensor.diagonal")
+def diagonal(x: Spec) -> Spec:
+    need_matrices(x.shape)
+    rows, columns = x.shape[-2:]
+    length = meet(rows, columns) if equal(rows, columns) else None
+    if length is None:
+        length = rows if at_most(rows, columns) else columns if at_most(columns, rows) else UNKNOWN
+    return Spec(x.dtype, (*x.shape[:-2], length))
 
 
 @rule("Tensor.tril", "Tensor.triu")

@@ -32,13 +32,13 @@ def gather(f, name):
     read_or_write(f, x, name, f.index(leading, x.shape[place]), options, leading + x.shape[count:])
 
 
-@generates(*methods("index_select index_add index_max"), weight=3.5)
+@generates(*methods("index_select index_add index_max index_min"), weight=3.5)
 def index_select(f, name):
     x = f.tensor(DTYPES if name == "index_select" else NUMBERS, least=1, packed=True)
     place, axis = f.axis(x)
     shape = f.shape(0, 2)
     options = "" if place == 0 and f.chance(0.5) else f", axis={axis}"
-    if name != "index_max" and f.chance(0.2):
+    if name in ("index_select", "index_add") and f.chance(0.2):
         options += f", padding_index={f.pick(0, -1)}"
     read_or_write(f, x, name, f.index(shape, x.shape[place]), options, put(x.shape, place, *shape))
 

@@ -3,15 +3,26 @@
 A sample is source text, so that one call can be run, differentiated, transformed and type-checked.
 """
 
-from . import indexing, layout, making, maths, networks, sampling, writing
+from . import indexing, layout, making, maths, networks, rearranging, sampling, searching, writing
 from .sample import NAMESPACE, Sample
 
 __all__ = ["NAMESPACE", "SAMPLES", "Sample"]
 
 SAMPLES: dict[str, list[Sample]] = {
     op: samples
-    for family in (making, maths, layout, indexing, networks, sampling, writing)
+    for family in (
+        making,
+        maths,
+        layout,
+        indexing,
+        networks,
+        sampling,
+        writing,
+        searching,
+        rearranging,
+    )
     for op, samples in family.SAMPLES.items()
 }
 SAMPLES["Tensor.__getitem__"] += writing.READS
 SAMPLES["Tensor.narrow"].append(writing.WINDOW)
+SAMPLES["Tensor.pad"] += rearranging.PADS
