@@ -38,7 +38,7 @@ class At(Generic[_Whole]):
         _, part = check("Tensor.at.__getitem__", Layer((self._x,)), items).arguments
         return Place(self._x, items, part)
 
-    def __setitem__(self, key: Never, value: Never) -> Never:
+    def __setitem__(self, key: Never, value: Never) -> None:
         raise TypeError("tensors are immutable. Write x = x.at[key].set(value)")
 
 

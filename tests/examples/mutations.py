@@ -8,7 +8,7 @@ from dataclasses import dataclass
 TRANSPOSES = {"T", "mT", "transpose", "permute"}
 REGROUPINGS = {"reshape", "flatten", "squeeze", "unsqueeze", "sum", "mean", "argmax"}
 INDEXING = {"select", "index_select", "index_add", "index_max", "index_exclude", "scatter_add_at"}
-INDEXING |= {"cross_entropy"}
+INDEXING |= {"cross_entropy", "bincount", "embedding_bag"}
 SIZED = {"Linear", "Conv2d", "LayerNorm", "BatchNorm", "reshape", "arange", "eye"}
 SHAPED = {"zeros", "ones", "full", "normal", "randint"}
 

@@ -11,6 +11,7 @@ import pytest
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 MODELS = ("char_model", "digits_cnn", "gpt2", "graph_net", "second_order")
+MODELS += ("mixture_of_experts", "recommender")
 
 
 def source_of(name):

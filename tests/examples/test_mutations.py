@@ -17,13 +17,17 @@ LEFT_TO_RUN_TIME = {
     "gpt2": {"self.positions[": "C must be at least T", "[:, -1]": "int must be at least 1"},
     "graph_net": {"sa.indices(pairs": "the list must not be empty"},
     "second_order": {"top_k(5": "5 must be at most Example"},
+    "mixture_of_experts": {"top_k(TOP": "Top must be at most Expert"},
+    "recommender": dict.fromkeys((".at[:, 0]", "[:, 0].mean"), "Candidate must be at least 1"),
 }
+SPARSER = {"mixture_of_experts": 12, "recommender": 12}
 
 
 @pytest.fixture(scope="module")
 def results(tmp_path_factory):
-    """Every third mutant, for speed. `python -m tests.examples.trials` tries them all."""
-    return try_mutations(all_mutations()[::3], tmp_path_factory.mktemp("mutants"))
+    """Every third mutant or fewer, for speed. `python -m tests.examples.trials` tries them all."""
+    chosen = [m for at, m in enumerate(all_mutations()) if at % SPARSER.get(m[0], 3) == 0]
+    return try_mutations(chosen, tmp_path_factory.mktemp("mutants"))
 
 
 @pytest.mark.parametrize("name", MODELS)

@@ -9,6 +9,8 @@ from tests.examples.mutations import called
 from tests.examples.support import MODELS, source_of
 
 LOADERS = {"digits_cnn": {"load_data"}, "graph_net": {"load_club"}, "second_order": {"load_data"}}
+# Here the data also decides a size.
+LOADERS |= {"mixture_of_experts": {"Mixture", "run"}, "recommender": {"generate"}}
 
 
 def escape_hatches(source):

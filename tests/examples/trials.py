@@ -26,7 +26,7 @@ SHAPE_ERROR, OTHER_ERROR, RUNS = "raise a shape or dtype error", "raise another 
 REPORTED, LISTED, SILENT = "are reported", "are listed as unchecked", "pass mypy"
 
 # Whether a length that comes from data is small enough is left to run time, and must be listed.
-DECIDED_BY_DATA = ("elements, not one", "coordinates, but the tensor has only")
+DECIDED_BY_DATA = ("elements, not one", "coordinates, but the tensor has only", "Correct the claim")
 
 # Reading these packages would take mypy longer than all the mutants do.
 QUICK_CONFIG = f"""{CONFIG}enable_error_code = shape-unchecked
@@ -61,6 +61,13 @@ def exercise(name, source):
         elif name == "gpt2":
             config = example.Config(vocab=11, context=7, heads=3, head_width=6, depth=2)
             example.generate(example.train(config, [*range(11)] * 3, steps=1), [1, 2, 3, 4], 2)
+        elif name == "mixture_of_experts":
+            example.BATCH, example.HELD_OUT = example.Batch(11), example.Batch(13)
+            example.EXPERTS = example.Expert(3)
+            example.run(b"the quick brown fox jumps over the lazy dog. " * 5, steps=1)
+        elif name == "recommender":
+            example.ITEMS, example.USERS = example.Item(300), example.User(7)
+            example.run(steps=1)
         else:
             example.load_breast_cancer = lambda: tumours
             example.run(steps=1)
