@@ -57,6 +57,8 @@ from shapely_ad._tensor.making import (
     zeros,
     zeros_like,
 )
+from shapely_ad._tensor.rearranging import rearrange
+from shapely_ad._tensor.searching import bincount, searchsorted, unique
 from shapely_ad._tensor.tensor import Tensor
 from shapely_ad._transforms.batching import vmap
 from shapely_ad._transforms.custom import custom_vjp
@@ -103,6 +105,7 @@ __all__ = [
     "arange",
     "atan2",
     "batches",
+    "bincount",
     "check_grads",
     "checked",
     "concat",
@@ -141,12 +144,14 @@ __all__ = [
     "optim",
     "outer",
     "random",
+    "rearrange",
     "recover",
     "remat",
     "replace",
     "rules",
     "save",
     "scan",
+    "searchsorted",
     "set_num_threads",
     "shape_rule",
     "sparse",
@@ -157,6 +162,7 @@ __all__ = [
     "trace",
     "tree_map",
     "unfreeze",
+    "unique",
     "value_and_grad",
     "vjp",
     "vmap",

@@ -33,7 +33,7 @@ from shapely_ad._shapes.values import (
     Spec,
     pack_position,
 )
-from shapely_ad._shapes.wording import counted, kind_of, listed, show_shape
+from shapely_ad._shapes.wording import counted, kind_of, show_shape
 
 # NumPy stops at 64 axes, and some ops and transforms need a few more than they are given.
 MAX_RANK = 32
@@ -147,11 +147,14 @@ def as_flag(value: object, what: str) -> bool:
     raise TypeError(f"{what} must be True or False, not {kind_of(value)}")
 
 
-def check_option(value: object, names: tuple[str, ...], what: str) -> None:
-    """A string that picks one of a few behaviours, unless its type leaves that open."""
-    if value not in (*names, UNKNOWN_STR, ANY, UNDECIDED):
-        given = repr(value) if isinstance(value, str) else kind_of(value)
-        raise ShapeError(f"{what} is {given}, but its names are {listed(map(repr, names))}")
+def as_option(value: object, what: str, options: tuple[str, ...]) -> str | None:
+    """One of a few words, or None if it is not a literal."""
+    if value in (UNKNOWN_STR, ANY, UNDECIDED):
+        return None
+    if isinstance(value, str) and value in options:
+        return value
+    found = repr(value) if isinstance(value, str) else kind_of(value)
+    raise degenerate(f"{what} must be {' or '.join(map(repr, options))}, not {found}")
 
 
 def rank(shape: Shape) -> int:

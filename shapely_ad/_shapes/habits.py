@@ -19,6 +19,8 @@ KEYWORDS = {
     "end_dim": "end",
     "src": "source",
     "chunks": "n",
+    "shifts": "shift",
+    "repeats": "count",
     "padding_idx": "padding_index",
 }
 
@@ -26,6 +28,7 @@ _GRADIENT = "take gradients of a function, with sa.grad(f)(x)"
 _ON_THE_CPU = "tensors are always on the CPU and cannot move to a GPU, so leave it out"
 ATTRIBUTES = {
     "backward": _GRADIENT,
+    "bincount": "write sa.bincount(index, n)",
     "bool": "write x.astype(Bool)",
     "clamp": "write x.clip(min, max)",
     "clone": "tensors are immutable, so none needs a copy",
@@ -39,17 +42,19 @@ ATTRIBUTES = {
     "expand": "write x.broadcast_to(shape)",
     "float": "write x.astype(F32)",
     "grad": _GRADIENT,
+    "index_put": "write x.at[i, j].set(value), or .add(value) to accumulate",
     "long": "write x.astype(I64)",
     "masked_fill": "write sa.where(mask, value, x)",
     "matmul": "write a @ b",
     "pow": "write x ** n",
     "ravel": "write x.flatten()",
     "requires_grad": _GRADIENT,
-    "scatter": "write x.scatter_at(coords, source) or x.scatter_add(index, source)",
+    "scatter": "write x.at[key].set(value), x.scatter_at(coords, source) or x.scatter_add(i, v)",
     "size": "write x.shape, or x.numel() for the number of elements",
     "swapaxes": "write x.transpose(a, b)",
     "to": f"if it is for a device, {_ON_THE_CPU}. For a dtype, write x.astype(dtype)",
     "topk": "write x.top_k(k, axis)",
+    "unique": "write sa.unique(x)",
     "view": "write x.reshape(...)",
 }
 

@@ -26,6 +26,7 @@ from shapely_ad.nn._layers import Conv1d, Conv2d, ConvTranspose2d, Embedding, Li
 from shapely_ad.nn._losses import binary_cross_entropy, cross_entropy, huber_loss, l1_loss, mse_loss
 from shapely_ad.nn._normalisation import BatchNorm, BatchNormState, GroupNorm, LayerNorm, RMSNorm
 from shapely_ad.nn._recurrent import GRU, LSTM
+from shapely_ad.nn._segments import embedding_bag, segment_softmax
 from shapely_ad.nn._state_dicts import from_state_dict
 from shapely_ad.nn._statistics import RunningBatchNorm, with_batch_statistics
 
@@ -57,6 +58,7 @@ __all__ = [
     "conv_transpose2d",
     "cosine_similarity",
     "cross_entropy",
+    "embedding_bag",
     "from_state_dict",
     "group_norm",
     "huber_loss",
@@ -69,5 +71,6 @@ __all__ = [
     "normalize",
     "resize",
     "rms_norm",
+    "segment_softmax",
     "with_batch_statistics",
 ]

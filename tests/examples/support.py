@@ -12,6 +12,8 @@ import pytest
 EXAMPLES = Path(__file__).parents[2] / "examples"
 MODELS = ("char_model", "digits_cnn", "gpt2", "graph_net", "second_order")
 LIKELIHOODS = ("kalman", "gaussian_process")
+MODELS += ("mixture_of_experts", "recommender")
+sys.path.append(str(EXAMPLES))  # Some import `pretrained`.
 
 
 def source_of(name):

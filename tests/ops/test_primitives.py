@@ -16,7 +16,7 @@ WITHOUT_DERIVATIVE = {
     *("equal", "not_equal", "less", "less_equal", "is_finite", "and", "or", "not", "sign"),
     *("floor_divide", "remainder", "argmax", "argsort", "checked_argmax", "stop_gradient"),
     *("floor", "ceil", "trunc", "round", "argmin", "bernoulli", "truncated_quantile"),
-    *("in_range", "last_writes", "flat_positions", "group_numbers"),
+    *("in_range", "last_writes", "flat_positions", "group_numbers", "searchsorted", "bag_numbers"),
     *("random_bits", "random_normal", "unit_interval"),
 }
 

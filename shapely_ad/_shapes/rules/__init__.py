@@ -14,14 +14,17 @@ from shapely_ad._shapes.rules import (
     making,
     networks,
     ranges,
+    rearranging,
     recurrent,
     reductions,
     reshaping,
     resizing,
     sampling,
+    searching,
     sparse,
     subscripts,
     windows,
+    writing,
 )
 
 __all__ = [
@@ -38,12 +41,15 @@ __all__ = [
     "making",
     "networks",
     "ranges",
+    "rearranging",
     "recurrent",
     "reductions",
     "reshaping",
     "resizing",
     "sampling",
+    "searching",
     "sparse",
     "subscripts",
     "windows",
+    "writing",
 ]

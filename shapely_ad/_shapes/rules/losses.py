@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from shapely_ad._shapes.arguments import as_int, check_option
+from shapely_ad._shapes.arguments import as_int, as_option
 from shapely_ad._shapes.dims import Shape
 from shapely_ad._shapes.errors import Undecidable
 from shapely_ad._shapes.findings import choose, unchecked
@@ -17,7 +17,7 @@ REDUCTIONS = ("mean", "sum", "none")
 
 
 def _reduced(shape: Shape, reduction: object) -> Shape:
-    check_option(reduction, REDUCTIONS, "reduction")
+    as_option(reduction, "reduction", REDUCTIONS)
     chosen = reduction if isinstance(reduction, str) else choose(REDUCTIONS, "reduction")
     return shape if chosen == "none" else ()
 

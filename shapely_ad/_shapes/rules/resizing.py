@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from shapely_ad._shapes.arguments import check_option
+from shapely_ad._shapes.arguments import as_option
 from shapely_ad._shapes.findings import degenerate
 from shapely_ad._shapes.promotion import need_float
 from shapely_ad._shapes.registry import rule
@@ -14,7 +14,7 @@ MODES = ("nearest", "bilinear", "bicubic")
 
 @rule("nn.resize")
 def resize(x: Spec, size: object, mode: object = "nearest") -> Spec:
-    check_option(mode, MODES, "mode")
+    as_option(mode, "mode", MODES)
     return adaptive_avg_pool(x, size)
 
 

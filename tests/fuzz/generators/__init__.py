@@ -16,9 +16,12 @@ from . import (
     maths,
     measures,
     networks,
+    rearranging,
+    searching,
     signatures,
     sparse,
     trees,
+    writing,
 )
 from .registry import GENERATORS, add_statement
 
@@ -40,7 +43,10 @@ __all__ = [
     "maths",
     "measures",
     "networks",
+    "rearranging",
+    "searching",
     "signatures",
     "sparse",
     "trees",
+    "writing",
 ]
