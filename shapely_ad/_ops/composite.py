@@ -18,6 +18,7 @@ def composite(
     check: Check = never_raises,
     batch: Callable[..., Value] | None = None,
     parameters: Mapping[str, Kind] | None = None,
+    takes_halves: bool = False,
 ) -> Primitive:
     """A primitive with the name of `decompose` and the dtype of its first operand, a float."""
     return Primitive(
@@ -26,6 +27,7 @@ def composite(
         infer=lambda x, *others, **params: (shape(x, *others, **params), x.dtype),
         decompose=decompose,
         check=check,
+        takes_halves=takes_halves,
         jvp=None,
         batch=batch,
         parameters=parameters or {},

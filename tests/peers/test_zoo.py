@@ -17,7 +17,7 @@ from tests.examples.support import load, run_script
 
 pytestmark = pytest.mark.filterwarnings("default")
 PHOTOGRAPHS = Path(sklearn.datasets.__file__).parent / "images"
-SPEECH = Path(__file__).parents[1] / "fixtures" / "speech.wav"  # Made with eSpeak NG.
+SPEECH = Path(__file__).parents[1] / "fixtures" / "speech.wav"  # Spoken by Flite.
 SMOL, QUESTION = "HuggingFaceTB/SmolLM2-135M-Instruct", "What is the capital of France?"
 
 
