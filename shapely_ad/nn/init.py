@@ -10,11 +10,13 @@ import math
 from collections.abc import Callable
 from typing import Literal, TypeAlias
 
-from shapely_ad import random
-from shapely_ad._shapes.dtypes import F32, Float
+from shapely_ad import linalg, random
+from shapely_ad._shapes.dtypes import F32, F64, Float
 from shapely_ad._tensor.checking import check, check_number
+from shapely_ad._tensor.combining import einsum, where
 from shapely_ad._tensor.making import full
 from shapely_ad._tensor.storage import AnyTensor, ShapeLike, sizes
+from shapely_ad._tensor.tensor import wrap
 
 __all__ = [
     "Initializer",
@@ -24,6 +26,8 @@ __all__ = [
     "kaiming_uniform",
     "normal",
     "ones",
+    "orthogonal",
+    "truncated_normal",
     "uniform",
     "xavier_normal",
     "xavier_uniform",
@@ -75,6 +79,31 @@ def normal(
     check("nn.init.normal", key, shape, dtype)
     spread, centre = _spread("normal", "std", std), check_number("normal", "mean", mean)
     return random.normal(key, shape, dtype) * spread + centre
+
+
+def truncated_normal(
+    key: random.Key, shape: ShapeLike, dtype: type[Float] = F32, *, std: float = 1
+) -> AnyTensor:
+    """From a normal distribution of deviation `std`, cut off at twice that on each side."""
+    check("nn.init.truncated_normal", key, shape, dtype)
+    return random.truncated_normal(key, shape, dtype=dtype) * _spread(
+        "truncated_normal", "std", std
+    )
+
+
+def orthogonal(
+    key: random.Key, shape: ShapeLike, dtype: type[Float] = F32, *, gain: float = 1
+) -> AnyTensor:
+    """`gain` times a matrix with orthonormal rows, or columns if those are fewer.
+
+    Its rows lie along the first axis, and its columns along all the others.
+    """
+    spec = check("nn.init.orthogonal", key, shape, dtype)
+    rows, columns = sizes(spec)[0], math.prod(sizes(spec)[1:])
+    q, r = linalg.qr(random.normal(key, (max(rows, columns), min(rows, columns)), F64))
+    q = where(einsum("ii->i", r) < 0, -q, q)  # QR's own choice of signs would bias the draw.
+    matrix = (q if rows >= columns else q.T) * _spread("orthogonal", "gain", gain)
+    return wrap(matrix.astype(dtype).reshape(sizes(spec))._data, spec)
 
 
 def fan_in_uniform(key: random.Key, shape: ShapeLike, dtype: type[Float] = F32) -> AnyTensor:

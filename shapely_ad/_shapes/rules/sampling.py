@@ -37,7 +37,8 @@ def split(key: object, n: object = 2) -> Spec:
     return Spec(I64, (count if count == UNKNOWN else as_size(n, "n"), 2))
 
 
-@rule(*(f"nn.init.{name}" for name in ("zeros", "ones", "constant", "uniform", "normal")))
+@rule("nn.init.zeros", "nn.init.ones", "nn.init.constant")
+@rule("nn.init.uniform", "nn.init.normal", "nn.init.truncated_normal")
 @rule("random.uniform", "random.normal", "random.truncated_normal")
 def floats(key: object, shape: object, dtype: object = F32) -> Spec:
     check_key(key)
@@ -86,12 +87,12 @@ def gamma(key: object, alpha: Spec) -> Spec:
 
 
 @rule("nn.init.xavier_uniform", "nn.init.xavier_normal", "nn.init.fan_in_uniform")
-@rule("nn.init.kaiming_uniform", "nn.init.kaiming_normal")
+@rule("nn.init.kaiming_uniform", "nn.init.kaiming_normal", "nn.init.orthogonal")
 def scaled_weights(key: object, shape: object, dtype: object = F32) -> Spec:
     spec = floats(key, shape, dtype)
     if len(spec.shape) < 2 and pack_position(spec.shape) is None:
         raise ShapeError(
-            f"a weight of {show_shape(spec.shape)} has no inputs and outputs to be scaled by. "
+            f"a weight of {show_shape(spec.shape)} has no axes for its inputs and outputs. "
             "Give two axes or more, or use nn.init.uniform"
         )
     return spec

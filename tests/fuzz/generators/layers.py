@@ -6,7 +6,7 @@ from .networks import extent, images, layer, options_for, padding_for, slid
 from .registry import generates
 
 _INITIALISERS = "zeros ones constant uniform normal fan_in_uniform xavier_uniform xavier_normal"
-_INITIALISERS += " kaiming_uniform kaiming_normal"
+_INITIALISERS += " kaiming_uniform kaiming_normal truncated_normal orthogonal"
 
 
 @generates(*(f"nn.init.{name}" for name in _INITIALISERS.split()))

@@ -3,6 +3,7 @@
 from functools import partial
 
 import numpy as np
+from scipy.stats import truncnorm
 
 from ..references import layers as loops
 from ..references import streams
@@ -22,6 +23,16 @@ def _normal(std):
     return np.float32(streams.normal(KEY, (3, 4)) * std)
 
 
+def _truncated(std):
+    return np.float32(truncnorm.ppf(streams.uniform(KEY, (3, 4)), -2, 2) * std)
+
+
+def _orthogonal():
+    """Gram-Schmidt, by way of the Cholesky factor."""
+    rows = streams.normal(KEY, (4, 3)).T
+    return np.float32(np.linalg.solve(np.linalg.cholesky(rows @ rows.T), rows))
+
+
 def _recurrent(gates):
     pairs = zip(streams.split(KEY, 2), (3, 2), strict=True)
     return tuple(_evenly(2**-0.5, (rows, 2 * gates), key) for key, rows in pairs)
@@ -37,6 +48,8 @@ _INITIAL = {
     "constant": (", value=2", lambda: np.full((3, 4), 2, np.float32)),
     "uniform": (", low=-2, high=2", lambda: _evenly(2)),
     "normal": (", mean=1, std=2", lambda: _normal(2) + 1),
+    "truncated_normal": (", std=0.5", lambda: _truncated(0.5)),
+    "orthogonal": ("", _orthogonal),
     "fan_in_uniform": ("", lambda: _evenly(3**-0.5)),
     "xavier_uniform": (", gain=2", lambda: _evenly(2 * (6 / 7) ** 0.5)),
     "xavier_normal": ("", lambda: _normal((2 / 7) ** 0.5)),
