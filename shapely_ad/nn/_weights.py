@@ -11,9 +11,10 @@ from shapely_ad._shapes.dtypes import F32, Float
 from shapely_ad._shapes.errors import ShapeError
 from shapely_ad._shapes.values import Layer
 from shapely_ad._shapes.wording import show_shape
+from shapely_ad._tensor.checking import check
 from shapely_ad._tensor.making import zeros
 from shapely_ad._tensor.storage import AnyTensor
-from shapely_ad._tensor.tensor import Tensor, named
+from shapely_ad._tensor.tensor import Tensor, wrap
 from shapely_ad.nn.init import Initializer
 
 In = TypeVar("In", bound=int, covariant=True, default=Any)
@@ -42,7 +43,7 @@ def initial(
         raise ShapeError(
             f"{layer}: init gave {show_shape(weight.shape)}, but was asked for {show_shape(shape)}"
         )
-    return named(weight.astype(dtype)._data, shape)
+    return wrap(weight.astype(dtype)._data, check("zeros", shape, dtype))
 
 
 def initial_bias(wanted: bool, size: int, dtype: type[Float]) -> Any:

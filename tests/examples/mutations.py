@@ -10,6 +10,7 @@ REGROUPINGS = {"reshape", "flatten", "squeeze", "unsqueeze", "sum", "mean", "arg
 INDEXING = {"select", "index_select", "index_add", "index_max", "index_exclude", "scatter_add_at"}
 INDEXING |= {"cross_entropy"}
 SIZED = {"Linear", "Conv2d", "LayerNorm", "BatchNorm", "reshape", "arange", "eye"}
+SIZED |= {"ConvTranspose2d", "Embedding", "GroupNorm", "LSTM"}
 SHAPED = {"zeros", "ones", "full", "normal", "randint"}
 
 

@@ -5,12 +5,15 @@ import runpy
 import subprocess
 import sys
 from pathlib import Path
-from types import ModuleType
+from types import ModuleType, SimpleNamespace
 
 import pytest
 
+import shapely_ad as sa
+
 EXAMPLES = Path(__file__).parents[2] / "examples"
 MODELS = ("char_model", "digits_cnn", "gpt2", "graph_net", "second_order")
+GENERATORS = ("diffusion", "lstm")
 LIKELIHOODS = ("kalman", "gaussian_process")
 
 
@@ -24,6 +27,14 @@ def load(name, source=None):
     sys.modules[module.__name__] = module  # Dataclasses look their module up.
     exec(compile(source or source_of(name), EXAMPLES / f"{name}.py", "exec"), vars(module))
     return module
+
+
+def shrink_diffusion(example):
+    """Few levels and images, and no jit, whose compiling would take longer than the run."""
+    example.LEVELS, example.BATCH, example.COLUMNS = example.Level(5), 3, 2
+    example.BETAS = sa.linspace(0.3, 0.6, example.LEVELS)
+    example.SIGNAL = (1 - example.BETAS).cumprod(0)
+    example.sa = SimpleNamespace(**vars(sa) | {"jit": lambda f: f})
 
 
 def run_script(script, *arguments, cwd):

@@ -6,9 +6,10 @@ import re
 import pytest
 
 from tests.examples.mutations import called
-from tests.examples.support import LIKELIHOODS, MODELS, source_of
+from tests.examples.support import GENERATORS, LIKELIHOODS, MODELS, source_of
 
 LOADERS = {"digits_cnn": {"load_data"}, "graph_net": {"load_club"}, "second_order": {"load_data"}}
+LOADERS["diffusion"] = {"load_data"}
 
 
 def escape_hatches(source):
@@ -28,12 +29,12 @@ def test_escape_hatches_are_recognised():
     assert sorted(escape_hatches(source)) == ["# type: ignore", "Any", "Tensor", "cast"]
 
 
-@pytest.mark.parametrize("name", [*MODELS, *LIKELIHOODS, "demo"])
+@pytest.mark.parametrize("name", [*MODELS, *GENERATORS, *LIKELIHOODS, "demo"])
 def test_no_escape_hatches(name):
     assert escape_hatches(source_of(name)) == []
 
 
-@pytest.mark.parametrize("name", MODELS + LIKELIHOODS)
+@pytest.mark.parametrize("name", MODELS + GENERATORS + LIKELIHOODS)
 def test_realize_is_used_only_where_data_enters(name):
     users = {
         getattr(statement, "name", "the module")

@@ -21,7 +21,7 @@ from sklearn.datasets import load_breast_cancer, load_digits
 import shapely_ad as sa
 from tests.checker.harness import CONFIG, errors, run_mypy
 from tests.examples.mutations import Mutation, mutations
-from tests.examples.support import EXAMPLES, LIKELIHOODS, MODELS, load, source_of
+from tests.examples.support import EXAMPLES, LIKELIHOODS, MODELS, load, shrink_diffusion, source_of
 
 SHAPE_ERROR, OTHER_ERROR, RUNS = "raise a shape or dtype error", "raise another error", "run"
 REPORTED, LISTED, SILENT = "are reported", "are listed as unchecked", "pass mypy"
@@ -59,6 +59,13 @@ def exercise(name, source):
         elif name == "digits_cnn":
             example.load_digits = lambda: digits
             example.run(Path(folder, "checkpoint"), epochs=1)
+        elif name == "diffusion":
+            shrink_diffusion(example)
+            example.load_digits = lambda: digits
+            example.run(Path(folder, "samples.png"), steps=1)
+        elif name == "lstm":
+            example.BATCH, example.WINDOW = 2, 5
+            example.run("the quick brown fox. " * 7, "the ", steps=1, beams=3, length=7)
         elif name == "gpt2":
             config = example.Config(vocab=11, context=7, heads=3, head_width=6, depth=2)
             example.generate(example.train(config, [*range(11)] * 3, steps=1), [1, 2, 3, 4], 2)

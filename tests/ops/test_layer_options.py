@@ -78,6 +78,11 @@ def test_an_initialiser_makes_the_weights_but_not_the_bias(name):
         assert set(x.flatten().tolist()) == {0 if "bias" in path else 3}
 
 
+def test_sizes_may_be_numpy_integers():
+    layer = nn.Conv2d(*np.int64([4, 2, 1, 1, 0, 1, 2]), key=KEY)
+    assert repr((layer.weight.shape, layer(IMAGES).shape)) == "((2, 1, 1, 2), (2, 3, 5, 2))"
+
+
 def test_a_plain_convolution_has_the_fields_that_stored_graphs_expect():
     assert list(vars(nn.Conv2d(1, 2, 3, key=KEY))) == ["weight", "bias", "stride", "padding"]
 
@@ -159,6 +164,16 @@ COMPOSITES = {
 def test_an_op_is_one_step(op):
     takes_images = op.endswith(("2d", "resize", "pool"))
     assert list(ops_of(sa.trace(COMPOSITES[op], IMAGES if takes_images else X))) == [op]
+
+
+def test_fused_kernels_give_the_same_at_a_larger_size():
+    def f(x):
+        y = nn.conv2d(x, IMAGES.reshape(8, 3, 5, 1), padding="same", dilation=2, groups=8)
+        y = nn.conv_transpose2d(nn.resize(y, (32, 13)), IMAGES.reshape(1, 3, 5, 8), 2, 1)
+        return y.sin().mean()
+
+    x = sa.random.normal(KEY, (2, 16, 16, 8)) / 20
+    assert_all_match(sa.jit(sa.value_and_grad(f))(x), sa.value_and_grad(f)(x))
 
 
 LABELS = sa.tensor([0, 9, 1])

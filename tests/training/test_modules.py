@@ -52,7 +52,7 @@ def test_a_class_has_the_signature_of_its_init():
 
     class Heir(Base): ...
 
-    assert parameters(nn.Linear) == ["n_in", "n_out", "key"]
+    assert parameters(nn.Linear) == ["n_in", "n_out", "key", "bias", "init", "dtype"]
     assert parameters(Heir) == ["width"]
     assert parameters(Declared) == ["gain"]
     assert parameters(nn.Module) == []
