@@ -12,7 +12,7 @@ from pathlib import Path
 from pydoc_data.topics import topics
 from typing import Final, Generic, TypeVar
 
-from pretrained import fetch, read_tokenizer
+from pretrained import fetch, plain_errors, read_tokenizer
 from tqdm import tqdm, trange
 
 import shapely_ad as sa
@@ -233,13 +233,11 @@ def main() -> None:
         parser.error("--tokens must not be negative")
     if args.train is not None and args.train < 1:
         parser.error("--train takes at least 1 step")
-    try:
+    with plain_errors(parser):
         if args.train:
             print(continue_after_training(args.train, args.prompt, args.tokens))
         else:
             print(continue_pretrained(args.model, args.prompt, args.tokens))
-    except (OSError, ValueError) as error:
-        parser.exit(1, f"{parser.prog}: error: {error}\n")
 
 
 if __name__ == "__main__":

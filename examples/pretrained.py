@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from PIL import Image, ImageOps
 from tokenizers import Encoding, Tokenizer
 
-from shapely_ad import F32, Tensor
+from shapely_ad import F32, DTypeError, Tensor
 
 
 def fetch(source: str, name: str) -> Path:
@@ -102,5 +102,5 @@ def plain_errors(parser: argparse.ArgumentParser) -> Iterator[None]:
     """A bad file ends the program with its message, and no traceback."""
     try:
         yield
-    except (OSError, ValueError) as error:
+    except (OSError, ValueError, DTypeError) as error:
         parser.exit(1, f"{parser.prog}: error: {error}\n")

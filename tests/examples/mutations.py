@@ -11,6 +11,7 @@ INDEXING = {"select", "index_select", "index_add", "index_max", "index_exclude",
 INDEXING |= {"cross_entropy", "bincount", "embedding_bag"}
 SIZED = {"Linear", "Conv2d", "LayerNorm", "BatchNorm", "reshape", "arange", "eye"}
 SIZED |= {"ConvTranspose2d", "Embedding", "GroupNorm", "LSTM"}
+SIZED |= {"Conv1d", "MultiHeadAttention", "RMSNorm", "RunningBatchNorm"}
 SHAPED = {"zeros", "ones", "full", "normal", "randint"}
 
 

@@ -12,10 +12,10 @@ import pytest
 import shapely_ad as sa
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
-MODELS = ("char_model", "digits_cnn", "gpt2", "graph_net", "second_order")
-GENERATORS = ("diffusion", "lstm")
-LIKELIHOODS = ("kalman", "gaussian_process")
-MODELS += ("mixture_of_experts", "recommender")
+TUTORIALS = ("char_model", "digits_cnn", "gpt2", "graph_net", "second_order")
+ZOO = ("llama", "bert", "resnet", "vit", "whisper", "diffusion", "lstm", "mixture_of_experts")
+ZOO += ("recommender", "kalman", "gaussian_process")
+MODELS = TUTORIALS + ZOO
 sys.path.append(str(EXAMPLES))  # Some import `pretrained`.
 
 

@@ -4,10 +4,10 @@ import re
 
 import pytest
 
-from tests.examples.support import LIKELIHOODS, load
+from tests.examples.support import load
 
 
-@pytest.mark.parametrize("name", LIKELIHOODS)
+@pytest.mark.parametrize("name", ["kalman", "gaussian_process"])
 def test_fitting_raises_a_likelihood_that_scipy_agrees_with(name, capsys):
     def likelihood_after(steps):
         load(name).run(12, steps)

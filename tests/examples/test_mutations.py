@@ -3,8 +3,8 @@
 import pytest
 
 from tests.examples.mutations import RULES
-from tests.examples.support import MODELS, source_of
-from tests.examples.trials import SHAPE_ERROR, all_mutations, try_mutations, unreported
+from tests.examples.support import MODELS, TUTORIALS, source_of
+from tests.examples.trials import SHAPE_ERROR, drawn, try_mutations, unreported
 
 # Each is about the length of the user's text or prompt, or of a data set.
 LEFT_TO_RUN_TIME = {
@@ -20,17 +20,16 @@ LEFT_TO_RUN_TIME = {
     "mixture_of_experts": {"top_k(TOP": "Top must be at most Expert"},
     "recommender": dict.fromkeys((".at[:, 0]", "[:, 0].mean"), "Candidate must be at least 1"),
 }
-SPARSER = {"mixture_of_experts": 12, "recommender": 12}
 
 
 @pytest.fixture(scope="module")
 def results(tmp_path_factory):
-    """Every third mutant or fewer, for speed. `python -m tests.examples.trials` tries them all."""
-    chosen = [m for at, m in enumerate(all_mutations()) if at % SPARSER.get(m[0], 3) == 0]
+    """A sample, for speed. `python -m tests.examples.trials` tries them all."""
+    chosen = [m for name in MODELS for m in drawn(name, 30 if name in TUTORIALS else 8)]
     return try_mutations(chosen, tmp_path_factory.mktemp("mutants"))
 
 
-@pytest.mark.parametrize("name", MODELS)
+@pytest.mark.parametrize("name", LEFT_TO_RUN_TIME)
 def test_only_sizes_that_depend_on_data_are_left_to_run_time(name, results):
     found, expected = results[1][name], LEFT_TO_RUN_TIME[name]
     assert len(found) == len(expected), found

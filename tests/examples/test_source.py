@@ -6,12 +6,20 @@ import re
 import pytest
 
 from tests.examples.mutations import called
-from tests.examples.support import GENERATORS, LIKELIHOODS, MODELS, source_of
+from tests.examples.support import MODELS, source_of
 
-LOADERS = {"digits_cnn": {"load_data"}, "graph_net": {"load_club"}, "second_order": {"load_data"}}
-# Here the data also decides a size.
-LOADERS |= {"mixture_of_experts": {"Mixture", "run"}, "recommender": {"generate"}}
-LOADERS["diffusion"] = {"load_data"}
+# Where data enters, or decides a size.
+LOADERS = {
+    **{name: {"load_data"} for name in ("digits_cnn", "second_order", "diffusion")},
+    "graph_net": {"load_club"},
+    "llama": {"teach"},
+    "bert": {"padded"},
+    "resnet": {"read_images"},
+    "vit": {"classify"},
+    "whisper": {"log_mel"},
+    "mixture_of_experts": {"Mixture", "run"},
+    "recommender": {"generate"},
+}
 
 
 def escape_hatches(source):
@@ -31,12 +39,12 @@ def test_escape_hatches_are_recognised():
     assert sorted(escape_hatches(source)) == ["# type: ignore", "Any", "Tensor", "cast"]
 
 
-@pytest.mark.parametrize("name", [*MODELS, *GENERATORS, *LIKELIHOODS, "demo"])
+@pytest.mark.parametrize("name", [*MODELS, "demo", "pretrained"])
 def test_no_escape_hatches(name):
     assert escape_hatches(source_of(name)) == []
 
 
-@pytest.mark.parametrize("name", MODELS + GENERATORS + LIKELIHOODS)
+@pytest.mark.parametrize("name", MODELS)
 def test_realize_is_used_only_where_data_enters(name):
     users = {
         getattr(statement, "name", "the module")

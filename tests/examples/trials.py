@@ -1,27 +1,23 @@
 """Running mutants of the examples at small sizes, and showing them to mypy.
 
 `python -m tests.examples.trials` tries every mutation, where the test suite tries a sample.
-Arguments name the examples to try in place of `MODELS`.
 """
 
-import contextlib
-import functools
-import io
+import argparse
 import os
+import random
 import sys
 import tempfile
 import warnings
 from collections import Counter, defaultdict
 from dataclasses import dataclass
 from pathlib import Path
-from types import SimpleNamespace
-
-from sklearn.datasets import load_breast_cancer, load_digits
 
 import shapely_ad as sa
 from tests.checker.harness import CONFIG, errors, run_mypy
 from tests.examples.mutations import Mutation, mutations
-from tests.examples.support import EXAMPLES, LIKELIHOODS, MODELS, load, shrink_diffusion, source_of
+from tests.examples.small_runs import exercise
+from tests.examples.support import EXAMPLES, MODELS, source_of
 
 SHAPE_ERROR, OTHER_ERROR, RUNS = "raise a shape or dtype error", "raise another error", "run"
 REPORTED, LISTED, SILENT = "are reported", "are listed as unchecked", "pass mypy"
@@ -31,57 +27,11 @@ DECIDED_BY_DATA = ("elements, not one", "coordinates, but the tensor has only", 
 
 # Reading these packages would take mypy longer than all the mutants do.
 QUICK_CONFIG = f"""{CONFIG}enable_error_code = shape-unchecked
-[mypy-huggingface_hub.*,networkx.*,scipy.*,sklearn.*,tokenizers.*]
+[mypy-huggingface_hub.*,PIL.*,networkx.*,scipy.*,sklearn.*,tokenizers.*]
 follow_imports = skip
 follow_imports_for_stubs = True
 ignore_missing_imports = True
 """
-
-
-@functools.cache
-def small_data():
-    digits, tumours = load_digits(), load_breast_cancer()
-    few_digits = SimpleNamespace(images=digits.images[:33], target=digits.target[:33])
-    return few_digits, SimpleNamespace(data=tumours.data[::47, :6], target=tumours.target[::47])
-
-
-def exercise(name, source):
-    """Run all of an example's tensor code for a step or two, at sizes that differ pairwise."""
-    example, (digits, tumours) = load(name, source), small_data()
-    with (
-        tempfile.TemporaryDirectory() as folder,
-        contextlib.redirect_stdout(io.StringIO()),
-        contextlib.redirect_stderr(io.StringIO()),
-    ):
-        if name == "char_model":
-            example.MAX_STEPS, example.SAMPLE_LENGTH = 1, 2
-            example.run("the quick brown fox jumps over the lazy dog. " * 5)
-        elif name == "digits_cnn":
-            example.load_digits = lambda: digits
-            example.run(Path(folder, "checkpoint"), epochs=1)
-        elif name == "diffusion":
-            shrink_diffusion(example)
-            example.load_digits = lambda: digits
-            example.run(Path(folder, "samples.png"), steps=1)
-        elif name == "lstm":
-            example.BATCH, example.WINDOW = 2, 5
-            example.run("the quick brown fox. " * 7, "the ", steps=1, beams=3, length=7)
-        elif name == "gpt2":
-            config = example.Config(vocab=11, context=7, heads=3, head_width=6, depth=2)
-            example.generate(example.train(config, [*range(11)] * 3, steps=1), [1, 2, 3, 4], 2)
-        elif name in LIKELIHOODS:
-            example.scipy_likelihood = lambda *_: 0.0  # It has no tensor code to speak of.
-            example.run(7, steps=1)
-        elif name == "mixture_of_experts":
-            example.BATCH, example.HELD_OUT = example.Batch(11), example.Batch(13)
-            example.EXPERTS = example.Expert(3)
-            example.run(b"the quick brown fox jumps over the lazy dog. " * 5, steps=1)
-        elif name == "recommender":
-            example.ITEMS, example.USERS = example.Item(300), example.User(7)
-            example.run(steps=1)
-        else:
-            example.load_breast_cancer = lambda: tumours
-            example.run(steps=1)
 
 
 def functions_run(name):
@@ -100,8 +50,10 @@ def functions_run(name):
     return names
 
 
-def all_mutations(names=MODELS):
-    return [(name, m) for name in names for m in mutations(source_of(name), functions_run(name))]
+def drawn(name, count=None, seed=0):
+    """The mutations of an example, or at most `count` of them at random."""
+    found = [(name, m) for m in mutations(source_of(name), functions_run(name))]
+    return random.Random(seed).sample(found, min(count or len(found), len(found)))
 
 
 def outcome(name, source):
@@ -138,7 +90,7 @@ class Trial:
 def try_mutations(chosen, folder):
     """A trial of each mutation, and mypy's errors in the examples as they are, from one run."""
     names = dict(chosen)
-    sources = {f"{name}.py": source_of(name) for name in names}
+    sources = {f"{name}.py": source_of(name) for name in [*names, "pretrained"]}
     sources |= {f"mutant_{i}.py": mutation.source for i, (_, mutation) in enumerate(chosen)}
     for file, source in sources.items():
         (folder / file).write_text(source, encoding="utf-8")
@@ -167,8 +119,14 @@ def summary(trials):
 
 
 def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("examples", nargs="*", default=MODELS)
+    parser.add_argument("--each", type=int, help="try at most so many mutants of each example")
+    parser.add_argument("--seed", type=int, default=0)
+    args = parser.parse_args()
+    chosen = [m for name in args.examples for m in drawn(name, args.each, args.seed)]
     with tempfile.TemporaryDirectory() as folder:
-        trials, _ = try_mutations(all_mutations(sys.argv[1:] or MODELS), Path(folder))
+        trials, _ = try_mutations(chosen, Path(folder))
     print(summary(trials), *unreported(trials), sep="\n")
     sys.exit(bool(unreported(trials)))
 
