@@ -165,6 +165,8 @@ def _choices(site: Site, op: str, parameter: _Parameter, arguments: list[Argumen
         return [array]
     groups: dict[object, list[ProperType]] = {}
     options = members(typ)
+    if parameter.name == "reduction" and options[1:]:  # Joined, "mean" and "sum" might be "none".
+        return list(map(as_value, options))
     for member in options if options[1:] else ():
         kind = is_tensor(member), is_sparse(member), isinstance(member, NoneType)
         groups.setdefault(kind, []).append(member)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from enum import IntEnum
+from typing import TypeGuard
 
 from mypy.nodes import (
     AssignmentExpr,
@@ -53,6 +54,13 @@ _TENSOR_METHODS = {op.removeprefix("Tensor.") for op in RULES if op.startswith("
     *_SHARED.split()
 }
 
+_GEOMETRY = "In, Out, Size, Stride, Padding"
+_CONVOLUTIONS = {
+    "Conv1d": _GEOMETRY,
+    "Conv2d": _GEOMETRY,
+    "ConvTranspose2d": f"{_GEOMETRY}, OutputPadding",
+}
+
 
 class Vagueness(IntEnum):
     NONE = 0
@@ -83,13 +91,11 @@ def vagueness(typ: Type) -> tuple[Vagueness, bool]:
     return Vagueness.OPEN if is_open else Vagueness.NONE, is_shaped
 
 
-def _lacks_geometry(typ: Type | None) -> bool:
-    is_conv = (
-        isinstance(typ, Instance) and typ.type.name == "Conv2d" and in_library(typ.type.fullname)
-    )
-    return is_conv and any(
-        isinstance(get_proper_type(a), AnyType) for a in getattr(typ, "args", ())[2:]
-    )
+def _lacks_geometry(typ: Type | None) -> TypeGuard[Instance]:
+    if not (isinstance(typ, Instance) and in_library(typ.type.fullname)):
+        return False
+    geometry = typ.args[2:-1] if typ.type.name in _CONVOLUTIONS else ()
+    return any(isinstance(get_proper_type(argument), AnyType) for argument in geometry)
 
 
 def _is_untyped(typ: Type) -> bool:
@@ -151,7 +157,8 @@ def why_lost(site: Site, origin: Context) -> str:
         name = getattr(origin.callee, "name", "") if isinstance(origin, CallExpr) else ""
         subject = f'"{name}" gives' if name else "this is"
     if _lacks_geometry(typ):
-        return f"{subject} a Conv2d with no geometry. Write Conv2d[In, Out, Size, Stride, Padding]"
+        layer = typ.type.name
+        return f"{subject} a {layer} with no geometry. Write {layer}[{_CONVOLUTIONS[layer]}]"
     if is_loose(typ):
         return f"{subject} a size that cannot be followed. Give it an Axis or a NewType"
     if typ is None or not vagueness(typ)[1]:

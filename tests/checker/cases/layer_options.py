@@ -104,6 +104,10 @@ def losses(logits: Tensor[F32, *S, K], labels: Tensor[Index[K], *S]) -> None:
     nn.mse_loss(logits, logits, "avg")  # E: shape reduction is 'avg'
 
 
+def either_total(x: Tensor[F32, B], reduction: Literal["mean", "sum"]) -> Tensor[F32]:
+    return nn.l1_loss(x, x, reduction)
+
+
 def recurrence(x: Tensor[F32, B, T, D], cell: nn.LSTM[D, H]) -> None:
     outputs, state = cell(x)
     assert_type(outputs, Tensor[F32, B, T, H])

@@ -3,7 +3,7 @@
 
 from typing import TypeVar
 
-from shapely_ad import F32, Add, Tensor
+from shapely_ad import F32, Add, Tensor, nn
 
 H = TypeVar("H", bound=int)
 N = TypeVar("N", bound=int)
@@ -32,3 +32,7 @@ def ranged(x: Tensor[F32, Add[H, 2]], y: Tensor[F32, W], h: H, n: N) -> None:
         x[m : m + h]  # E: shape-unchecked must start at 0
     for back in range(3, 0, -1):
         x[back : back + h]  # E: shape-unchecked must start at 0
+
+
+def no_geometry(x: Tensor[F32, 1, 8, 8, 3], up: nn.ConvTranspose2d[3, 4]) -> None:
+    up(x)  # E: shape-unchecked Write ConvTranspose2d[In, Out, Size, Stride, Padding, OutputPadding]
