@@ -43,6 +43,7 @@ from mypy_plugin._solver.arguments import Matcher
 from mypy_plugin._solver.branches import Branches, Trial, is_vague
 from mypy_plugin._solver.expected import as_expected
 from mypy_plugin._solver.outlines import loosened
+from mypy_plugin._solver.records import unknown_sizes
 from mypy_plugin._solver.signatures import (
     Template,
     template_of,
@@ -50,10 +51,9 @@ from mypy_plugin._solver.signatures import (
 )
 from mypy_plugin._solver.solution import Solution
 from mypy_plugin._solver.widening import widened
-from mypy_plugin._types.decode import as_dim, as_spec, as_value
+from mypy_plugin._types.decode import as_spec, as_value
 from mypy_plugin._types.encode import Encoder
-from mypy_plugin._types.kinds import has_spec, is_bounded_by, is_tensor
-from mypy_plugin._types.names import INT
+from mypy_plugin._types.kinds import has_spec, is_tensor
 from mypy_plugin._types.scope import (
     carries_sizes,
     mentions_shapes,
@@ -62,7 +62,6 @@ from mypy_plugin._types.scope import (
     variables_in,
     variables_in_shapes,
 )
-from shapely_ad._shapes.dims import Unknown
 from shapely_ad._shapes.errors import DTypeError, ShapeError
 from shapely_ad._shapes.findings import unchecked
 from shapely_ad._shapes.wording import in_context
@@ -196,10 +195,5 @@ def _meets_unknown_size(owner: Type, method: str | None) -> bool:
     declared = None if definer is None else get_proper_type(definer.names[name].type)
     if definer is None or not isinstance(declared, CallableType):
         return False
-    sizes = zip(
-        definer.defn.type_vars, map_instance_to_supertype(instance, definer).args, strict=False
-    )
-    unknown = {
-        v.id for v, size in sizes if is_bounded_by(v, INT) and isinstance(as_dim(size), Unknown)
-    }
+    unknown = unknown_sizes(map_instance_to_supertype(instance, definer))
     return bool(unknown) and any(unknown & variables_in_shapes(t) for t in declared.arg_types[1:])

@@ -23,7 +23,7 @@ from mypy_plugin._solver.containers import written_items
 from mypy_plugin._solver.expected import as_expected
 from mypy_plugin._solver.fitting import FIX, MISFITS, need_fit
 from mypy_plugin._solver.functions import remembering_lambda
-from mypy_plugin._solver.records import Record
+from mypy_plugin._solver.records import Record, unknown_sizes
 from mypy_plugin._solver.spelling import is_behaviour
 from mypy_plugin._types.decode import as_spec
 from mypy_plugin._types.encode import Encoder
@@ -97,6 +97,8 @@ def _copy(site: Site, encode: Encoder, original: ProperType, changes: dict[str, 
     }
     free = record.variables_in(resizable) - record.variables_in(fields.keys() - resizable.keys())
     copy = record if is_variable or not free else record.solved_for(resizable, free)
+    if (record.variables_in(resizable) - free) & unknown_sizes(record.instance):
+        unchecked("a size that other fields share is int, which the new value must fit")
     declared = copy.fields()
     for name, new in changes.items():
         if not _check_behaviour(site, encode, name, declared[name], new):

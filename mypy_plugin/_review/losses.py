@@ -37,7 +37,7 @@ from mypy_plugin._review.vagueness import (
     why_lost,
 )
 from mypy_plugin._types.encode import Encoder
-from mypy_plugin._types.kinds import is_tensor
+from mypy_plugin._types.kinds import is_sparse, is_tensor, members
 from mypy_plugin._types.names import SEQUENTIAL
 
 _OPS = CallExpr, OpExpr, ComparisonExpr, UnaryExpr, IndexExpr, OperatorAssignmentStmt
@@ -152,9 +152,15 @@ class Losses:
         operators = getattr(node, "operators", None) or [getattr(node, "op", "")]
         is_arithmetic = not set(operators) <= {"and", "or", "not", "is", "is not", "in", "not in"}
         has_any = any(isinstance(typ, AnyType) for typ in types)
-        # mypy also reflects a comparison onto a union of tensors, and asks no hook.
-        is_skipped = has_any or isinstance(node, ComparisonExpr)
+        # mypy also reflects an operator onto a union, and asks no hook.
+        is_skipped = has_any or isinstance(node, ComparisonExpr) or self._meets_matrices(node)
         return is_arithmetic and is_skipped and (has_tensor or operators == ["@"])
+
+    def _meets_matrices(self, node: Context) -> bool:
+        """Whether an operator's right side is one of several sparse matrices."""
+        is_binary = isinstance(node, OpExpr | OperatorAssignmentStmt)
+        right = self._site.known_type(operands_of(node)[-1]) if is_binary else None
+        return right is not None and len(members(right)) > 1 and any(map(is_sparse, members(right)))
 
     def _account_for(self, node: Context, visit: Visit | None, vague: list[_Value]) -> bool:
         """Count an op and list what it needs. True if its result needs no further listing."""
@@ -170,6 +176,10 @@ class Losses:
         origins = _origins(lost or vague)
         if claim is None and not lost and isinstance(node, ComparisonExpr):
             self.list_at(node, "left to run time: a comparison with several shapes. Swap its sides")
+        elif claim is None and not lost and self._meets_matrices(node):
+            self.list_at(
+                node, "left to run time: one of several matrices. Do the op in each branch"
+            )
         elif claim is None or (lost and visit is not None and visit.is_op):
             for loss in origins:
                 self._name_the_loss(loss, node, claim)

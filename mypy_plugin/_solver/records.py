@@ -13,6 +13,7 @@ from mypy.types import (
     Type,
     TypeVarId,
     TypeVarLikeType,
+    TypeVarTupleType,
     TypeVarType,
     UninhabitedType,
     get_proper_type,
@@ -29,11 +30,26 @@ from mypy_plugin._compat.types import (
     remove_instance_last_known_values,
 )
 from mypy_plugin._solver.fitting import fits
-from mypy_plugin._types.decode import as_dim, as_value
+from mypy_plugin._types.decode import as_dim, as_shape, as_value
 from mypy_plugin._types.encode import Encoder
 from mypy_plugin._types.kinds import is_bounded_by
 from mypy_plugin._types.names import INT, MODULE
 from shapely_ad._shapes.arguments import is_dim
+from shapely_ad._shapes.dims import Unknown
+
+
+def unknown_sizes(instance: Instance) -> set[TypeVarId]:
+    """The variables of its class that are `int` here, or have one among their axes."""
+    given, found = type_arguments(instance), set()
+    for variable in instance.type.defn.type_vars:
+        value = get_proper_type(given[variable.id])
+        if isinstance(variable, TypeVarTupleType) and isinstance(value, TupleType):
+            shape = as_shape(value.items)
+        else:
+            shape = (as_dim(value),) if is_bounded_by(variable, INT) else ()
+        if any(isinstance(dim, Unknown) and not getattr(dim, "symbol", None) for dim in shape):
+            found.add(variable.id)
+    return found
 
 
 @dataclass(frozen=True)

@@ -112,3 +112,12 @@ def shifted(x: Tensor[F32, *S, D]) -> None:
 def compared(x: Tensor[F32, B], y: Tensor[F32, N], z: Tensor[F32, K], flag: bool) -> None:
     either = y if flag else z
     print(x >= either)  # E: shape-unchecked Swap its sides
+
+
+def matrices(
+    x: Tensor[F32, B, N], a: sa.sparse.CSR[F32, B, N], b: sa.sparse.CSR[F32, K, N], flag: bool
+) -> None:
+    either = a if flag else b
+    (x * either).to_dense()  # E: shape-unchecked one of several matrices
+    x.T @ either  # E: shape-unchecked one of several matrices
+    2.0 * either  # E: shape-unchecked one of several matrices

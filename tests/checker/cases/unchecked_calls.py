@@ -130,3 +130,28 @@ def which_function(x: Tensor[F32, 2, 3], flag: bool) -> None:
     reduce = Tensor.mean if flag else Tensor.max
     assert_type(reduce(x, 0), Tensor[F32, 3])
     reduce(x.astype(sa.I64), 0)  # E: shape-unchecked logsumexp, max, mean
+
+
+class Scaled(Generic[*S]):
+    def __init__(self, shape: tuple[*S]) -> None:
+        self.weight: Tensor[F32, *S] = sa.ones(shape)
+
+    def apply(self, x: Tensor[F32, *S]) -> None:
+        x * self.weight
+
+
+def shape_of_an_object(
+    vague: Scaled[N, int], exact: Scaled[N, *S], x: Tensor[F32, N, T], y: Tensor[F32, N, *S]
+) -> None:
+    vague.apply(x)  # E: shape-unchecked a size of the object is int
+    exact.apply(y)
+
+
+class Pair(nn.Module, Generic[N, T]):
+    def __init__(self, first: nn.Linear[N, N], second: nn.Linear[N, T]) -> None:
+        self.first, self.second = first, second
+
+
+def shared_by_fields(vague: Pair[int, T], exact: Pair[N, int], head: nn.Linear[int, T]) -> None:
+    sa.replace(vague, second=head)  # E: shape-unchecked a size that other fields share is int
+    sa.replace(exact, second=exact.second)
