@@ -1,5 +1,6 @@
 """Decorators that mark Python functions for compilation on first use."""
 
+import concurrent.futures.thread  # noqa: F401  # As for `logging`.
 import functools
 import inspect
 import logging  # noqa: F401  # Registers its fork hooks before ours; see `compiler_lock`.
