@@ -120,7 +120,9 @@ def _numpy_integer(site: Site, encode: Encoder, call: CallExpr) -> Type:
 def statistic(encode: Encoder, ctx: MethodContext) -> Type:
     """The `array.mean()` of `x - array.mean()`. Elsewhere, code may rely on its `Any`."""
     site, default = Site(ctx.api, ctx.context), ctx.default_return_type
-    if any(ctx.args) or not isinstance(get_proper_type(default), AnyType):
+    # From NumPy 2.5 these are overloaded, and mypy gives `Any` if an `Any` makes several fit.
+    parts = map(get_proper_type, (default, *nested_types(ctx.type)))
+    if any(ctx.args) or not any(isinstance(part, AnyType) for part in parts):
         return default
     if not sizes.concerns_us(site):
         return default

@@ -59,8 +59,9 @@ def test_the_newton_fit_and_influences_agree_with_other_methods():
     xs, ys = example.load_data()
     weights, x, y = example.fit(xs, ys, steps=10), xs.numpy(), ys.numpy()
     strength = 1 / (example.PENALTY * len(x))
-    peer = LogisticRegression(C=strength, fit_intercept=False, solver="newton-cholesky", tol=1e-12)
-    np.testing.assert_allclose(weights.numpy(), peer.fit(x, y).coef_[0], atol=1e-6)
+    peer = LogisticRegression(fit_intercept=False, solver="newton-cholesky", tol=1e-12)
+    peer.fit(x, y, np.full(len(x), strength))  # As weights, since `C` has a new name from 1.10.
+    np.testing.assert_allclose(weights.numpy(), peer.coef_[0], atol=1e-6)
 
     p = peer.predict_proba(x)[:, 1]
     gradients = (p - y)[:, None] * x
