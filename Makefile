@@ -2,6 +2,7 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+MYPY ?= $(BIN)/mypy
 export PIP_DISABLE_PIP_VERSION_CHECK := 1
 # Packages are compiled to bytecode as they are used, once, and not all of them as they install.
 unexport PYTHONDONTWRITEBYTECODE
@@ -23,7 +24,7 @@ test: export OPENBLAS_NUM_THREADS := 1
 test: $(VENV)/.dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/mypy & mypy=$$!; \
+	$(MYPY) & mypy=$$!; \
 		$(BIN)/pytest -q $(WORKERS) --ignore tests/peers $(ARGS); tests=$$?; \
 		wait $$mypy || { echo "mypy found errors. They are above."; exit 1; }; exit $$tests
 
@@ -34,8 +35,9 @@ test-engines:
 	$(MAKE) --silent VENV=build/engines build/engines/.peers
 	build/engines/bin/pytest -q tests/peers $(ARGS)
 
+# Our own source is typed against today's stubs, so mypy runs here only within the tests.
 test-lowest: build/lowest.txt
-	$(MAKE) test PYTHON=$(OLDEST_PYTHON) VENV=build/lowest PIP_OPTIONS='--constraint $<'
+	$(MAKE) test MYPY=true PYTHON=$(OLDEST_PYTHON) VENV=build/lowest PIP_OPTIONS='--constraint $<'
 
 # From nothing each time, so that pip picks today's releases.
 test-newest:

@@ -13,6 +13,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 OLD_MYPY = tuple(map(int, version("mypy").split(".")[:2])) < (2, 5)
+OLD_NUMPY = tuple(map(int, version("numpy").split(".")[:2])) < (2, 4)
 CASES = Path(__file__).parent / "cases"
 CONFIG = "[mypy]\nplugins = mypy_plugin\nallow_redefinition = True\nstrict = True\n"
 
@@ -61,12 +62,13 @@ def errors(messages):
 def disagreements(path, messages):
     """Where the errors differ from the file's comments, each `# E: code words of the message`.
 
-    A line with `# new mypy` depends on inference that mypy 2.0 lacks.
+    A line with `# new mypy` depends on inference that mypy 2.0 lacks, and one with `# new numpy` on
+    stubs that NumPy 2.1 lacks.
     """
     found = [message for message in errors(messages) if Path(message.file).name == path.name]
     problems = []
     for number, line in enumerate(path.read_text().splitlines(), 1):
-        if "# new mypy" in line and OLD_MYPY:
+        if ("# new mypy" in line and OLD_MYPY) or ("# new numpy" in line and OLD_NUMPY):
             continue
         here = [message for message in found if message.line == number]
         code, _, words = line.partition("# E: ")[2].partition(" ")

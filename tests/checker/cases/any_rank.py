@@ -55,11 +55,11 @@ def arrays(
     assert_type(sa.tensor(a.T), Tensor[F32, 3, N])
     assert_type(sa.tensor(a.mT), Tensor[F32, 3, N])
     assert_type(sa.tensor(a.transpose()), Tensor[F32, 3, N])
-    assert_type(sa.tensor(np.swapaxes(a, 0, 1)), Tensor[F32, 3, N])
-    assert_type(sa.tensor(np.diff(a)), Tensor[F32, int, int])
-    assert_type(sa.tensor(np.delete(a, 0, axis=0)), Tensor[F32, int, int])
+    assert_type(sa.tensor(np.swapaxes(a, 0, 1)), Tensor[F32, 3, N])  # new numpy
+    assert_type(sa.tensor(np.diff(a)), Tensor[F32, int, int])  # new numpy
+    assert_type(sa.tensor(np.delete(a, 0, axis=0)), Tensor[F32, int, int])  # new numpy
     sizes: tuple[int, int] = 2, 3
-    assert_type(sa.tensor(np.zeros(sizes)), Tensor[F64, int, int])
+    assert_type(sa.tensor(np.zeros(sizes)), Tensor[F64, int, int])  # new numpy
     assert_type(sa.tensor(a).T.numpy(), np.ndarray[tuple[Literal[3], N], np.dtype[np.float32]])
     assert_type(x.numpy(), np.ndarray[tuple[B, int], np.dtype[np.int64]])
     assert_type((x > 0).any().numpy(), np.ndarray[tuple[()], np.dtype[np.bool_]])

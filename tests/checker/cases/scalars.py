@@ -57,7 +57,7 @@ def numpy_functions(x: Tensor[F32, T, D], d: D, i: int, rates: list[float]) -> N
     assert_type(np.sqrt(np.float32(2)) * x, Tensor[F32, T, D])
     assert_type(x / np.prod(x.shape) / np.sum(rates), Tensor[F32, T, D])
     assert_type(x * np.clip(rates[0], 0, 1), Tensor[F32, T, D])
-    assert_type(np.sqrt(d) < x, Tensor[Bool, T, D])
+    assert_type(np.sqrt(d) < x, Tensor[Bool, T, D])  # new numpy
     assert_type(sa.tensor(np.sqrt(d)), Tensor[F64])
     sa.arange(d) * np.sqrt(d)  # E: shape-dtype meets a Python float
 
