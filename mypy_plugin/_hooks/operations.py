@@ -42,6 +42,7 @@ from mypy_plugin._reporting.verdicts import (
     attempt,
     conclude,
     deliver,
+    leave_unchecked,
 )
 from mypy_plugin._solver.branches import Branches, Trial, is_vague
 from mypy_plugin._solver.expected import as_expected
@@ -110,6 +111,8 @@ def attribute(encode: Encoder, op: str, ctx: AttributeContext) -> Type:
     site = Site(ctx.api, ctx.context)
     owner = receiver(site, ctx.type)
     if not isinstance(as_value(owner.type), Spec):
+        if any(map(is_tensor, members(owner.type))):
+            leave_unchecked(site, RULES[op].label, "this may be a tensor or something else")
         return ctx.default_attr_type
     return _apply(site, encode, Operands(op, [[owner]]), ctx.default_attr_type)
 

@@ -121,3 +121,8 @@ def matrices(
     (x * either).to_dense()  # E: shape-unchecked one of several matrices
     x.T @ either  # E: shape-unchecked one of several matrices
     2.0 * either  # E: shape-unchecked one of several matrices
+
+
+def dense_or_sparse(x: Tensor[F32, B], a: sa.sparse.CSR[F32, B, N], flag: bool) -> None:
+    either = a if flag else x
+    print(either.T)  # E: shape-unchecked may be a tensor or something else
