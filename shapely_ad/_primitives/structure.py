@@ -176,9 +176,14 @@ def accumulator(x: Array, terms: int) -> NumpyDType:
     return np.dtype(np.float64) if x.dtype == np.float32 and terms > _SHORT_SUM else x.dtype
 
 
+# An older NumPy adds pairwise only within each buffer, and adds the buffers one after another.
+_MAX_PAIRWISE = math.inf if np.lib.NumpyVersion(np.__version__) >= "2.4.0" else 8192
+
+
 def _sum(x: Array, axes: Sizes) -> Value:
     # Along contiguous trailing axes NumPy adds pairwise, which is accurate as it is.
     pairwise = x.flags.c_contiguous and axes == tuple(range(x.ndim - len(axes), x.ndim))
+    pairwise = pairwise and x.size <= _MAX_PAIRWISE
     dtype = x.dtype if pairwise else accumulator(x, math.prod(x.shape[axis] for axis in axes))
     return np.add.reduce(x, axes, dtype).astype(x.dtype, copy=False)
 
