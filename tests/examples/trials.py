@@ -18,7 +18,7 @@ from types import SimpleNamespace
 from sklearn.datasets import load_breast_cancer, load_digits
 
 import shapely_ad as sa
-from tests.checker.harness import CONFIG, errors, run_mypy
+from tests.checker.harness import CONFIG, OLD_MYPY, errors, run_mypy
 from tests.examples.mutations import Mutation, mutations
 from tests.examples.support import EXAMPLES, MODELS, load, source_of
 
@@ -27,6 +27,8 @@ REPORTED, LISTED, SILENT = "are reported", "are listed as unchecked", "pass mypy
 
 # Whether a length that comes from data is small enough is left to run time, and must be listed.
 DECIDED_BY_DATA = ("elements, not one", "coordinates, but the tensor has only")
+# mypy 2.0 takes any tensor for the index of a list.
+EXCUSED = DECIDED_BY_DATA + ("only an integer scalar stands for an int",) * OLD_MYPY
 
 # Reading these packages would take mypy longer than all the mutants do.
 QUICK_CONFIG = f"""{CONFIG}enable_error_code = shape-unchecked
@@ -135,7 +137,7 @@ def try_mutations(chosen, folder):
 
 def unreported(trials):
     def is_excused(trial):
-        return trial.verdict == LISTED and any(words in trial.error for words in DECIDED_BY_DATA)
+        return trial.verdict == LISTED and any(words in trial.error for words in EXCUSED)
 
     missed = (t for t in trials if t.outcome == SHAPE_ERROR and t.verdict != REPORTED)
     return [trial for trial in missed if not is_excused(trial)]
