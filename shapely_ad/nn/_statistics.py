@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import weakref
 from collections.abc import Callable
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, TypeVar, cast
 
 from shapely_ad import random
 from shapely_ad._ir.errors import TracerError
@@ -77,14 +77,13 @@ class RunningBatchNorm(Module, Generic[Width, D]):
         old: Any = BatchNormState(self.running_mean, self.running_var)
         if self._ticket is not None:
             old = _seen.get(self._ticket, old)
-        y: TensorOf[D]
         y, new = norm(x, old, training=self._ticket is not None)
         if self._ticket is not None:
             # The share of the batch's variance that `BatchNorm` has added, made unbiased.
             added = new.variance - (1 - self.momentum) * old.variance
             rows = math.prod(x._data.shape[:-1])
             _seen[self._ticket] = BatchNormState(new.mean, new.variance + added / max(rows - 1, 1))
-        return y
+        return cast("TensorOf[D]", y)
 
 
 def with_batch_statistics(model: _Model, f: Callable[[_Model], _Result]) -> tuple[_Result, _Model]:
