@@ -150,7 +150,7 @@ def run(text: bytes, steps: int) -> None:
     keys = sa.random.split(sa.random.key(0), 3)
     model = train(Model(keys[0]), seen, steps, keys[1])
 
-    starts = sa.random.randint(keys[2], (HELD_OUT,), 0, len(rest) - CONTEXT)
+    starts = sa.random.randint(keys[2], (HELD_OUT,), 0, rest.shape[0] - CONTEXT)
     contexts, targets = windows(rest, starts)
     x = model.encode(contexts)
     gap = (model.mixture(x) - model.mixture.dense(x)).abs().max()

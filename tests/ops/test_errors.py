@@ -39,7 +39,7 @@ DTYPES = [
     ("(x > 0) * 2.0", DTypeError, "astype"),
     ("x & x", DTypeError, "Bool"),
     ("sa.where(x, x, x)", DTypeError, "Bool"),
-    ("x.astype(np.float32)", DTypeError, "one of F32"),
+    ("x.astype(np.float32)", DTypeError, "one of F16, BF16, F32"),
     ("x.realize(2, 3, dtype=F64)", DTypeError, "astype"),
     ("nn.Linear(3, 2, key=KEY)(x.astype(F64))", DTypeError, "astype"),
 ]

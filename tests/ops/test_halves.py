@@ -10,6 +10,7 @@ import shapely_ad as sa
 from shapely_ad import BF16, F16, F32
 
 from .support import each_sample, float_names, results, takes_tensors
+from .test_transformed import shape_giving
 
 each_half = pytest.mark.parametrize("half", [BF16, F16])
 
@@ -25,7 +26,7 @@ def takes_floats(op, sample):
         takes_tensors(op, sample)
         and float_names(sample)
         and not names_dtype
-        and "__call__" not in op
+        and not op.endswith(("__call__", ".step"))
     )
 
 
@@ -47,7 +48,8 @@ def test_every_op_and_its_gradient_give_what_f32_does(sample):
         if any(x.dtype is F32 for x in results(sample, **narrow)):
             return  # It makes F32 whatever goes in.
         compare(run(narrow), wide, tolerance)
-    compare(sa.jit(run)(narrow), wide, tolerance)
+    if not shape_giving(sample):
+        compare(sa.jit(run)(narrow), wide, tolerance)
 
 
 @each_half

@@ -101,7 +101,7 @@ def attention(
 def losses(logits: Tensor[F32, *S, K], labels: Tensor[Index[K], *S]) -> None:
     assert_type(nn.cross_entropy(logits, labels, reduction="none"), Tensor[F32, *S])
     assert_type(nn.cross_entropy(logits, labels, ignore_index=-100, reduction="sum"), Tensor[F32])
-    nn.mse_loss(logits, logits, "avg")  # E: shape reduction is 'avg'
+    nn.mse_loss(logits, logits, "avg")  # E: shape 'none', not 'avg'
 
 
 def either_total(x: Tensor[F32, B], reduction: Literal["mean", "sum"]) -> Tensor[F32]:

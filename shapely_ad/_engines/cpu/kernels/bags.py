@@ -10,6 +10,7 @@ from .bounds import check_range
 from .compiling import kernel
 from .csr import csr_matmul
 from .layout import flat
+from .reading import index_select
 
 
 def bag_numbers(offsets: Array, length: int) -> Array:
@@ -22,6 +23,9 @@ def bag_numbers(offsets: Array, length: int) -> Array:
 
 def bag_sums(table: Array, index: Array, offsets: Array) -> Array:
     """The sum of each bag's rows, which is a product with a sparse matrix of ones."""
+    if table.itemsize == 2:
+        rows = index_select(table, index, 0).astype(np.float32)
+        return bag_sums(rows, np.arange(len(index)), offsets).astype(table.dtype)
     starts = _starts(offsets, len(index))
     check_range(index, len(table))
     sums: Array = csr_matmul(np.ones((1, len(index)), table.dtype), table[None], starts, index)[0]
