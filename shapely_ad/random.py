@@ -11,7 +11,7 @@ from typing import Any, Literal, SupportsIndex, TypeAlias
 
 import numpy as np
 
-from shapely_ad._ir.dtypes import float_info
+from shapely_ad._ir.dtypes import NUMPY_DTYPES, float_info
 from shapely_ad._ops import elementwise as e
 from shapely_ad._ops import sampling
 from shapely_ad._ops.reductions import argsort
@@ -19,7 +19,7 @@ from shapely_ad._ops.special import gamma_quantile
 from shapely_ad._ops.structure import moved
 from shapely_ad._shapes.dtypes import F32, F64, I64, Bool, Float, Index
 from shapely_ad._tensor.checking import check, check_number, corrects_keywords, position
-from shapely_ad._tensor.storage import NUMPY_DTYPES, AnyTensor, AxisLike, ShapeLike, TensorOf, sizes
+from shapely_ad._tensor.storage import AnyTensor, AxisLike, ShapeLike, TensorOf, sizes
 from shapely_ad._tensor.tensor import Tensor, named, wrap
 
 __all__ = [

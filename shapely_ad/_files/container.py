@@ -15,17 +15,17 @@ import numpy as np
 
 from shapely_ad._files.atomic import replacing
 from shapely_ad._files.float8 import FLOAT8
-from shapely_ad._ir.dtypes import TRAITS_OF
+from shapely_ad._ir.dtypes import NUMPY_DTYPES
 from shapely_ad._ir.values import Array, NumpyDType
 from shapely_ad._ops.elementwise import converted
-from shapely_ad._shapes.dtypes import Bool
+from shapely_ad._shapes.dtypes import TRAITS, Bool
 from shapely_ad._shapes.errors import DTypeError
 
 FilePath: TypeAlias = str | os.PathLike[str]
 
 MAX_HEADER_BYTES = 1 << 25
 _METADATA, _ENTRY = "__metadata__", "shapely_ad"
-_KEPT = {t.file_code: dtype for dtype, t in TRAITS_OF.items() if t.category is not Bool}
+_KEPT = {t.file_code: t.dtype for t in TRAITS if t.category is not Bool}
 _WIDENED_INTEGERS = {"I8": "i1", "I16": "<i2", "U8": "u1", "U16": "<u2", "U32": "<u4", "U64": "<u8"}
 
 
@@ -143,7 +143,7 @@ def _array(entry: dict[str, Any]) -> Array:
     code, raw = entry["dtype"], entry["data"]
     flat: Array
     if code in _KEPT:
-        flat = _in_native_order(raw, _KEPT[code])
+        flat = _in_native_order(raw, NUMPY_DTYPES[_KEPT[code]])
     elif code in _WIDENED_INTEGERS:
         flat = np.asarray(
             converted(np.frombuffer(raw, _WIDENED_INTEGERS[code]), np.dtype(np.int64))

@@ -6,7 +6,8 @@ import math
 from collections.abc import Callable
 from typing import TypeAlias
 
-from shapely_ad._shapes.dtypes import TRAITS, Float
+from shapely_ad._ir.dtypes import TRAITS_OF, dtype_named
+from shapely_ad._shapes.dtypes import Float
 
 Kind: TypeAlias = Callable[[object], bool]
 
@@ -44,11 +45,11 @@ def is_text(value: object) -> bool:
 
 
 def is_dtype_name(value: object) -> bool:
-    return any(value == traits.numpy_name for traits in TRAITS)
+    return dtype_named(value) is not None
 
 
 def is_float_name(value: object) -> bool:
-    return any(value == traits.numpy_name for traits in TRAITS if traits.category is Float)
+    return (dtype := dtype_named(value)) is not None and TRAITS_OF[dtype].category is Float
 
 
 def one_of(names: tuple[str, ...]) -> Kind:

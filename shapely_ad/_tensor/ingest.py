@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from shapely_ad._engines.cpu.kernels import contiguous_copy
-from shapely_ad._ir.dtypes import TRAITS_OF
+from shapely_ad._ir.dtypes import DTYPES, TRAITS_OF
 from shapely_ad._ir.values import Array, NumpyDType
 from shapely_ad._ops.elementwise import converted
 from shapely_ad._shapes.arguments import MAX_RANK, within_rank_limit
@@ -14,7 +14,6 @@ from shapely_ad._shapes.errors import DTypeError, ShapeError
 from shapely_ad._shapes.rules import RULES
 from shapely_ad._tensor.checking import describe
 from shapely_ad._tensor.foreign import has_kind, is_extension, readable, widened
-from shapely_ad._tensor.storage import DTYPES
 
 _KINDS = {
     "c": "complex numbers. Keep the real and imaginary parts in two tensors",

@@ -7,6 +7,7 @@ from typing import Any, TypeVarTuple
 
 import numpy as np
 
+from shapely_ad._ir.dtypes import NUMPY_DTYPES
 from shapely_ad._ir.values import Array
 from shapely_ad._ops.elementwise import converted, equal
 from shapely_ad._ops.indexing import in_range
@@ -19,16 +20,7 @@ from shapely_ad._tensor.checking import Bounds, check, corrects_keywords
 from shapely_ad._tensor.combining import stack
 from shapely_ad._tensor.foreign import is_extension, readable
 from shapely_ad._tensor.ingest import leaf_types, owned_copy
-from shapely_ad._tensor.storage import (
-    NUMPY_DTYPES,
-    AnyTensor,
-    D,
-    Scalar,
-    ShapeLike,
-    TensorOf,
-    scalar_of,
-    sizes,
-)
+from shapely_ad._tensor.storage import AnyTensor, D, Scalar, ShapeLike, TensorOf, scalar_of, sizes
 from shapely_ad._tensor.tensor import Tensor, named, wrap
 
 _Dims = TypeVarTuple("_Dims")

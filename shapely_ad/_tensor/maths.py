@@ -6,6 +6,7 @@ import math
 from collections.abc import Callable
 from typing import Any, Self
 
+from shapely_ad._ir.dtypes import NUMPY_DTYPES
 from shapely_ad._ir.primitive import Primitive
 from shapely_ad._ir.values import Sizes, Value
 from shapely_ad._ops import elementwise as e
@@ -22,15 +23,7 @@ from shapely_ad._tensor.checking import (
     positions,
 )
 from shapely_ad._tensor.functions import Functions
-from shapely_ad._tensor.storage import (
-    NUMPY_DTYPES,
-    AnyTensor,
-    Axes,
-    AxisLike,
-    D_co,
-    TensorOf,
-    sizes,
-)
+from shapely_ad._tensor.storage import AnyTensor, Axes, AxisLike, D_co, TensorOf, sizes
 
 
 def _over(primitive: Primitive) -> Callable[[Value, Sizes], Value]:

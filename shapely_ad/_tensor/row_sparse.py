@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from shapely_ad._ir.dtypes import NUMPY_DTYPES
 from shapely_ad._ir.tracers import has_escaped
 from shapely_ad._ir.values import Value
 from shapely_ad._ops.rows import Rows, joined
@@ -14,14 +15,7 @@ from shapely_ad._ops.structure import constant
 from shapely_ad._shapes.dims import Shape
 from shapely_ad._shapes.values import Spec
 from shapely_ad._tensor.checking import check
-from shapely_ad._tensor.storage import (
-    NUMPY_DTYPES,
-    AnyTensor,
-    Operand,
-    Scalar,
-    scalar_of,
-    sizes,
-)
+from shapely_ad._tensor.storage import AnyTensor, Operand, Scalar, scalar_of, sizes
 from shapely_ad._tensor.tensor import Tensor, named, wrap
 
 

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any, Generic, Self, TypeAlias, TypeVar
 
 import numpy as np
 
-from shapely_ad._ir.dtypes import TRAITS_OF
-from shapely_ad._ir.values import NumpyDType, Sizes, Value
+from shapely_ad._ir.dtypes import NUMPY_DTYPES
+from shapely_ad._ir.values import Sizes, Value
 from shapely_ad._shapes.dims import Shape
 from shapely_ad._shapes.dtypes import DType, Element, show_dtype
 from shapely_ad._shapes.values import Spec
@@ -32,11 +32,6 @@ AxisLike: TypeAlias = "int | type[Axis]"
 Axes: TypeAlias = "AxisLike | tuple[AxisLike, ...]"
 # To mypy the items of a `tuple[*S]` are objects, so sizes cannot be declared as ints.
 ShapeLike: TypeAlias = "tuple[Any, ...] | list[Any] | int"
-
-NUMPY_DTYPES: dict[Element, NumpyDType] = {
-    traits.dtype: dtype for dtype, traits in TRAITS_OF.items()
-}
-DTYPES = {numpy_dtype: dtype for dtype, numpy_dtype in NUMPY_DTYPES.items()}
 
 
 class Storage(Generic[D_co]):

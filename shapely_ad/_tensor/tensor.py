@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Generic, TypeVarTuple, cast, final
 
 import numpy as np
 
-from shapely_ad._ir.dtypes import is_integer
+from shapely_ad._ir.dtypes import DTYPES, NUMPY_DTYPES, is_integer
 from shapely_ad._ir.tracers import concrete
 from shapely_ad._ir.values import Array, Value
 from shapely_ad._ops.elementwise import converted
@@ -22,16 +22,7 @@ from shapely_ad._tensor.export import Export
 from shapely_ad._tensor.indexing import Indexing
 from shapely_ad._tensor.layout import Layout
 from shapely_ad._tensor.maths import Maths
-from shapely_ad._tensor.storage import (
-    DTYPES,
-    NUMPY_DTYPES,
-    AnyTensor,
-    D,
-    D_co,
-    Frozen,
-    TensorOf,
-    is_frozen,
-)
+from shapely_ad._tensor.storage import AnyTensor, D, D_co, Frozen, TensorOf, is_frozen
 
 _Dims = TypeVarTuple("_Dims")
 

@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 from shapely_ad._annotations.checked import checked, need_plain_function
 from shapely_ad._annotations.results import result_specs
 from shapely_ad._interpreters.forward import Forward
+from shapely_ad._ir.dtypes import NUMPY_DTYPES
 from shapely_ad._ir.errors import TracerError, higher_order_error
 from shapely_ad._ir.primitive import ResultType
 from shapely_ad._ir.program import types_of
@@ -19,7 +20,7 @@ from shapely_ad._ops.structure import zeros_like
 from shapely_ad._program_ops.opaque_call import Opaque, opaque_call
 from shapely_ad._shapes.dtypes import FLOATS
 from shapely_ad._shapes.values import Spec
-from shapely_ad._tensor.storage import NUMPY_DTYPES, AnyTensor, sizes
+from shapely_ad._tensor.storage import AnyTensor, sizes
 from shapely_ad._tensor.tensor import wrap
 from shapely_ad._transforms.custom import CustomVJP, TreeBackward, as_pair, per_tensor
 from shapely_ad._transforms.tangents import has_derivative

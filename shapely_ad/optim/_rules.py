@@ -9,11 +9,12 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from shapely_ad._ir.dtypes import NUMPY_DTYPES
 from shapely_ad._ir.tracers import Tracer
 from shapely_ad._shapes.dtypes import F64
 from shapely_ad._tensor.combining import where
 from shapely_ad._tensor.row_sparse import RowSparse
-from shapely_ad._tensor.storage import NUMPY_DTYPES, AnyTensor
+from shapely_ad._tensor.storage import AnyTensor
 from shapely_ad._tensor.tensor import wrap
 from shapely_ad.optim._optimizer import Optimizer, Update, on_touched_rows
 from shapely_ad.optim._settings import need_number

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from typing import NamedTuple
 
-from shapely_ad._ir.dtypes import NUMBERS, share_dtype
+from shapely_ad._ir.dtypes import NUMBERS, NUMPY_DTYPES, share_dtype
 from shapely_ad._ir.values import Array, Sizes, Value
 from shapely_ad._ops import elementwise as e
 from shapely_ad._ops.csr import csr_matmul, csr_matmul_transposed
@@ -13,7 +13,6 @@ from shapely_ad._ops.rows import Rows, read_rows, write_rows
 from shapely_ad._ops.structure import constant, flattened, moved, reshaped
 from shapely_ad._shapes.dtypes import I64
 from shapely_ad._tensor.pattern import Pattern, intersection, meetings, pattern_of, union
-from shapely_ad._tensor.storage import NUMPY_DTYPES
 
 
 class Entries(NamedTuple):

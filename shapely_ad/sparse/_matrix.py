@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Generic, Self, TypeAlias, TypeVar, cast, 
 import numpy as np
 
 from shapely_ad._interrupts import imported
+from shapely_ad._ir.dtypes import NUMPY_DTYPES
 from shapely_ad._ir.primitive import Primitive
 from shapely_ad._ir.tracers import concrete
 from shapely_ad._ir.values import Array, Value
@@ -20,17 +21,7 @@ from shapely_ad._shapes.values import Sparse, Spec
 from shapely_ad._shapes.wording import counted, show_shape
 from shapely_ad._tensor.checking import check, corrects_keywords, positions
 from shapely_ad._tensor.pattern import Pattern
-from shapely_ad._tensor.storage import (
-    NUMPY_DTYPES,
-    AnyTensor,
-    Axes,
-    D,
-    D_co,
-    Operand,
-    TensorOf,
-    data_of,
-    sizes,
-)
+from shapely_ad._tensor.storage import AnyTensor, Axes, D, D_co, Operand, TensorOf, data_of, sizes
 from shapely_ad._tensor.tensor import Tensor, named, wrap
 from shapely_ad.sparse import _arithmetic
 from shapely_ad.sparse._arithmetic import Entries

@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
 
-from shapely_ad._ir.dtypes import is_integer
+from shapely_ad._ir.dtypes import NUMPY_DTYPES, is_integer
 from shapely_ad._ops.structure import constant
 from shapely_ad._shapes.errors import ShapeError
 from shapely_ad._tensor.making import tensor
 from shapely_ad._tensor.pattern import checked_pattern
-from shapely_ad._tensor.storage import NUMPY_DTYPES, AnyTensor, is_frozen
+from shapely_ad._tensor.storage import AnyTensor, is_frozen
 from shapely_ad._transforms.trees import Path, dotted, leaves
 from shapely_ad._transforms.trees.containers import split
 from shapely_ad._transforms.trees.freezing import freeze

@@ -190,5 +190,7 @@ def test_a_tensor_that_escaped_from_grad_is_refused():
 
 
 def test_importing_loads_nothing_heavy():
-    code = "import sys, shapely_ad; print(*{'numba', 'scipy', 'mypy'} & set(sys.modules))"
+    code = (
+        "import sys, shapely_ad; print(*{'numba', 'scipy', 'mypy', 'ml_dtypes'} & set(sys.modules))"
+    )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).split() == []

@@ -1,6 +1,8 @@
 """`BF16` and `F16` store values in 16 bits, and compute as `F32` does."""
 
 import pickle
+import subprocess
+import sys
 
 import ml_dtypes
 import numpy as np
@@ -114,3 +116,22 @@ def test_training_and_draws(half):
     for _ in range(5):
         w, state = optimizer.step(w, sa.grad(lambda w: (w[:2] ** 2).sum())(w), state)
     assert w.dtype is half and w.tolist() == pytest.approx([0.51, 0.51, 1], abs=0.02)
+
+
+@pytest.mark.parametrize(
+    "first_use",
+    [
+        "sa.ones((2,), sa.BF16)",
+        "sa.load('values')['x'].astype(sa.BF16)",
+        "sa.Graph.load('narrows')(sa.ones((2,)))",
+        "pickle.load(open('pickled', 'rb'))",
+    ],
+)
+def test_bfloat16_is_known_however_a_process_first_meets_it(first_use, tmp_path):
+    x = sa.ones((2,), sa.BF16)
+    sa.save(tmp_path / "values", {"x": x})
+    sa.trace(lambda x: x.astype(sa.BF16), sa.ones((2,))).save(tmp_path / "narrows")
+    (tmp_path / "pickled").write_bytes(pickle.dumps(x))
+    code = f"import pickle, shapely_ad as sa; x = {first_use}; print(x.dtype.__name__, x.tolist())"
+    printed = subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, text=True)
+    assert printed == "BF16 [1.0, 1.0]\n"
