@@ -27,6 +27,7 @@ from mypy_plugin._compat.passes import AGENDA
 from mypy_plugin._compat.site import Argument, CallContext, Site
 from mypy_plugin._compat.types import (
     erase_typevars,
+    make_simplified_union,
     replace_instances,
 )
 from mypy_plugin._flow.conditions import Path
@@ -152,7 +153,8 @@ def _apply(site: Site, encode: Encoder, operands: Operands, declared: Type) -> T
     trials = [Trial(values, attempt(site, partial(rule, *values))) for values in calls]
     if (unknown := _report(site, encode, rule, trials, declared)) is not None:
         return unknown
-    result = _typed(encode, join([trial.outcome.result for trial in trials]), declared)
+    results = [trial.outcome.result for trial in trials]
+    result = _dense_or_sparse(encode, results) or _typed(encode, join(results), declared)
     if not any(trial.outcome.findings or trial.outcome.needs_facts for trial in trials):
         proved[site.context] = given, result
     return as_expected(site, result)
@@ -172,6 +174,8 @@ def _on_each_path(site: Site, encode: Encoder, operands: Operands, declared: Typ
     if unknown is not None:
         return unknown
     results = [trial.outcome.result for trial in trials]
+    if (either := _dense_or_sparse(encode, results)) is not None:
+        return either
     result = as_expected(site, _typed(encode, branches.joined(trials, results), declared))
     shown = encode.as_open_as(result, (typ for _, typ in written))
     branches.remember(shown, trials, results)
@@ -192,8 +196,20 @@ def _report(
         if result is FAILED or result is OPEN:
             trusted = result is FAILED or _has_any(values)
             unknown = _unknown(encode, declared, () if result is FAILED else values, trusted)
+            sparse = [t.outcome.result for t in trials if isinstance(t.outcome.result, Sparse)]
+            if result is OPEN and sparse and is_tensor(get_proper_type(unknown)):
+                return make_simplified_union([unknown, encode.value(join(sparse))])
             return as_expected(site, unknown) if trusted else unknown
     return None
+
+
+def _dense_or_sparse(encode: Encoder, results: list[object]) -> Type | None:
+    """A union, if only some of the results are sparse: no one type is true of them all."""
+    sparse = [result for result in results if isinstance(result, Sparse)]
+    dense = [result for result in results if not isinstance(result, Sparse)]
+    if not sparse or not dense:
+        return None
+    return make_simplified_union([encode.value(join(dense)), encode.value(join(sparse))])
 
 
 def _typed(encode: Encoder, result: object, declared: Type) -> Type:

@@ -98,3 +98,13 @@ def wrong_result(a: CSR[F32, M, N]) -> CSR[F32, M, N]:
 def row_gradients(gradient: Tensor[F32, Vocab, 8]) -> None:
     assert_type(sa.nn.Embedding(Vocab(9), 8, key=KEY, sparse=True), sa.nn.Embedding[Vocab, 8])
     assert_type(stored_rows(gradient)[1], Tensor[F32, int, 8])
+
+
+def dense_or_sparse(
+    a: CSR[F32, M, N], x: Tensor[F32, N, K] | CSR[F32, N, D], vague: Tensor[F32, *tuple[int, ...]]
+) -> None:
+    assert_type(a @ x, Tensor[F32, M, K] | CSR[F32, M, D])
+    either = vague if len(vague) else a.T
+    product = a @ either
+    if isinstance(product, CSR):
+        product.to_dense().sum(2)  # E: shape axis
