@@ -7,6 +7,7 @@ import numpy as np
 
 import shapely_ad as sa
 from shapely_ad import nn
+from shapely_ad._shapes.rules import RULES
 
 Case = Callable[..., Any]
 WIDTH = 64
@@ -57,6 +58,13 @@ OPERANDS: dict[str, Callable[[int], Any]] = {
     "linear": lambda n: nn.Linear(WIDTH, WIDTH, key=KEY),
     "embedding": lambda n: nn.Embedding(4 * n, WIDTH, key=KEY),
     "convolution": lambda n: nn.Conv2d(4, 4, 3, key=KEY),
+    "convolution_1d": lambda n: nn.Conv1d(WIDTH, 8, 3, key=KEY),
+    "transposed": lambda n: nn.ConvTranspose2d(4, 4, 3, key=KEY),
+    "lstm": lambda n: nn.LSTM(WIDTH, 16, key=KEY),
+    "gru": lambda n: nn.GRU(WIDTH, 16, key=KEY),
+    "group_norm": lambda n: nn.GroupNorm(4, WIDTH),
+    "rms_norm": lambda n: nn.RMSNorm(WIDTH),
+    "running_norm": lambda n: nn.RunningBatchNorm(WIDTH),
     "layer_norm": lambda n: nn.LayerNorm(WIDTH),
     "batch_norm": lambda n: nn.BatchNorm(WIDTH),
     "attention": lambda n: nn.MultiHeadAttention(WIDTH, 4, key=KEY, causal=True),
@@ -179,6 +187,29 @@ CASES: dict[str, Case] = {
     "Tensor.gather_at": lambda x, coords: x.gather_at(coords),
     "Tensor.scatter_at": lambda x, coords, column: x.scatter_at(coords, column),
     "Tensor.scatter_add_at": lambda x, coords, column: x.scatter_add_at(coords, column),
+    "Tensor.at.__getitem__": lambda x, y: x.at[:, ::2].set(y[:, ::2]),
+    "Tensor.at.set": lambda x, rows, y: x.at[rows].set(y),
+    "Tensor.at.add": lambda x, rows, y: x.at[rows].add(y),
+    "Tensor.index_min": lambda x, rows, y: x.index_min(rows, y),
+    "Tensor.diagonal": lambda matrices: matrices.diagonal(),
+    **_methods("repeat_interleave roll", 3, 1),
+    "rearrange": lambda x: sa.rearrange(x, "n (a b) -> a n b", a=8),
+    "nn.embedding_bag": lambda table, rows: nn.embedding_bag(
+        table, rows, sa.arange(len(rows) // 4) * 4
+    ),
+    "nn.segment_softmax": lambda x, rows: nn.segment_softmax(x, rows, len(rows)),
+    "nn.attention": lambda x, y: nn.attention(*(t.reshape(-1, 4, 16, 16) for t in (x, y, y))),
+    "nn.conv1d": lambda x, weight: nn.conv1d(x[None], weight.reshape(-1, 4, WIDTH)),
+    "nn.conv_transpose2d": lambda image, filters: nn.conv_transpose2d(image, filters, stride=2),
+    "nn.adaptive_avg_pool": lambda image: nn.adaptive_avg_pool(image, (7, 7)),
+    "nn.resize": lambda image: nn.resize(image, (2 * image.shape[1], 32), "bilinear"),
+    "nn.binary_cross_entropy": lambda x, unit: nn.binary_cross_entropy(x, unit),
+    "nn.huber_loss": lambda x, y: nn.huber_loss(x, y),
+    "nn.l1_loss": lambda x, y: nn.l1_loss(x, y),
+    "nn.cosine_similarity": lambda x, y: nn.cosine_similarity(x, y),
+    "nn.normalize": lambda x: nn.normalize(x),
+    "nn.rms_norm": lambda x, scale: nn.rms_norm(x, scale),
+    "nn.group_norm": lambda x, scale, shift: nn.group_norm(x, 4, scale, shift),
     "nn.layer_norm": lambda x, scale, shift: nn.layer_norm(x, scale, shift),
     "nn.batch_norm": lambda x, scale, shift: nn.batch_norm(x, scale, shift),
     "nn.cross_entropy": lambda x, labels: nn.cross_entropy(x, labels),
@@ -191,6 +222,15 @@ CASES: dict[str, Case] = {
     "nn.Linear.__call__": lambda linear, x: linear(x),
     "nn.Embedding.__call__": lambda embedding, rows: embedding(rows),
     "nn.Conv2d.__call__": lambda convolution, image: convolution(image),
+    "nn.Conv1d.__call__": lambda convolution_1d, x: convolution_1d(x[None]),
+    "nn.ConvTranspose2d.__call__": lambda transposed, image: transposed(image),
+    "nn.LSTM.__call__": lambda lstm, x: lstm(x.reshape(-1, 16, WIDTH)),
+    "nn.LSTM.step": lambda lstm, x: lstm.step(x),
+    "nn.GRU.__call__": lambda gru, x: gru(x.reshape(-1, 16, WIDTH)),
+    "nn.GRU.step": lambda gru, x: gru.step(x),
+    "nn.GroupNorm.__call__": lambda group_norm, x: group_norm(x),
+    "nn.RMSNorm.__call__": lambda rms_norm, x: rms_norm(x),
+    "nn.RunningBatchNorm.__call__": lambda running_norm, x: running_norm(x),
     "nn.LayerNorm.__call__": lambda layer_norm, x: layer_norm(x),
     "nn.BatchNorm.__call__": lambda batch_norm, x: batch_norm(
         x, batch_norm.init_state(), training=True
@@ -230,6 +270,9 @@ NO_GRADIENT = {
     *("full_like", "linspace", "one_hot", "random.bernoulli", "random.truncated_normal"),
     *("indices", "zeros", "ones", "full", "zeros_like", "ones_like", "eye", "arange"),
     *("nn.Linear", "nn.Embedding", "nn.Conv2d", "nn.LayerNorm", "nn.BatchNorm"),
+    *("Tensor.nonzero", "bincount", "searchsorted", "unique", "nn.Conv1d", "nn.ConvTranspose2d"),
+    *("nn.GRU", "nn.LSTM", "nn.GroupNorm", "nn.RMSNorm", "nn.RunningBatchNorm"),
+    *(name for name in RULES if name.startswith("nn.init.")),
     *("nn.MultiHeadAttention", "sparse.from_scipy", "random.split", "random.uniform"),
     *("random.normal", "random.randint", "random.permutation", "random.categorical"),
 }
