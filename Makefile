@@ -69,7 +69,8 @@ matrix:
 bench: $(VENV)/.bench
 	$(BIN)/python benchmarks/indexing.py
 	$(BIN)/python benchmarks/models.py
-	$(BIN)/python benchmarks/borrowed.py
+	$(BIN)/python benchmarks/operations.py
+	$(BIN)/python benchmarks/zoo.py
 	$(BIN)/python benchmarks/control.py
 	$(BIN)/python benchmarks/overheads.py
 	$(BIN)/python benchmarks/scaling.py

@@ -81,21 +81,26 @@ def agree(ours: Any, theirs: Any, tolerance: float) -> bool:
     return a.shape == b.shape and np.allclose(a, b, rtol=0, atol=tolerance * np.abs(a).max())
 
 
-def interleave(contenders: Mapping[str, Contender], rounds: int = 7) -> dict[str, float]:
+def interleave(
+    contenders: Mapping[str, Contender],
+    rounds: int = 7,
+    turn: float = _TURN_SECONDS,
+    rest: float = _SETTLE_SECONDS,
+) -> dict[str, float]:
     """The median seconds of each. They take turns, so that a slow spell falls on all alike."""
     medians: dict[str, list[float]] = {name: [] for name in contenders}
     gc.collect()
     for _ in range(rounds):
         for name, run in contenders.items():
-            time.sleep(_SETTLE_SECONDS)
-            medians[name].append(_take_turn(run))
+            time.sleep(rest)
+            medians[name].append(_take_turn(run, turn))
     return {name: statistics.median(turns) for name, turns in medians.items()}
 
 
-def _take_turn(run: Contender) -> float:
+def _take_turn(run: Contender, seconds: float) -> float:
     run()  # Wakes the threads and fills the caches, as the step before does in a training loop.
     times: list[float] = []
-    while sum(times) < _TURN_SECONDS:
+    while sum(times) < seconds:
         start = time.perf_counter()
         run()  # The result is allocated and freed inside the timing.
         times.append(time.perf_counter() - start)

@@ -12,26 +12,25 @@ HEADS = 4
 
 @dataclass(frozen=True)
 class Task:
-    """`model(*batch)` is the loss."""
-
     model: Any
     batch: tuple[Any, ...]
     optimizer: Any
+    loss: Callable[..., Any] = lambda model, *batch: model(*batch)
 
-    def trainer(self) -> Callable[[], Any]:
+    def trainer(self, jit: bool = True) -> Callable[[], Any]:
         """A function that takes one more step each time, and gives the loss before it."""
 
         def step(model: Any, state: Any, *batch: Any) -> Any:
-            loss, grads = sa.value_and_grad(lambda model: model(*batch))(model)
+            loss, grads = sa.value_and_grad(self.loss)(model, *batch)
             return loss, *self.optimizer.step(model, grads, state)
 
-        jitted = sa.jit(step, donate=(0, 1))
+        run = sa.jit(step, donate=(0, 1)) if jit else step
         model = sa.tree_map(lambda weight: weight + 0.0, self.model)  # A copy to give up.
         state = self.optimizer.init(model)
 
         def train() -> Any:
             nonlocal model, state
-            loss, model, state = jitted(model, state, *self.batch)
+            loss, model, state = run(model, state, *self.batch)
             return loss
 
         return train

@@ -16,11 +16,13 @@ def trainer(task: Task, loss_of: Callable[..., Any]) -> Callable[[], Any]:
     weights = {name: _parameter(name, x) for name, x in sa.to_dict(task.model).items()}
     batch = [torch.tensor(x.numpy()) for x in task.batch]
     kind = getattr(torch.optim, type(task.optimizer).__name__)
-    optimizer = kind(weights.values(), lr=task.optimizer.lr)
+    return stepper(kind(weights.values(), lr=task.optimizer.lr), lambda: loss_of(weights, *batch))
 
+
+def stepper(optimizer: Any, loss_of: Callable[[], Any]) -> Callable[[], Any]:
     def train() -> Any:
         optimizer.zero_grad()
-        loss = loss_of(weights, *batch)
+        loss = loss_of()
         loss.backward()
         optimizer.step()
         return loss

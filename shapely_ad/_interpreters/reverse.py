@@ -5,22 +5,34 @@ from __future__ import annotations
 import itertools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple, TypeAlias, cast
 
+from shapely_ad._interpreters.compiled_pullbacks import compiled_pullback, gains_by_compiling
 from shapely_ad._interpreters.forward import Dual, Forward
 from shapely_ad._interpreters.pending import Pending, Use, can_wait
 from shapely_ad._interpreters.views import ViewRecorder
+from shapely_ad._ir.dtypes import is_float
 from shapely_ad._ir.log import is_logging
-from shapely_ad._ir.primitive import Memory, MultiPrimitive, Primitive, Pullback, quiet_context
+from shapely_ad._ir.primitive import (
+    AnyPrimitive,
+    Memory,
+    MultiPrimitive,
+    Primitive,
+    Pullback,
+    has_large,
+    quiet_context,
+)
 from shapely_ad._ir.program import Step
 from shapely_ad._ir.recording import Recorded
-from shapely_ad._ir.tracers import Tracer
+from shapely_ad._ir.tracers import Tracer, handler
 from shapely_ad._ir.values import (
     Derivative,
     Function,
     Params,
     Slot,
     Value,
+    compact,
     present,
     slot_like,
     spread,
@@ -186,7 +198,7 @@ class Reverse(Forward):
 
     def apply(self, primitive: Primitive, operands: Sequence[Value], params: Params) -> Value:
         if not primitive.terms or params or is_logging():
-            return super().apply(primitive, operands, params)
+            return self._record(primitive, operands, params)
         primals: list[Value] = []
         terms = []
         x: Any
@@ -196,17 +208,44 @@ class Reverse(Forward):
                     terms.append((term, cast("Recorded", x.tangent).slot))
                 x = x.primal
             if isinstance(x, Tracer) or x.size > SMALL_OPERAND:
-                return super().apply(primitive, operands, params)
+                return self._record(primitive, operands, params)
             primals.append(x)
         out = quiet_context().run(primitive.evaluate, *primals)
         tangent = _Deferred(out.shape, out.dtype, terms, (out, *primals))
         return Dual(self, out, self.tape.defer(tangent))
 
+    def _record(self, primitive: Primitive, operands: Sequence[Value], params: Params) -> Value:
+        if primitive.pullback is not None:
+            primals, tangents = self.separate(operands)
+            if (back := primitive.pullback(present(tangents), *primals, **params)) is not None:
+                out = primitive.bind(primals, params)
+                (tangent,) = self.tape.pulled(tangents, [out], lambda cts: back(compact(cts)[0]))
+                return self.join(out, tangent)
+        elif (results := self._at_once(primitive, operands, params)) is not None:
+            return results[0]
+        return super().apply(primitive, operands, params)
+
+    def _at_once(
+        self, primitive: AnyPrimitive, operands: Sequence[Value], params: Params
+    ) -> Sequence[Value] | None:
+        """The results of a large eager op, whose backward pass is then one compiled program."""
+        if not gains_by_compiling(primitive) or not has_large(operands) or is_logging():
+            return None
+        primals, tangents = self.separate(operands)
+        if handler(primals) is not None:
+            return None
+        results = primitive.bind_all(primals, params)
+        active = present(tangents)
+        pullback = compiled_pullback(_derive, primitive, params, active, primals, results)
+        like = [x if is_float(x) else None for x in results]
+        return list(map(self.join, results, self.tape.pulled(tangents, like, pullback)))
+
     def apply_multi(
         self, primitive: MultiPrimitive, operands: Sequence[Value], params: Params
     ) -> Sequence[Value]:
         if primitive.vjp is None:
-            return super().apply_multi(primitive, operands, params)
+            at_once = self._at_once(primitive, operands, params)
+            return at_once or super().apply_multi(primitive, operands, params)
         primals, tangents = self.separate(operands)
         results, active, pullback = primitive.vjp(present(tangents), *primals, **params)
         self.refuse_closure(params.get("name", primitive.name), results)
@@ -222,3 +261,19 @@ def pull(
         inputs = spread(active, map(tape.new_input, itertools.compress(primals, active)))
         results, tangents = reverse.separate(f(list(map(reverse.join, primals, inputs))))
     return results, present(tangents), lambda cts: spread(active, tape.transpose(tangents, cts))
+
+
+def _derive(
+    primitive: AnyPrimitive,
+    params: Params,
+    active: Sequence[bool],
+    operands: Sequence[Value],
+    results: Sequence[Value],
+) -> Pullback:
+    """A composite computes its parts again, since a kernel does that sooner than it loads them."""
+    if not isinstance(primitive, Primitive) or primitive.jvp is None:
+        return pull(partial(primitive.bind_all, params=params), operands, active)[2]
+    with Tape("vjp") as tape:
+        inputs = spread(active, map(tape.new_input, itertools.compress(operands, active)))
+        tangent = primitive.jvp(inputs, *results, *operands, **params)
+    return lambda cts: spread(active, tape.transpose([tangent], cts))

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Protocol, TypeAlias
 
-from shapely_ad._ir.primitive import AnyPrimitive
+from shapely_ad._ir.primitive import AnyPrimitive, set_large_evaluator
 from shapely_ad._ir.program import Program
-from shapely_ad._ir.values import Value
+from shapely_ad._ir.values import Params, Value
 
 
 class Holder(Protocol):
@@ -43,6 +43,11 @@ class Engine(Protocol):
     def kernels(self) -> Mapping[AnyPrimitive, Callable[..., Any]]:
         """What computes each of these primitives, in place of any definition in NumPy."""
 
+    def evaluate_large(
+        self, primitive: AnyPrimitive, operands: Sequence[Value], params: Params
+    ) -> Any:
+        """What the primitive's `evaluate` gives, where an operand has `MANY_ELEMENTS`."""
+
     def compile(self, program: Program) -> Executable:
         """For a closed program. Composites that the engine does not take whole, it decomposes."""
 
@@ -54,6 +59,7 @@ def set_host(engine: Engine) -> None:
     """Have `engine` do all work on NumPy arrays."""
     global _host
     _host = engine
+    set_large_evaluator(engine.evaluate_large)
     for primitive, kernel in engine.kernels().items():
         primitive.evaluate = kernel
 

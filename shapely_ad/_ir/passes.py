@@ -16,6 +16,7 @@ from shapely_ad._ir.values import Params, Slot, Value, without_repeats
 
 # Constants of up to this many distinct elements are compared by value.
 _SMALL = 64
+_Keeps = Callable[[AnyPrimitive, Sequence[Value], Params], bool]
 
 
 def simplify(program: Program) -> Program:
@@ -103,24 +104,29 @@ def pruned_alike(step: Step, wanted: Sequence[bool]) -> Step:
 
 def decomposed(program: Program, keeps: Callable[[AnyPrimitive], bool]) -> Program:
     """The program with each composite spelled out, but for those that the caller `keeps`."""
-    if all(step.primitive.decompose is None or keeps(step.primitive) for step in program.steps):
+    return decomposed_unless(program, lambda primitive, operands, params: keeps(primitive))
+
+
+def decomposed_unless(program: Program, keeps: _Keeps) -> Program:
+    """As `decomposed`, where that depends on a step's operands and parameters too."""
+    if all(step.primitive.decompose is None or keeps(*step[1:]) for step in program.steps):
         return program
     return simplify(_Decomposer(keeps).record(program, program.inputs))
 
 
 class _Decomposer(Stager):
-    def __init__(self, keeps: Callable[[AnyPrimitive], bool]) -> None:
+    def __init__(self, keeps: _Keeps) -> None:
         super().__init__("decomposition")
         self._keeps = keeps
 
     def apply(self, primitive: Primitive, operands: Sequence[Value], params: Params) -> Value:
-        if primitive.decompose is None or self._keeps(primitive):
+        if primitive.decompose is None or self._keeps(primitive, operands, params):
             return super().apply(primitive, operands, params)
         return primitive.decompose(*operands, **params)
 
     def apply_multi(
         self, primitive: MultiPrimitive, operands: Sequence[Value], params: Params
     ) -> Sequence[Value]:
-        if primitive.decompose is None or self._keeps(primitive):
+        if primitive.decompose is None or self._keeps(primitive, operands, params):
             return super().apply_multi(primitive, operands, params)
         return primitive.decompose(*operands, **params)

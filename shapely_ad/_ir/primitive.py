@@ -6,7 +6,7 @@ import contextvars
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from enum import Enum, auto
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias, cast
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from shapely_ad._ir.dtypes import SINGLE, is_half
 from shapely_ad._ir.log import is_logging, log_call
 from shapely_ad._ir.parameters import Kind
 from shapely_ad._ir.tracers import STAGER, Tracer, handler
-from shapely_ad._ir.values import Derivative, NumpyDType, Params, Sizes, Slot, Value
+from shapely_ad._ir.values import Derivative, NumpyDType, Params, Sizes, Slot, Value, elements
 
 if TYPE_CHECKING:
     from shapely_ad._ir.program import Step
@@ -32,9 +32,28 @@ PRIMITIVES: dict[str, Primitive | MultiPrimitive] = {}
 _QUIET = contextvars.Context()
 _QUIET.run(np.seterr, all="ignore")
 quiet_context = _QUIET.copy
+# Small tensors never wait for a compiler, even if an op's decomposition has large steps.
+_IS_IN_SMALL_OP = contextvars.ContextVar("shapely_ad_is_in_small_op", default=False)
+_SMALL_OP = _QUIET.copy()
+_SMALL_OP.run(_IS_IN_SMALL_OP.set, True)
+_small_op_context = _SMALL_OP.copy
 _stager = STAGER.get
+# An op with an operand of this many elements is worth an engine's compiler and threads.
+MANY_ELEMENTS = 1 << 13
 # In place of an `evaluate`, until the decomposition or the host engine's kernel is put there.
 _NOT_GIVEN: Any = None
+
+
+_evaluate_large: Callable[[Any, Sequence[Value], Params], Any]
+
+
+def set_large_evaluator(evaluate: Callable[[Any, Sequence[Value], Params], Any]) -> None:
+    global _evaluate_large
+    _evaluate_large = evaluate
+
+
+def has_large(values: Iterable[Value]) -> bool:
+    return any(elements(x) >= MANY_ELEMENTS for x in values)
 
 
 def never_raises(step: Step) -> None:
@@ -118,6 +137,9 @@ class Primitive(_Definition):
     # `(position, cotangent, *operands)`: one operand's cotangent. Only primitives that a `jvp`
     # applies to tangents need it, and reverse mode follows from it.
     transpose: Callable[..., Value] | None = None
+    # `(active, *operands)`: for reverse mode, a function from the result's cotangent to those of
+    # the operands. It lets an engine take the backward pass whole. None leaves that to `jvp`.
+    pullback: Callable[..., Callable[[Value], Sequence[Derivative]] | None] | None = None
     # In place of `transpose`, where any number of operands are laid into the result: their bounds.
     places: Callable[..., Iterable[Any]] | None = None
     # `(varies, *operands)`: whether the result is linear in the operands that `varies` marks.
@@ -139,9 +161,13 @@ class Primitive(_Definition):
         """The same as a call, less the packing of arguments, which costs as much as a small op."""
         if operands[0].dtype.itemsize == 2 and not self.takes_halves:
             return self._in_single_precision(operands, params)[0]
-        top = _stager()
-        for x in operands:  # This is `handler`, spelled out since every op comes this way.
-            if isinstance(x, Tracer) and (top is None or x.owner.level > top.level):
+        top, is_large = _stager(), False
+        x: Any
+        for x in operands:  # `handler` and `has_large`, spelled out since every op comes this way.
+            if not isinstance(x, Tracer):
+                if x.size >= MANY_ELEMENTS:
+                    is_large = True
+            elif top is None or x.owner.level > top.level:
                 top = x.owner
         if top is not None:
             if top.finished:
@@ -149,9 +175,11 @@ class Primitive(_Definition):
             return top.apply(self, operands, params)
         if is_logging():
             log_call(self.name, operands, params, self.result_slots(operands, params))
+        if is_large and not _IS_IN_SMALL_OP.get():
+            return cast("Value", quiet_context().run(_evaluate_large, self, operands, params))
         if params:
-            return quiet_context().run(self.evaluate, *operands, **params)
-        return quiet_context().run(self.evaluate, *operands)
+            return _small_op_context().run(self.evaluate, *operands, **params)
+        return _small_op_context().run(self.evaluate, *operands)
 
     def bind_all(self, operands: Sequence[Value], params: Params) -> Sequence[Value]:
         return (self.bind(operands, params),)
@@ -196,7 +224,16 @@ class MultiPrimitive(_Definition):
             return top.apply_multi(self, operands, params)
         if is_logging():
             log_call(self.name, operands, params, self.result_slots(operands, params))
-        return self.evaluate(*operands, **params)
+        if not self.is_plain_composite:
+            return self.evaluate(*operands, **params)
+        if has_large(operands) and not _IS_IN_SMALL_OP.get():
+            return cast("Sequence[Value]", _evaluate_large(self, operands, params))
+        return _small_op_context().run(self.evaluate, *operands, **params)
+
+    @property
+    def is_plain_composite(self) -> bool:
+        """The other composites hold users' functions."""
+        return self.decompose is not None and self.jvp is None and self.vjp is None
 
     def decomposed(self, operands: Sequence[Value], params: Params) -> Sequence[Value]:
         assert self.decompose is not None, f"{self.name} lacks a rule, and is no composite"

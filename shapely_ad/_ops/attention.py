@@ -1,24 +1,35 @@
-"""Scaled dot-product attention, as one composite."""
+"""Scaled dot-product attention and its backward pass, each as one composite."""
 
 from __future__ import annotations
 
 import functools
 import math
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 
 from shapely_ad._ir.dtypes import is_float, share_dtype
 from shapely_ad._ir.parameters import is_flag, is_number
-from shapely_ad._ir.values import Sizes, Value
+from shapely_ad._ir.primitive import MultiPrimitive, Primitive, never_raises
+from shapely_ad._ir.program import types_of
+from shapely_ad._ir.values import Derivative, Sizes, Value
 from shapely_ad._ops import elementwise as e
 from shapely_ad._ops.composite import composite
-from shapely_ad._ops.contraction import dot, swapped
-from shapely_ad._ops.reductions import softmax
-from shapely_ad._ops.structure import broadcasts_to, reshaped
+from shapely_ad._ops.contraction import dot, summed_product, swapped
+from shapely_ad._ops.reductions import kept, softmax
+from shapely_ad._ops.structure import all_batched, broadcasts_to, reduce_sum, reshaped, summed_to
 from shapely_ad._shapes.dtypes import Bool, Float
 
 
 def _attention(q: Value, k: Value, v: Value, *extras: Value, causal: bool, scale: float) -> Value:
+    return _by_group(_weights(q, k, extras, causal, scale)[0], v)
+
+
+def _weights(
+    q: Value, k: Value, extras: Sequence[Value], causal: bool, scale: float
+) -> tuple[Value, Value | None]:
+    """What each query gives each key, and where it may look if that is not everywhere."""
     scores = e.multiply(_by_group(q, swapped(k)), e.number(q, scale))
     (time, length), barred = scores.shape[-2:], e.number(q, -math.inf)
     scores = functools.reduce(e.add, filter(is_float, extras), scores)
@@ -26,21 +37,46 @@ def _attention(q: Value, k: Value, v: Value, *extras: Value, causal: bool, scale
     if causal and time > 1:  # A lone query is the last, and sees every key.
         conditions.append(np.tri(time, length, length - time, np.bool_))
     if not conditions:
-        return _by_group(softmax(scores, axes=(scores.ndim - 1,)), v)
+        return softmax(scores, axes=(scores.ndim - 1,)), None
     allowed = functools.reduce(e.logical_and, conditions)
     weights = softmax(e.where(allowed, scores, barred), axes=(scores.ndim - 1,))
     if extras or length < time:  # A row that allows nothing is NaN after the softmax.
-        weights = e.where(allowed, weights, e.number(q, 0))
-    return _by_group(weights, v)
+        weights = _only(allowed, weights)
+    return weights, allowed
+
+
+def _only(allowed: Value | None, x: Value) -> Value:
+    return x if allowed is None else e.where(allowed, x, e.number(x, 0))
+
+
+def _attention_grad(
+    q: Value, k: Value, v: Value, ct: Value, *extras: Value, causal: bool, scale: float
+) -> Sequence[Value]:
+    weights, allowed = _weights(q, k, extras, causal, scale)
+    last = (weights.ndim - 1,)
+    gains = e.multiply_no_nan(weights, _only(allowed, _by_group(ct, swapped(v))))
+    drift = e.multiply_no_nan(weights, kept(reduce_sum(gains, axes=last), gains, last))
+    slopes = e.multiply_no_nan(_only(allowed, e.subtract(gains, drift)), e.number(q, scale))
+
+    def for_keys(per_score: Value, per_query: Value, like: Value) -> Value:
+        a, b = _stacked(per_score, like), _stacked(per_query, like)
+        return summed_product(swapped(a), b, like.shape)
+
+    dq = summed_to(_by_group(slopes, k), q.shape)
+    return dq, for_keys(slopes, q, k), for_keys(weights, ct, v)
+
+
+def _stacked(a: Value, shared: Value) -> Value:
+    """Heads that share a matrix are stacked as rows, so that it is not copied."""
+    if a.ndim == 2 or a.shape[-3] == shared.shape[-3]:
+        return a
+    (heads, time, width), groups = a.shape[-3:], shared.shape[-3]
+    return reshaped(a, (*a.shape[:-3], groups, heads // groups * time, width))
 
 
 def _by_group(a: Value, shared: Value) -> Value:
-    """`a @ shared`. Heads that share a matrix are stacked as rows, so that it is not copied."""
-    if a.ndim == 2 or a.shape[-3] == shared.shape[-3]:
-        return dot(a, shared)
-    (heads, time, width), groups = a.shape[-3:], shared.shape[-3]
-    out = dot(reshaped(a, (*a.shape[:-3], groups, heads // groups * time, width)), shared)
-    return reshaped(out, (*out.shape[:-3], heads, time, out.shape[-1]))
+    out = dot(_stacked(a, shared), shared)
+    return reshaped(out, (*out.shape[:-3], *a.shape[-3:-1], out.shape[-1]))
 
 
 def _attended_shape(q: Value, k: Value, v: Value, *extras: Value, **_: object) -> Sizes:
@@ -61,9 +97,33 @@ def _can_attend(q: Value, k: Value, v: Value, *extras: Value, **_: object) -> bo
     )
 
 
-attention = composite(
+def _can_return(q: Value, k: Value, v: Value, ct: Value, *extras: Value, **_: object) -> bool:
+    fit = _can_attend(q, k, v, *extras) and ct.dtype == q.dtype
+    return fit and ct.shape == _attended_shape(q, k, v)
+
+
+def _pullback(
+    active: Sequence[bool], q: Value, k: Value, v: Value, *extras: Value, **how: Any
+) -> Callable[[Value], Sequence[Derivative]] | None:
+    if any(active[3:]):  # The gradient of a bias is as large as the scores anyway.
+        return None
+    return lambda ct: [*attention_grad(q, k, v, ct, *extras, **how), *[None] * len(extras)]
+
+
+def _batch(batched: Sequence[bool], *operands: Value, **how: Any) -> Value:
+    stacks = all_batched(batched, operands)
+    rank = max(stacks[0].ndim, 4)
+    padded = (reshaped(x, (x.shape[0], *(1,) * (rank - x.ndim), *x.shape[1:])) for x in stacks)
+    out = attention(*padded, **how)
+    return reshaped(out, (out.shape[0], *out.shape[rank - stacks[0].ndim + 1 :]))
+
+
+_SETTINGS = {"causal": is_flag, "scale": is_number}
+attention: Primitive = composite(
     _attention,
-    parameters={"causal": is_flag, "scale": is_number},
+    parameters=_SETTINGS,
+    pullback=_pullback,
+    batch=_batch,
     accepts=_can_attend,
     shape=_attended_shape,
 )
@@ -71,3 +131,16 @@ attention = composite(
 
 Further operands are a mask, which is true where a query may look, and floats to add to the scores.
 """
+
+attention_grad = MultiPrimitive(
+    "attention_grad",
+    parameters=_SETTINGS,
+    accepts=_can_return,
+    check=never_raises,
+    infer=lambda *operands, **_: types_of(operands[:3]),
+    decompose=_attention_grad,
+    batch=None,
+    jvp=None,
+    vjp=None,
+)
+"""The cotangents of the queries, keys and values. That of the result follows them as an operand."""

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
+from typing import Any
 
 from shapely_ad._ir.dtypes import is_float
 from shapely_ad._ir.parameters import Kind
 from shapely_ad._ir.primitive import Check, Primitive, never_raises
-from shapely_ad._ir.values import Sizes, Value
+from shapely_ad._ir.values import Derivative, Sizes, Value
 
 
 def composite(
@@ -18,7 +19,8 @@ def composite(
     check: Check = never_raises,
     batch: Callable[..., Value] | None = None,
     parameters: Mapping[str, Kind] | None = None,
-    takes_halves: bool = False,
+    jvp: Callable[..., Derivative] | None = None,
+    **facts: Any,
 ) -> Primitive:
     """A primitive with the name of `decompose` and the dtype of its first operand, a float."""
     return Primitive(
@@ -27,8 +29,8 @@ def composite(
         infer=lambda x, *others, **params: (shape(x, *others, **params), x.dtype),
         decompose=decompose,
         check=check,
-        takes_halves=takes_halves,
-        jvp=None,
+        jvp=jvp,
         batch=batch,
         parameters=parameters or {},
+        **facts,
     )

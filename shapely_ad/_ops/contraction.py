@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import functools
 import math
+import string
+import sys
 from collections.abc import Sequence
 
 import numpy as np
@@ -13,6 +16,7 @@ from shapely_ad._ir.values import Derivative, NumpyDType, Sizes, Value
 from shapely_ad._ops import elementwise as e
 from shapely_ad._ops.structure import (
     aligned,
+    constant,
     is_bilinear,
     moved,
     permuted,
@@ -21,6 +25,9 @@ from shapely_ad._ops.structure import (
     slice_along,
     summed_to,
 )
+
+# Trying every order takes time that grows as the factorial.
+_FEW_TERMS = 5
 
 
 def _infer(a: Value, b: Value) -> tuple[Sizes, NumpyDType]:
@@ -107,13 +114,33 @@ def dot(a: Value, b: Value) -> Value:
 
 
 def einsum(operands: Sequence[Value], inputs: Sequence[str], output: str) -> Value:
-    """Contract from left to right. Each axis has a letter, and each letter one size."""
-    x, letters = _diagonals(operands[0], inputs[0])
-    for number in range(1, len(operands)):
-        needed = output + "".join(inputs[number + 1 :])
-        x, letters = _contract(x, letters, *_diagonals(operands[number], inputs[number]), needed)
+    """Contract a pair at a time. Each axis has a letter, and each letter one size."""
+    terms = list(map(_diagonals, operands, inputs))
+    for chosen in _order(tuple((x.shape, letters) for x, letters in terms), output):
+        first, *others = (terms[at] for at in chosen)
+        terms = [term for at, term in enumerate(terms) if at not in chosen]
+        while others:
+            second = others.pop(0)
+            needed = output + "".join(letters for _, letters in (*terms, *others))
+            first = _contract(*first, *second, needed)
+        terms.append(first)
+    ((x, letters),) = terms
     x, letters = _sum_unneeded(x, letters, output)
     return permuted(x, [letters.index(letter) for letter in output])
+
+
+@functools.lru_cache(maxsize=1024)
+def _order(terms: tuple[tuple[Sizes, str], ...], output: str) -> list[list[int]]:
+    """Which terms to join in turn, for the least work. Each product goes to the end of the list."""
+    labels = dict.fromkeys("".join(letters for _, letters in terms))
+    if len(terms) < 3 or len(labels) > len(string.ascii_letters):
+        return [list(range(len(terms)))]
+    for_numpy = str.maketrans(dict(zip(labels, string.ascii_letters, strict=False)))
+    equation = f"{','.join(letters for _, letters in terms)}->{output}".translate(for_numpy)
+    blanks = [constant(shape, np.dtype(np.bool_)) for shape, _ in terms]
+    search = "optimal" if len(terms) <= _FEW_TERMS else "greedy"
+    path, _ = np.einsum_path(equation, *blanks, optimize=(search, sys.maxsize))
+    return [sorted(chosen) for chosen in path[1:]]
 
 
 def _diagonals(x: Value, letters: str) -> tuple[Value, str]:

@@ -50,6 +50,7 @@ def _are_bags(table: Value, *positions: Value) -> bool:
 bag_sums = composite(
     _bag_sums,
     accepts=_are_bags,
+    jvp=lambda tangents, out, table, *bags: _bag_sums(tangents[0], *bags),
     takes_halves=True,  # So that only the rows which it reads are widened.
     check=may_raise,
     shape=lambda table, index, offsets: (offsets.shape[0], table.shape[1]),

@@ -12,7 +12,7 @@ from shapely_ad._ir.values import Sizes, Value
 from shapely_ad._ops import elementwise as e
 from shapely_ad._ops import products, reductions, sorting
 from shapely_ad._ops.indexing import gather
-from shapely_ad._ops.structure import flattened, reduce_sum, reshaped, slice_along
+from shapely_ad._ops.structure import flattened, reduce_sum, reshaped
 from shapely_ad._shapes.dtypes import I64, Bool, Index
 from shapely_ad._tensor.checking import (
     check,
@@ -170,6 +170,5 @@ class Maths(Functions[D_co]):
         """The `k` greatest values along an axis, greatest first, and their positions."""
         values, places = check("Tensor.top_k", self, k, axis)
         along = position(self._spec, axis)
-        order = reductions.argsort(self._data, axis=along, descending=True)
-        top = slice_along(order, along, 0, int(k))
+        top = sorting.top_positions(self._data, axis=along, count=int(k))
         return self._of(gather(self._data, top, axis=along), values), self._of(top, places)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any, Literal, TypeAlias
 
 from shapely_ad._ir.values import Params, Sizes
-from shapely_ad._ops import convolution, resizing, windows
+from shapely_ad._ops import convolution, pooling, resizing, windows
 from shapely_ad._shapes.dtypes import Index
 from shapely_ad._shapes.rules.windows import as_pair, margins, per_side, span
 from shapely_ad._tensor.checking import check, describe
@@ -84,7 +84,7 @@ def max_pool(
     Without `stride` the windows tile the padded input, and must divide it.
     """
     spec = check("nn.max_pool", x, window, stride, padding)
-    return wrap(windows.max_pool(x._data, **_with_maxima(x, window, stride, padding)), spec)
+    return wrap(pooling.max_pool(x._data, **_with_maxima(x, window, stride, padding)), spec)
 
 
 def max_pool_with_indices(
@@ -92,7 +92,7 @@ def max_pool_with_indices(
 ) -> tuple[TensorOf[D], TensorOf[Index[Any]]]:
     """As `max_pool`, and where each maximum was: `row * width + column` in the unpadded input."""
     pooled, places = check("nn.max_pool_with_indices", x, window, stride, padding)
-    values, positions = windows.max_pool_with_indices(
+    values, positions = pooling.max_pool_with_indices(
         x._data, **_with_maxima(x, window, stride, padding)
     )
     return wrap(values, pooled), wrap(positions, places)
@@ -103,7 +103,7 @@ def avg_pool(
 ) -> TensorOf[D]:
     """The mean of each window, placed as in `max_pool`. Padding counts as zeros."""
     spec = check("nn.avg_pool", x, window, stride, padding)
-    return wrap(windows.avg_pool(x._data, **_placement(x, window, stride, padding)), spec)
+    return wrap(pooling.avg_pool(x._data, **_placement(x, window, stride, padding)), spec)
 
 
 def adaptive_avg_pool(x: TensorOf[D], size: Extent) -> TensorOf[D]:
@@ -140,7 +140,7 @@ def _placement(x: AnyTensor, window: object, stride: object, padding: object) ->
 
 def _with_maxima(x: AnyTensor, window: object, stride: object, padding: object) -> Params:
     placement = _placement(x, window, stride, padding)
-    if windows.pools_only_padding(x._data, **placement):
+    if pooling.pools_only_padding(x._data, **placement):
         raise ValueError("max_pool: the image is empty, so a window would hold padding alone")
     return placement
 

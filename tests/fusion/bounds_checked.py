@@ -5,18 +5,20 @@ traced back to the array or the stack space that it was derived from, and must s
 """
 
 import functools
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import pytest
+from llvmlite import binding as llvm
+from llvmlite import ir
 
-from shapely_ad._engines.cpu.fusion import launching, native
-from shapely_ad._engines.cpu.fusion.codegen import building, sharing
+from shapely_ad._engines.cpu.fusion import launching
 from shapely_ad._engines.cpu.fusion.codegen.loops import emit_kernel
-from shapely_ad._engines.cpu.fusion.codegen.memory import Pointer, lane_numbers
-from shapely_ad._engines.cpu.fusion.codegen.terms import INT64, Term, literal, llvm_type, when
-from shapely_ad._engines.cpu.fusion.description import LANES
-from shapely_ad._engines.cpu.kernels.numba_backend import compile_cached, ir, llvm
+from shapely_ad._engines.cpu.fusion.description import Description
+from shapely_ad._engines.cpu.native.launch import Launch
+from shapely_ad._engines.cpu.native.memory import Pointer, lane_numbers, task_arguments
+from shapely_ad._engines.cpu.native.terms import LANES, Term, literal, when
 
 LAYOUT = llvm.create_target_data("")
 SOURCE = Path(__file__).read_text()
@@ -38,11 +40,11 @@ class StrayAccess(Exception):
 class Bounds:
     """Of one kernel, whose numbers are followed by a flag, and each array's bytes."""
 
-    def __init__(self, builder, description, arrays, numbers):
+    def __init__(self, description, arrays, numbers):
         count = len(description.numbers)
-        self.flag = Pointer(builder, numbers, INT64).at(count)
-        self.sizes = {id(x): UNCHECKED["item"](self.flag.at(1 + n)) for n, x in enumerate(arrays)}
-        self.sizes[id(numbers)] = literal(builder, 8 * count)
+        self.flag = numbers.at(count)
+        self.sizes = {id(x.address): self.flag.at(1 + n).item() for n, x in enumerate(arrays)}
+        self.sizes[id(numbers.address)] = literal(numbers.builder, 8 * count)
 
     def check(self, pointer, stride=None, mask=None):
         """Leave the kernel, unless one item is inside, or with a `stride` every lane's."""
@@ -51,7 +53,7 @@ class Bounds:
             size = literal(builder, root.type.pointee.get_abi_size(LAYOUT))
         else:
             size = self.sizes[id(root)]
-        offset = as_integer(builder, pointer.address) - as_integer(builder, root)
+        offset = pointer.as_word() - pointer._replace(address=root).as_word()
         if stride is not None:
             offset = lane_numbers(builder) * stride * itemsize + offset
         strays = (offset < 0) | (offset + itemsize > size)
@@ -64,54 +66,52 @@ class Bounds:
             builder.ret_void()
 
 
-def as_integer(builder, address):
-    return Term(builder, builder.ptrtoint(address, llvm_type(INT64)), INT64)
-
-
 def origin(address):
     while address.opname in ("getelementptr", "bitcast"):
         address = address.operands[0]
     return address
 
 
-def emit_checked(builder, description, arrays, numbers, *range_of_steps):
-    builder.function.attributes.add("optnone")  # Optimising the checks would take much longer.
-    bounds = Bounds(builder, description, arrays, numbers)
+@dataclass(frozen=True)
+class Checked:
+    description: Description
+    # It is part of the name in the disk cache, which must never give code with other checks.
+    source: str
 
-    def access(pointer, name, *args):
-        bounds.check(pointer, *ACCESSES[name](*args))
-        return UNCHECKED[name](pointer, *args)
+    def emit(self, frame):
+        for attribute in ("noinline", "optnone"):  # Optimising the checks would take much longer.
+            frame.builder.function.attributes.add(attribute)
+        start, stop, numbers, arrays = task_arguments(
+            frame, *map(np.dtype, self.description.dtypes)
+        )
+        bounds = Bounds(self.description, arrays, numbers)
 
-    with pytest.MonkeyPatch.context() as patch:
-        for name in ACCESSES:
-            patch.setattr(Pointer, name, functools.partialmethod(access, name))
-        emit_kernel(builder, description, arrays, numbers, *range_of_steps)
+        def access(pointer, name, *args):
+            bounds.check(pointer, *ACCESSES[name](*args))
+            return UNCHECKED[name](pointer, *args)
+
+        with pytest.MonkeyPatch.context() as patch:
+            for name in ACCESSES:
+                patch.setattr(Pointer, name, functools.partialmethod(access, name))
+            emit_kernel(self.description, arrays, numbers, start, stop)
 
 
-def compile_apart(function, signature, identity):
-    """The disk cache must never give checked code for unchecked."""
-    return compile_cached(function, signature, identity + SOURCE)
+class CheckedLaunch(Launch):
+    """Raises `StrayAccess` in place of making one."""
 
+    def __init__(self, task, *arguments):
+        super().__init__(task := Checked(task.description, SOURCE), *arguments)
+        self.task, self.arguments = task, arguments
 
-@functools.cache
-def compiled(description):
-    """As `native.compiled`, but the kernel raises `StrayAccess` in place of making one."""
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(sharing, "emit_kernel", emit_checked)
-        patch.setattr(building, "compile_cached", compile_apart)
-        kernel = native.compiled.__wrapped__(description)
-
-    def checked(arrays, numbers, start, stop, members, run):
-        sizes = [x.nbytes for x in arrays]
-        sizes[-1] //= members  # Each has its own part of the scratch.
-        extended = np.array([*numbers, 0, *sizes], np.int64)
-        kernel(arrays, extended, start, stop, members, run)
-        if extended[len(numbers)]:
+    def run(self, arrays, start, stop, members=1):
+        numbers, *others = self.arguments
+        extended = [*numbers, 0, *(x.nbytes for x in arrays), self._scratch_bytes]
+        launch = Launch(self.task, extended, *others)
+        launch.run(arrays, start, stop, members)
+        if launch._numbers[len(numbers)]:
             raise StrayAccess
-
-    return checked
 
 
 def pytest_configure():
     """With `-p tests.fusion.bounds_checked`, every test in this process gets these kernels."""
-    launching.compiled = compiled
+    launching.Launch = CheckedLaunch

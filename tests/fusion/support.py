@@ -4,6 +4,7 @@ import shapely_ad as sa
 from shapely_ad._ir.recording import Recorder
 from shapely_ad._transforms.tracing import record
 from shapely_ad._transforms.trees import leaves
+from tests.native.support import on_numpy
 
 VIEWS = {"reshape", "permute", "broadcast", "slice", "windows", "stop_gradient"}
 
@@ -28,7 +29,9 @@ def work(f, *args):
 
 def assert_matches_eager(f, *args, tolerance=2e-5):
     assert "kernel" in work(f, *args)
-    for got, expected in zip(leaves(sa.jit(f)(*args)), leaves(f(*args)), strict=True):
+    with on_numpy():
+        references = leaves(f(*args))
+    for got, expected in zip(leaves(sa.jit(f)(*args)), references, strict=True):
         got, expected = got.numpy(), expected.numpy()
         assert (got.shape, got.dtype) == (expected.shape, expected.dtype)
         if got.dtype.kind == "f":

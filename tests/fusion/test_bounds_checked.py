@@ -5,9 +5,8 @@ import pytest
 import shapely_ad as sa
 from shapely_ad._engines.cpu.fusion import launching
 from shapely_ad._engines.cpu.fusion.codegen import rows as row_code
-from shapely_ad._engines.cpu.fusion.codegen.memory import Pointer
-from shapely_ad._engines.cpu.fusion.codegen.terms import counting
-from shapely_ad._engines.cpu.fusion.description import LANES
+from shapely_ad._engines.cpu.native.memory import Pointer
+from shapely_ad._engines.cpu.native.terms import LANES, counting
 from tests.fusion import bounds_checked
 from tests.fusion.bounds_checked import StrayAccess
 from tests.fusion.support import assert_matches_eager, integers, normal
@@ -35,16 +34,12 @@ def launches(monkeypatch):
     """Turns on the checks and three threads. Gives each kernel that ran, with its arguments."""
     seen = []
 
-    def launch(description):
-        kernel = bounds_checked.compiled(description)
+    class Seen(bounds_checked.CheckedLaunch):
+        def run(self, *arguments):
+            seen.append((super().run, *arguments))
+            super().run(*arguments)
 
-        def run(*arguments):
-            seen.append((kernel, *arguments))
-            kernel(*arguments)
-
-        return run
-
-    monkeypatch.setattr(launching, "compiled", launch)
+    monkeypatch.setattr(launching, "Launch", Seen)
     before = sa.get_num_threads()
     sa.set_num_threads(3)
     yield seen
@@ -74,10 +69,12 @@ def test_an_array_that_ends_one_item_early_is_noticed(f, launches):
     sa.set_num_threads(1)
     sa.jit(f)(normal(401, 257), *[sa.arange(401)] * (f is looked_up))
     ((kernel, arrays, *others),) = launches
-    assert len(arrays) >= 3
-    for short in range(len(arrays) - 1):  # The last is scratch, which has room to spare.
+    assert len(arrays) >= 2
+    for short in range(len(arrays)):
         with pytest.raises(StrayAccess):
-            kernel(tuple(x[:-1] if n == short else x for n, x in enumerate(arrays)), *others)
+            kernel(
+                tuple(x.ravel()[:-1] if n == short else x for n, x in enumerate(arrays)), *others
+            )
 
 
 def test_a_forgotten_mask_is_noticed(launches, monkeypatch):
@@ -87,11 +84,12 @@ def test_a_forgotten_mask_is_noticed(launches, monkeypatch):
 
     monkeypatch.setattr(row_code, "each_vector", whole_vectors)
     monkeypatch.setattr(bounds_checked, "SOURCE", f"{bounds_checked.SOURCE} with no masks")
-    monkeypatch.setattr(bounds_checked, "compiled", bounds_checked.compiled.__wrapped__)
     with pytest.raises(StrayAccess):
         sa.jit(strided)(normal(401, 257))
 
 
 def test_every_way_to_reach_memory_is_checked():
     public = {name for name in vars(Pointer) if not name.startswith("_")}
-    assert public - {*Pointer._fields, "at", "aligned", "prefetch"} == set(bounds_checked.ACCESSES)
+    assert public - {*Pointer._fields, "at", "aligned", "as_word", "prefetch"} == set(
+        bounds_checked.ACCESSES
+    )

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 import shapely_ad as sa
-from tests.kernels.support import run_python, zero_some_code
+from tests.kernels.support import run_python
 
 SCRIPT = """
     import shapely_ad as sa
@@ -18,7 +18,7 @@ SCRIPT = """
 
 @pytest.fixture
 def package(tmp_path):
-    ignore = shutil.ignore_patterns("*.nb[ic]", "*.seal")
+    ignore = shutil.ignore_patterns("*.nb[ic]", "*.seal", "*.kernel")
     return shutil.copytree(Path(sa.__file__).parent, tmp_path / "shapely_ad", ignore=ignore)
 
 
@@ -28,28 +28,30 @@ def run_beside(package, script=SCRIPT, **variables):
 
 
 def kernels(package):
-    return list(package.parent.rglob("*.fused_*.nbc"))
+    return list(package.parent.rglob("*.kernel"))
 
 
 def test_the_cache_is_shared_by_processes_and_sizes_but_never_stale(package):
     with ThreadPoolExecutor() as pool:
         assert list(pool.map(run_beside, [package] * 3)) == ["-3.0"] * 3
-    other_numbers = SCRIPT.replace("50_000", "70_001").replace("2 + 1", "4 + 3")
-    printed = run_beside(package, other_numbers, NUMBA_DEBUG_CACHE="1")
-    assert "data loaded" in printed
-    assert printed.endswith("-7.0")
+    other_numbers = SCRIPT.replace("50_000", "50_001").replace("2 + 1", "4 + 3")
+    written = {file: file.stat().st_mtime_ns for file in kernels(package)}
+    assert run_beside(package, other_numbers) == "-7.0"
+    assert {file: file.stat().st_mtime_ns for file in kernels(package)} == written
 
-    zero_some_code(*kernels(package))
+    for number, file in enumerate(kernels(package)):
+        code = file.read_bytes()
+        file.write_bytes(code[:-9] if number % 2 else code[:200] + bytes(64) + code[264:])
     assert run_beside(package) == "-3.0"
 
-    source = package / "_engines" / "cpu" / "fusion" / "codegen" / "functions.py"
+    source = package / "_engines" / "cpu" / "native" / "functions.py"
     source.write_text(source.read_text().replace("operator.neg", "absolute"))
     assert run_beside(package) == "3.0"
 
 
 def test_no_writable_cache_folder(package):
     # A file in place of each folder stops even root, which permissions do not.
-    blocker = package / "_engines" / "cpu" / "fusion" / "codegen" / "__pycache__"
+    blocker = package / "_engines" / "cpu" / "native" / "__pycache__"
     shutil.rmtree(blocker, ignore_errors=True)
     blocker.touch()
     assert run_beside(package, **dict.fromkeys(["HOME", "XDG_CACHE_HOME"], str(blocker))) == "-3.0"
@@ -59,17 +61,24 @@ def test_no_writable_cache_folder(package):
 def test_the_oldest_kernels_make_room(package):
     script = """
         import shapely_ad as sa
-        from shapely_ad._engines.cpu.fusion.codegen import building
-        building.MAX_CACHED_FILES = 6
+        from shapely_ad._engines.cpu.native import cache
+        cache.MAX_FILES = 3
         for name in ("exp", "log", "tanh", "sqrt"):
             sa.jit(lambda x: getattr(x + 1, name)())(sa.ones((50_000,)))
     """
     run_beside(package, script)
-    assert 0 < len(kernels(package)) <= 2
+    assert 0 < len(kernels(package)) <= 3
 
 
 def test_without_the_compiler(package):
-    assert run_beside(package, NUMBA_DISABLE_JIT="1") == "-3.0"
+    script = SCRIPT + "    x = sa.ones((1, 99, 99, 4)); sa.nn.attention(x, x, x).gelu() @ x.mT"
+    assert run_beside(package, script, NUMBA_DISABLE_JIT="1") == "-3.0"
+    assert not kernels(package)
+
+
+def test_the_chosen_cache_folder(package):
+    run_beside(package, NUMBA_CACHE_DIR=str(package.parent / "chosen"))
+    assert {file.parent.parent.name for file in kernels(package)} == {"chosen"}
 
 
 def test_threads_that_compile_at_once_and_a_fork_after_them(package):

@@ -14,5 +14,5 @@ def test_a_random_program_matches_eager(seed):
 
 @pytest.mark.parametrize("seed", range(8, 16))
 def test_a_random_program_also_stays_inside_its_arrays(seed, monkeypatch):
-    monkeypatch.setattr(launching, "compiled", bounds_checked.compiled)
+    monkeypatch.setattr(launching, "Launch", bounds_checked.CheckedLaunch)
     test_a_random_program_matches_eager(seed)

@@ -82,7 +82,7 @@ def test_the_caller_does_the_work_when_no_thread_can_start(monkeypatch):
         raise RuntimeError("can't start new thread")
 
     kernels.set_num_threads(4)
-    monkeypatch.setattr(threads, "_pool", threads._Pool())
+    monkeypatch.setattr(threads, "pool", threads._Pool())
     monkeypatch.setattr(threading.Thread, "start", refuse)
     parts = threads.run_in_parts(range, 100, MUCH_WORK)
     assert [step for part in parts for step in part] == list(range(100))
@@ -119,7 +119,7 @@ def test_fork_while_another_thread_compiles_and_holds_locks(tmp_path):
 
         threading.Thread(target=kernels.index_select, args=(x, index, 0)).start()
         is_compiling.wait()
-        growth_lock = threads._pool._growth_lock
+        growth_lock = threads.pool._growth_lock
         growth_lock.acquire()
         child = os.fork()
         if child == 0:

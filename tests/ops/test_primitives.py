@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import shapely_ad as sa
-from shapely_ad._engines.cpu.fusion.codegen.functions import FUNCTIONS
+from shapely_ad._engines.cpu.native.functions import FUNCTIONS
 from shapely_ad._engines.cpu.table import LOWERINGS, Fusion
 from shapely_ad._ir.primitive import PRIMITIVES, MultiPrimitive, Primitive, never_raises
 

@@ -101,7 +101,7 @@ def loaded_by(statement):
 
 
 def test_importing_the_library_loads_nothing_heavy():
-    heavy = {"numba", "scipy", "mypy", "safetensors", "pydantic_core"}
+    heavy = {"numba", "llvmlite", "scipy", "mypy", "safetensors", "pydantic_core"}
     assert not loaded_by("import shapely_ad") & heavy
 
 

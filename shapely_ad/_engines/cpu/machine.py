@@ -8,7 +8,9 @@ from functools import partial
 from typing import Any, NamedTuple, TypeAlias
 
 from shapely_ad._engines.cpu.kernels.buffers import is_exclusive
-from shapely_ad._ir.primitive import Memory, quiet_context
+from shapely_ad._engines.cpu.native import target as native
+from shapely_ad._engines.cpu.table import LOWERINGS
+from shapely_ad._ir.primitive import Memory, has_large, quiet_context
 from shapely_ad._ir.program import Program, Step
 from shapely_ad._ir.values import Slot, Value
 from shapely_ad._ops.indexing import is_lookup, range_check
@@ -36,9 +38,17 @@ class Call(NamedTuple):
     updated: Value | None = None
 
 
+def evaluator(step: Step) -> Callable[..., Any]:
+    """What computes the step alone. A composite that is still whole was kept for its kernel."""
+    way = LOWERINGS.get(step.primitive)
+    if way is None or way.large is None or not native.IS_ENABLED:
+        return step.primitive.evaluate
+    return way.large if way.suits or has_large(step.operands) else step.primitive.evaluate
+
+
 def direct(step: Step) -> Call:
     """The step on bare arrays."""
-    evaluate: Callable[..., Any] = partial(step.primitive.evaluate, **step.params)
+    evaluate: Callable[..., Any] = partial(evaluator(step), **step.params)
     if step.primitive.memory is not Memory.UPDATE:
         return Call(evaluate, step.operands, step.results, step=step)
 

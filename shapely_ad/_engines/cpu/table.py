@@ -2,21 +2,43 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from enum import Enum, auto
-from typing import NamedTuple
+from functools import partial
+from typing import Any, NamedTuple
 
 from shapely_ad._engines.cpu import kernels
-from shapely_ad._engines.cpu.kernels import bags, bounds, csr, draws, grouping, layout, products
+from shapely_ad._engines.cpu.dense import copying
+from shapely_ad._engines.cpu.dense.attention import attention as attend
+from shapely_ad._engines.cpu.dense.attention import attention_grad
+from shapely_ad._engines.cpu.dense.convolution import conv2d, conv2d_filter_grad, conv2d_input_grad
+from shapely_ad._engines.cpu.dense.products import matmul
+from shapely_ad._engines.cpu.dense.windows import has_no_blank_window, max_pool, max_pool_grad
+from shapely_ad._engines.cpu.kernels import (
+    bags,
+    bounds,
+    csr,
+    draws,
+    grouping,
+    layout,
+    ordering,
+    products,
+    running,
+)
 from shapely_ad._engines.cpu.kernels.searching import searchsorted
-from shapely_ad._ir.dtypes import EVERY_CATEGORY, NUMBERS, Category
-from shapely_ad._ir.primitive import AnyPrimitive
-from shapely_ad._ir.values import Value
+from shapely_ad._engines.cpu.kernels.slabs import by_elements, by_lines
+from shapely_ad._engines.cpu.native import target
+from shapely_ad._ir.dtypes import EVERY_CATEGORY, NUMBERS, SINGLE, Category
+from shapely_ad._ir.primitive import AnyPrimitive, Primitive
+from shapely_ad._ir.values import Params, Value, elements
 from shapely_ad._ops import (
+    attention,
     contraction,
+    convolution,
     factorisations,
     functions,
     indexing,
+    pooling,
     reductions,
     rows,
     sampling,
@@ -61,6 +83,10 @@ class Lowering(NamedTuple):
     kernel: Callable[..., Value] | None = None
     # The function with which a reduction combines two values.
     fold: str = ""
+    # What runs such a step on large operands: with threads, and maybe after compiling.
+    large: Callable[..., Any] | None = None
+    # For a composite, whether `large` takes these operands. If not, it is decomposed.
+    suits: Callable[..., bool] | None = None
 
 
 def _each(lowering: Lowering, *primitives: AnyPrimitive) -> dict[AnyPrimitive, Lowering]:
@@ -71,7 +97,32 @@ def _by(kernel: Callable[..., Value]) -> Lowering:
     return Lowering(Fusion.NONE, kernel=kernel)
 
 
+def _if_large(large: Callable[..., Any]) -> Lowering:
+    return Lowering(Fusion.NONE, large=large)
+
+
+def _in_slabs(
+    share: Callable[[Primitive], Callable[..., Any]], *primitives: Primitive
+) -> dict[AnyPrimitive, Lowering]:
+    return {primitive: _if_large(share(primitive)) for primitive in primitives}
+
+
+def _in_float32(
+    primitive: AnyPrimitive,
+    large: Callable[..., Any],
+    also: Callable[..., bool] = lambda *operands, **params: True,
+) -> dict[AnyPrimitive, Lowering]:
+    def suits(*operands: Value, **params: Any) -> bool:
+        values = *operands, *primitive.result_slots(operands, params)
+        is_usual = operands[0].dtype == SINGLE and all(map(elements, values))
+        return is_usual and also(*operands, **params)
+
+    return {primitive: Lowering(Fusion.NONE, large=large, suits=suits)}
+
+
 _MAP, _VIEW, _UNFUSED = Lowering(Fusion.MAP), Lowering(Fusion.VIEW), Lowering(Fusion.NONE)
+# How many times as long as a move an op takes for each element, if it has no vector code.
+_SLOW = 8
 _OF_NUMBERS = Lowering(Fusion.MAP, NUMBERS)
 
 LOWERINGS: dict[AnyPrimitive, Lowering] = {
@@ -85,16 +136,23 @@ LOWERINGS: dict[AnyPrimitive, Lowering] = {
     functions.log2: _MAP,
     special.erf: Lowering(Fusion.MAP, F32),
     special.normal_cdf: Lowering(Fusion.MAP, F32),
-    e.where: Lowering(Fusion.MAP, kernel=kernels.where),
+    e.where: Lowering(Fusion.MAP, large=kernels.where),
     structure.reduce_sum: Lowering(Fusion.REDUCE, NUMBERS, fold="add"),
     reductions.reduce_max: Lowering(Fusion.REDUCE, NUMBERS, fold="maximum"),
     reductions.reduce_min: Lowering(Fusion.REDUCE, NUMBERS, fold="minimum"),
     indexing.index_select: Lowering(Fusion.SELECT, kernel=kernels.index_select),
     indexing.index_add: Lowering(Fusion.SCATTER, kernel=kernels.index_add),
-    structure.reshape: Lowering(Fusion.VIEW, kernel=layout.reshape),
+    structure.reshape: Lowering(Fusion.VIEW, large=copying.reshape),
     **_each(_VIEW, structure.broadcast, structure.permute, structure.strided_slice),
     **_each(_VIEW, windows.windows, rows.by_rows, e.stop_gradient),
-    contraction.matmul: _by(products.matmul),
+    contraction.matmul: Lowering(Fusion.NONE, kernel=products.matmul, large=matmul),
+    **_in_float32(convolution.conv2d, conv2d),
+    **_in_float32(convolution.conv2d_input_grad, conv2d_input_grad),
+    **_in_float32(convolution.conv2d_filter_grad, conv2d_filter_grad),
+    **_in_float32(pooling.max_pool, max_pool, has_no_blank_window),
+    **_in_float32(pooling.max_pool_grad, max_pool_grad, has_no_blank_window),
+    **_in_float32(attention.attention, attend),
+    **_in_float32(attention.attention_grad, attention_grad),
     structure.add_slices: _by(layout.add_slices),
     indexing.gather: _by(kernels.gather),
     indexing.scatter_add: _by(kernels.scatter_add),
@@ -114,16 +172,20 @@ LOWERINGS: dict[AnyPrimitive, Lowering] = {
     sampling.bits: _by(draws.bits),
     sampling.normal: _by(draws.normal),
     # These have no vector code, or can raise.
-    **_each(_UNFUSED, e.sin, e.cos, e.tan, e.atan, e.power, e.floor_divide, e.remainder),
-    **_each(_UNFUSED, functions.asin, functions.acos, functions.atan2, functions.log10),
-    **_each(_UNFUSED, functions.asinh, functions.acosh),
-    **_each(_UNFUSED, sampling.bernoulli, sampling.truncated_quantile),
-    **_each(_UNFUSED, special.lgamma, special.polygamma, special.gamma_moment),
+    **_in_slabs(by_elements, e.sin, e.cos, e.tan, e.atan, e.power, e.floor_divide, e.remainder),
+    **_in_slabs(by_elements, functions.asin, functions.acos, functions.atan2, functions.log10),
+    **_in_slabs(by_elements, functions.asinh, functions.acosh, special.lgamma, special.polygamma),
+    **_each(_UNFUSED, sampling.bernoulli, sampling.truncated_quantile, special.gamma_moment),
     **_each(_UNFUSED, special.gamma_quantile, sampling.unit_interval, sampling.checked_argmax),
     # These do not write their elements in the order in which they read them.
-    **_each(_UNFUSED, reductions.argmax, reductions.argsort, reductions.cumsum),
-    **_each(_UNFUSED, reductions.argmin, sorting.sort, prod, cumprod),
-    **_each(_UNFUSED, structure.concat, structure.pad, windows.overlap_add),
+    **_in_slabs(by_lines, reductions.argmax, reductions.argmin),
+    **_in_slabs(partial(by_lines, cost=_SLOW), sorting.sort, prod, cumprod),
+    reductions.argsort: _if_large(by_lines(reductions.argsort, ordering.argsort, _SLOW)),
+    sorting.top_positions: _if_large(ordering.top_positions),
+    reductions.cumsum: _if_large(running.cumsum),
+    structure.concat: _if_large(copying.concatenate),
+    structure.pad: _if_large(copying.pad),
+    windows.overlap_add: _UNFUSED,
     # These are LAPACK's.
     **_each(_UNFUSED, solvers.solve, solvers.solve_triangular, solvers.inv),
     **_each(_UNFUSED, solvers.det, solvers.cofactors, solvers.slogdet, factorisations.cholesky),
@@ -131,3 +193,10 @@ LOWERINGS: dict[AnyPrimitive, Lowering] = {
     # The programs that these hold are compiled apart.
     **_each(_UNFUSED, scan, cond, while_loop, remat, opaque_call),
 }
+
+
+def is_lowered(primitive: AnyPrimitive, operands: Sequence[Value], params: Params) -> bool:
+    """Whether a step is taken as it is, and not decomposed."""
+    if (way := LOWERINGS.get(primitive)) is None:
+        return False
+    return way.suits is None or (target.IS_ENABLED and way.suits(*operands, **params))

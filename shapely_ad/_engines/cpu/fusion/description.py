@@ -2,8 +2,7 @@
 
 A kernel takes a tuple of flat arrays, a table of int64 `numbers`, and a range of steps. A step is
 a tile of the matrix: a block of rows, and a stretch of columns. For a kernel that scatters, the
-range is instead the rows of its result that it may write. Last come how many threads of a `Team`
-share the range, and the team's `run`, which for one thread is not used.
+range is instead the rows of its result that it may write.
 """
 
 from __future__ import annotations
@@ -13,10 +12,10 @@ from typing import Generic, Literal, NamedTuple, TypeVar
 
 import numpy as np
 
+from shapely_ad._engines.cpu.native.terms import LANES
 from shapely_ad._ir.values import NumpyDType
 
 T = TypeVar("T")
-LANES = 16
 # Lines of scratch start at multiples of this many bytes, which the widest vector takes.
 LINE_ALIGNMENT = 8 * LANES
 # Added one by one, more float32 terms than this lose over a millionth of their sum.

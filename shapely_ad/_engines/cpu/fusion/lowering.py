@@ -8,7 +8,6 @@ from typing import Literal
 import numpy as np
 
 from shapely_ad._engines.cpu.fusion.description import (
-    LANES,
     LINE_ALIGNMENT,
     Description,
     Header,
@@ -21,6 +20,7 @@ from shapely_ad._engines.cpu.fusion.groups import Group, looked_up
 from shapely_ad._engines.cpu.fusion.operations import Kind, Operation
 from shapely_ad._engines.cpu.fusion.views import View, whole
 from shapely_ad._engines.cpu.kernels.bounds import padding_code
+from shapely_ad._engines.cpu.native.terms import LANES
 from shapely_ad._ir.dtypes import accumulator_of
 from shapely_ad._ir.values import NumpyDType, Sizes, Slot, Value, elements
 

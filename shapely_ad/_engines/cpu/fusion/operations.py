@@ -54,7 +54,7 @@ class Operation:
 def as_operation(step: Step, views: Sequence[View]) -> Operation | None:
     """The step in the form that kernels take, given a view of each operand. None is empty."""
     (result,), primitive, operands, params = step
-    size, (fusion, dtypes, _, fold) = elements(result), LOWERINGS[primitive]
+    size, (fusion, dtypes, _, fold, *_) = elements(result), LOWERINGS[primitive]
     if primitive is reshape:
         return Operation(step, Kind.MAP, size, views, "copy")
     if not share_dtype(dtypes, operands[-1]):

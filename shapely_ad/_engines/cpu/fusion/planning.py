@@ -3,33 +3,30 @@
 from __future__ import annotations
 
 import functools
-import math
 from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 
-from shapely_ad._engines.cpu.fusion import blas_threads, native
 from shapely_ad._engines.cpu.fusion.groups import Group
 from shapely_ad._engines.cpu.fusion.launching import as_call
 from shapely_ad._engines.cpu.fusion.lowering import Lowered
 from shapely_ad._engines.cpu.fusion.operations import Kind, Operation
 from shapely_ad._engines.cpu.fusion.rewriting import rewritten
-from shapely_ad._engines.cpu.fusion.scheduling import MANY_ELEMENTS, schedule
+from shapely_ad._engines.cpu.fusion.scheduling import schedule
 from shapely_ad._engines.cpu.machine import Call, direct
+from shapely_ad._engines.cpu.native import target
+from shapely_ad._ir.primitive import MANY_ELEMENTS
 from shapely_ad._ir.program import Program, Step
 from shapely_ad._ir.values import Slot, Value, elements
-from shapely_ad._ops.contraction import matmul
 from shapely_ad._ops.structure import permute
 
 # Whatever their size, this many calls of NumPy cost more than one of a kernel.
 _MANY_STEPS = 8
-# OpenBLAS keeps a product of up to about this many multiplications on one thread.
-_SMALL_PRODUCT = 10**6
 
 
 def is_worth_fusing(program: Program) -> bool:
     values = (x for step in program.steps for x in (*step.results, *step.operands))
-    return max(map(elements, values), default=0) >= MANY_ELEMENTS and native.is_available()
+    return max(map(elements, values), default=0) >= MANY_ELEMENTS and target.IS_ENABLED
 
 
 def fused(program: Program, unfused: Callable[[Step], Call]) -> list[Call]:
@@ -75,12 +72,6 @@ def _suits_numpy(op: Operation, transposed: set[int]) -> bool:
     return transposed.issuperset(id(x.base) for x in op.inputs if elements(x.base) > 1)
 
 
-def _wakes_blas(step: Step) -> bool:
-    if step.primitive is not matmul:
-        return False
-    return math.prod(step.operands[0].shape[-2:]) * step.result.shape[-1] > _SMALL_PRODUCT
-
-
 class _Assembly:
     """Turns units into calls, and puts back the views that steps and the outputs read."""
 
@@ -93,14 +84,13 @@ class _Assembly:
         scheduled = {slot for unit in units for slot in _results(unit)}
         read = [*program.outputs, *(x for unit in units for x in _reads(unit))]
         wanted = {self._under(x, scheduled)[-1] for x in read if isinstance(x, Slot)}
-        team = blas_threads.team() if any(map(_wakes_blas, program.steps)) else None
         for unit in units:
             if isinstance(unit, Step):
                 self._make_views(unit.operands)
                 self._add(unfused(unit))
             elif results := [x for x in unit.storable() if x in wanted and x not in self._made]:
                 self._make_views(unit.reads())
-                self._add(as_call(Lowered(unit, results), team))
+                self._add(as_call(Lowered(unit, results)))
         self._make_views(program.outputs)
 
     def _under(self, slot: Slot, arrays: set[Slot]) -> list[Slot]:

@@ -7,10 +7,10 @@ from collections.abc import Callable
 
 import numpy as np
 
-from shapely_ad._engines.cpu.fusion.scheduling import MANY_ELEMENTS, suits_kernels
+from shapely_ad._engines.cpu.fusion.scheduling import suits_kernels
 from shapely_ad._engines.cpu.kernels.layout import offsets
 from shapely_ad._ir.dtypes import is_float
-from shapely_ad._ir.primitive import AnyPrimitive, Primitive
+from shapely_ad._ir.primitive import MANY_ELEMENTS, AnyPrimitive, Primitive
 from shapely_ad._ir.program import Program, Step
 from shapely_ad._ir.values import Slot, Value, elements, only_value
 from shapely_ad._ops import elementwise as e

@@ -22,15 +22,14 @@ from shapely_ad._engines.cpu.fusion.lifetimes import last_uses
 from shapely_ad._engines.cpu.fusion.operations import Kind, Operation, as_operation
 from shapely_ad._engines.cpu.fusion.views import View
 from shapely_ad._engines.cpu.kernels.grouping import is_sparse
-from shapely_ad._ir.dtypes import is_half
-from shapely_ad._ir.primitive import Memory, MultiPrimitive, Primitive
+from shapely_ad._ir.dtypes import SINGLE, is_half
+from shapely_ad._ir.primitive import MANY_ELEMENTS, Memory, Primitive
 from shapely_ad._ir.program import Program, Step
 from shapely_ad._ir.values import Slot, Value, elements, nbytes
+from shapely_ad._ops.elementwise import convert, where
 from shapely_ad._ops.indexing import in_range, is_lookup, range_check
 from shapely_ad._ops.structure import permute, strided_slice
 
-# NumPy is about as quick as a kernel on fewer elements than this.
-MANY_ELEMENTS = 1 << 13
 _MAX_WAITING = MAX_OPERATIONS // 2
 # Computing a value anew stops paying if that reads more full-size arrays than this.
 _MAX_REREAD = 1
@@ -66,6 +65,16 @@ def suits_kernels(value: Value) -> bool:
     return elements(value) > 0 and not is_half(value)
 
 
+def _can_fuse(step: Step) -> bool:
+    """Kernels only move floats of 16 bits, and convert them to and from float32."""
+    values = _touched(step)
+    if not isinstance(step.primitive, Primitive) or not all(map(elements, values)):
+        return False
+    if step.primitive is convert and any(x.dtype == SINGLE for x in values):
+        return True
+    return step.primitive.is_view or step.primitive is where or not any(map(is_half, values))
+
+
 def _touched(step: Step) -> tuple[Value, ...]:
     return (*step.results, *step.operands)
 
@@ -96,9 +105,7 @@ class _Scheduler:
 
     def visit(self, step: Step) -> None:
         self._visited += 1
-        if isinstance(step.primitive, MultiPrimitive) or not all(
-            map(suits_kernels, _touched(step))
-        ):
+        if not _can_fuse(step):
             self._place_step(step)
             return
         if _updates_table(step):

@@ -9,6 +9,7 @@ import numpy as np
 
 from shapely_ad._engines.cpu.kernels.layout import LARGE_COPY, flat
 from shapely_ad._engines.cpu.kernels.memory import CACHE_LINE
+from shapely_ad._engines.cpu.kernels.runs import Run, merged_runs, row_major
 from shapely_ad._engines.cpu.table import LOWERINGS, Fusion
 from shapely_ad._ir.primitive import Memory
 from shapely_ad._ir.program import Step
@@ -17,9 +18,6 @@ from shapely_ad._ops.structure import broadcast, permute, reshape, strided_slice
 from shapely_ad._ops.windows import windows
 
 _LONG_ROW = 256
-
-# The length and the stride of an axis, or of several that are evenly spaced together.
-Run = tuple[int, int]
 
 
 class View(NamedTuple):
@@ -35,14 +33,7 @@ class View(NamedTuple):
         return View(self.base, shape, (*[0] * (len(shape) - len(self.shape)), *own), self.offset)
 
     def runs(self) -> list[Run]:
-        """The fewest axes that visit the same elements in the same order."""
-        runs: list[Run] = []
-        for length, stride in zip(self.shape, self.strides, strict=True):
-            if runs and runs[-1][1] == length * stride:
-                runs[-1] = (runs[-1][0] * length, stride)
-            elif length != 1:
-                runs.append((length, stride))
-        return runs
+        return merged_runs(zip(self.shape, self.strides, strict=True))
 
     def longest_row(self) -> int:
         """Cut into rows of any length that divides this, each row is evenly spaced."""
@@ -79,17 +70,13 @@ class View(NamedTuple):
 
 
 def whole(slot: Value) -> View:
-    return View(slot, slot.shape, _row_major(slot.shape))
+    return View(slot, slot.shape, row_major(slot.shape))
 
 
 def of_constant(constant: Value) -> View:
     distinct = without_repeats(np.asarray(constant))
-    view = View(flat(distinct), distinct.shape, _row_major(distinct.shape))
+    view = View(flat(distinct), distinct.shape, row_major(distinct.shape))
     return view.broadcast_to(constant.shape)
-
-
-def _row_major(shape: Sizes) -> Sizes:
-    return tuple(math.prod(shape[axis + 1 :]) for axis in range(len(shape)))
 
 
 def after(step: Step, view: View) -> View | None:

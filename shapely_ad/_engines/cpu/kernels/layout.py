@@ -124,16 +124,6 @@ def _copy_tiles(
                     target[k] = source[k * _TILE]
 
 
-def reshape(x: Array, shape: Shape) -> Array:
-    """As NumPy's, with a quicker copy where it takes one."""
-    if x.size < LARGE_COPY:
-        return x.reshape(shape)
-    try:
-        return x.reshape(shape, copy=False)
-    except ValueError:
-        return contiguous_copy(x).reshape(shape)
-
-
 def add_slices(x: Array, *parts: Array, bounds: Sequence[Bounds], in_place: bool = False) -> Array:
     out = x if in_place else contiguous_copy(x)
     for part, place in zip(parts, bounds, strict=True):

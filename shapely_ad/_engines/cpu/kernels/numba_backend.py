@@ -104,11 +104,6 @@ def _target() -> str:
     return f"{llvm.get_process_triple()} {cpu} {features} {versions} {settings}"
 
 
-def has_cpu_feature(name: str) -> bool:
-    """Whether the code that is made may use it, as LLVM spells it."""
-    return f"+{name}," in _target().replace(" ", ",")
-
-
 @functools.cache
 def source_digest(package: str) -> str:
     digest = hashlib.sha256()

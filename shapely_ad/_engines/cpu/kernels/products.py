@@ -1,7 +1,5 @@
 """Dense matrix products, on NumPy's BLAS."""
 
-import math
-
 import numpy as np
 
 from shapely_ad._ir.dtypes import SINGLE
@@ -14,7 +12,6 @@ from .arrays import Array
 _LONG_PRODUCT = 4096
 _LEAST_BLOCK = 64
 _SMALL_OUTER_PRODUCT = 1 << 10
-_WIDENED_AT_ONCE = 1 << 17
 
 
 def _product(a: Array, b: Array) -> Array:
@@ -34,18 +31,9 @@ def _for_blas(x: Array) -> Array:
     return copy if copy.shape == x.shape else np.broadcast_to(copy, x.shape)
 
 
-def _of_halves(a: Array, b: Array) -> Array:
-    """The right factor, which is mostly a weight, is widened a cache's worth at a time."""
-    out, wide = _empty_result(a, b), a.astype(SINGLE)
-    step = max(_WIDENED_AT_ONCE // max(math.prod(b.shape[:-1]), 1), _LEAST_BLOCK, a.shape[-2])
-    for start in range(0, b.shape[-1], step):
-        out[..., start : start + step] = matmul(wide, b[..., start : start + step].astype(SINGLE))
-    return out
-
-
 def matmul(a: Array, b: Array) -> Array:
     if a.itemsize == 2:
-        return _of_halves(a, b)
+        return matmul(a.astype(SINGLE), b.astype(SINGLE)).astype(a.dtype)
     if a.shape[-1] == 1 and a.size * b.shape[-1] > _SMALL_OUTER_PRODUCT:
         # For an outer product, matmul leaves BLAS for a loop that is several times slower.
         return np.einsum("...ik,...kj->...ij", a, b, out=_empty_result(a, b))

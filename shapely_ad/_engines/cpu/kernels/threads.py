@@ -41,7 +41,8 @@ def set_num_threads(count: int) -> None:
 
     The default is the number of CPUs that the process may run on. The setting holds for the whole
     process and may be changed at any time. It affects speed only: results have the same bits at
-    any count. Matrix products run on NumPy's BLAS, which has its own setting.
+    any count. `sa.linalg`, and matrix products that are small or in `F64`, run on BLAS, which has
+    its own setting.
 
     Raises:
         TypeError: If `count` is not an integer.
@@ -67,7 +68,7 @@ def run_in_parts(task: Callable[[int, int], R], steps: int, work: int) -> list[R
         return [task(0, steps)]
     parts = min(steps, work // PART_WORK, threads * PARTS_PER_THREAD)
     job = _Job(task, steps, parts)
-    _pool.invite(job.run_parts, min(threads, parts) - 1)
+    pool.invite(job.run_parts, min(threads, parts) - 1)
     return job.finish()
 
 
@@ -116,34 +117,41 @@ class _Pool:
     """Daemon threads, started as they are needed."""
 
     def __init__(self) -> None:
+        # Brings back the workers that are waiting for native tasks.
+        self.recall: Callable[[], None] = lambda: None
         self.reset()
 
     def reset(self) -> None:
         self._invitations: queue.SimpleQueue[Callable[[], None]] = queue.SimpleQueue()
         self._growth_lock = threading.Lock()
-        self._workers = 0
+        self.workers = 0
 
     def invite(self, run: Callable[[], None], workers: int) -> None:
-        if self._workers < workers:
-            self._grow(workers)
-        for _ in range(min(workers, self._workers)):
-            self._invitations.put(run)
+        self.grow(workers)
+        for _ in range(min(workers, self.workers)):
+            self.offer(run)
+        self.recall()
 
-    def _grow(self, workers: int) -> None:
+    def offer(self, run: Callable[[], None]) -> None:
+        self._invitations.put(run)
+
+    def grow(self, workers: int) -> None:
+        if self.workers >= workers:
+            return
         # An interrupt inside `Thread.start` can come out as a RuntimeError, and so be lost.
         with uninterrupted(), self._growth_lock:
-            while self._workers < workers:
+            while self.workers < workers:
                 try:
                     threading.Thread(target=self._serve, name="shapely_ad", daemon=True).start()
                 except RuntimeError:
                     return  # At a thread limit or at shutdown, the caller does the work.
-                self._workers += 1
+                self.workers += 1
 
     def _serve(self) -> None:
         while True:
             self._invitations.get()()
 
 
-_pool = _Pool()
+pool = _Pool()
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_pool.reset)
+    os.register_at_fork(after_in_child=pool.reset)

@@ -14,14 +14,17 @@ from typing import NamedTuple
 import numpy as np
 
 from shapely_ad._engines.cpu.fusion import views
-from shapely_ad._engines.cpu.fusion.description import LANES, LINE_ALIGNMENT
+from shapely_ad._engines.cpu.fusion.codegen.loops import Fused
+from shapely_ad._engines.cpu.fusion.description import LINE_ALIGNMENT
 from shapely_ad._engines.cpu.fusion.groups import Group
 from shapely_ad._engines.cpu.fusion.lowering import Lowered
 from shapely_ad._engines.cpu.fusion.operations import Kind
 from shapely_ad._engines.cpu.fusion.rewriting import rewritten
 from shapely_ad._engines.cpu.fusion.scheduling import schedule, suits_kernels
 from shapely_ad._engines.cpu.fusion.views import View
-from shapely_ad._engines.cpu.loops.tasks import COPY_RANK, Copy, Product, Task
+from shapely_ad._engines.cpu.loops.tasks import COPY_RANK, Copy, Product
+from shapely_ad._engines.cpu.native.compiler import Task
+from shapely_ad._engines.cpu.native.terms import LANES
 from shapely_ad._ir.dtypes import is_float
 from shapely_ad._ir.primitive import Primitive
 from shapely_ad._ir.program import Step
@@ -162,7 +165,7 @@ class Layout:
             self._scratch(lowered.scratch_bytes),
         ]
         self.calls.append(
-            (lowered.description, [Word(0), Word(lowered.header.steps), numbers, *arrays])
+            (Fused(lowered.description), [Word(0), Word(lowered.header.steps), numbers, *arrays])
         )
 
     def _step(self, step: Step) -> None:

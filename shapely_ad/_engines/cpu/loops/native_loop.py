@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import ctypes
 import itertools
 from collections.abc import Sequence
 
@@ -12,7 +11,9 @@ from shapely_ad._engines.cpu.fusion.description import LINE_ALIGNMENT
 from shapely_ad._engines.cpu.kernels import buffers
 from shapely_ad._engines.cpu.kernels.layout import flat
 from shapely_ad._engines.cpu.loops.layout import Layout
-from shapely_ad._engines.cpu.loops.tasks import Driver, address_of
+from shapely_ad._engines.cpu.loops.tasks import Driver
+from shapely_ad._engines.cpu.native.compiler import address_of
+from shapely_ad._engines.cpu.native.launch import native_function
 from shapely_ad._ir.values import Array, Value, nbytes
 from shapely_ad._program_ops.scanning import Loop
 
@@ -34,7 +35,7 @@ class NativeLoop:
         self._buffers = np.array([-1 if w.buffer is None else w.buffer for w in words], np.intp)
         moves = [[word.stride + sign * word.flip for word in words] for sign in (1, -1)]
         self._moves = np.array(moves, np.int64)
-        self._drive = ctypes.CFUNCTYPE(None, ctypes.c_void_p)(address_of(Driver()))
+        self._drive = native_function(Driver())
         self._chunk = max(_WORK_PER_CALL // (self._layout.work + len(words) + 1), 1)
 
     def __call__(self, *operands: Value) -> list[Value]:
@@ -65,4 +66,4 @@ class NativeLoop:
         for first in range(0, self._loop.length, self._chunk):
             last = min(first + self._chunk, self._loop.length)
             frame = np.array([first, last, *tables, len(self._calls)], np.int64)
-            self._drive(frame.ctypes.data)
+            self._drive(frame.tobytes())

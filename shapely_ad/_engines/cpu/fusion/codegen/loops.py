@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
+from dataclasses import dataclass
 
 import numpy as np
 
-from shapely_ad._engines.cpu.fusion.codegen.memory import Pointer, each_vector, on_stack
 from shapely_ad._engines.cpu.fusion.codegen.places import Locator
 from shapely_ad._engines.cpu.fusion.codegen.rows import RowCode, Tile
-from shapely_ad._engines.cpu.fusion.codegen.terms import (
+from shapely_ad._engines.cpu.fusion.description import SHORT_SUM, Description, Header, LongSums
+from shapely_ad._engines.cpu.native.memory import Pointer, each_vector, on_stack, task_arguments
+from shapely_ad._engines.cpu.native.terms import (
     INT64,
     Term,
     Variable,
@@ -18,25 +19,32 @@ from shapely_ad._engines.cpu.fusion.codegen.terms import (
     literal,
     when,
 )
-from shapely_ad._engines.cpu.fusion.description import SHORT_SUM, Description, Header, LongSums
 
 _ROWS_AHEAD = 24
 _CHUNK = 2048
 
 
+@dataclass(frozen=True)
+class Fused:
+    """The task of a description."""
+
+    description: Description
+
+    def emit(self, frame: Pointer) -> None:
+        start, stop, numbers, arrays = task_arguments(
+            frame, *map(np.dtype, self.description.dtypes)
+        )
+        emit_kernel(self.description, arrays, numbers, start, stop)
+
+
 def emit_kernel(
-    builder: Any, description: Description, addresses: Sequence[Any], table: Any, *bounds: Any
+    description: Description, arrays: Sequence[Pointer], given: Pointer, start: Term, stop: Term
 ) -> None:
-    pairs = zip(addresses, description.dtypes, strict=True)
-    arrays = [Pointer(builder, address, np.dtype(dtype)) for address, dtype in pairs]
     # LLVM turns this copy into registers and constants.
-    given, numbers = (
-        Pointer(builder, table, INT64),
-        on_stack(builder, INT64, len(description.numbers)),
-    )
+    builder = given.builder
+    numbers = on_stack(builder, INT64, len(description.numbers))
     for n, known in enumerate(description.numbers):
         numbers.at(n).set_item(given.at(n).item() if known is None else literal(builder, known))
-    start, stop = (Term(builder, bound, INT64) for bound in bounds)
     rows, columns, *tile_shape = (numbers.at(n).item() for n in range(len(Header._fields)))
     code = RowCode(description, arrays, numbers)
     last = len(description.nodes) - 1

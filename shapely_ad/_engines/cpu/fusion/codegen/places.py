@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from shapely_ad._engines.cpu.fusion.codegen.memory import Pointer
-from shapely_ad._engines.cpu.fusion.codegen.terms import INT64, Term, counting
 from shapely_ad._engines.cpu.fusion.description import Place
 from shapely_ad._engines.cpu.kernels.memory import CACHE_LINE
+from shapely_ad._engines.cpu.native.memory import Pointer
+from shapely_ad._engines.cpu.native.terms import INT64, Term, counting
 
 _FLOAT64 = np.dtype(np.float64)
 # The CPU follows the rest of a long row by itself.

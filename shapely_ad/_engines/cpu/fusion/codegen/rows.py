@@ -9,12 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from shapely_ad._engines.cpu.fusion.codegen.functions import FUNCTIONS
-from shapely_ad._engines.cpu.fusion.codegen.memory import Pointer, each_vector, on_stack
 from shapely_ad._engines.cpu.fusion.codegen.places import Locator
-from shapely_ad._engines.cpu.fusion.codegen.terms import Term, Variable, counting, literal
 from shapely_ad._engines.cpu.fusion.description import (
-    LANES,
     LINE_ALIGNMENT,
     Description,
     Header,
@@ -22,6 +18,10 @@ from shapely_ad._engines.cpu.fusion.description import (
     Node,
     identity,
 )
+from shapely_ad._engines.cpu.native.functions import FUNCTIONS
+from shapely_ad._engines.cpu.native.halves import converted
+from shapely_ad._engines.cpu.native.memory import Pointer, each_vector, on_stack
+from shapely_ad._engines.cpu.native.terms import LANES, Term, Variable, counting, literal
 
 
 class Tile(NamedTuple):
@@ -107,7 +107,7 @@ class RowCode:
                     tile.left, tile.right, partial(self._emit_elements, per_element, folds, tile)
                 )
             for n, fold in folds.items():
-                self._scalars[n] = _across_lanes(self._nodes[n].function, fold.get())
+                self._scalars[n] = fold.get().folded(FUNCTIONS[self._nodes[n].function])
 
     def _emit_scalar(self, n: int) -> None:
         node = self._nodes[n]
@@ -187,12 +187,4 @@ def _lines(description: Description, scratch: Pointer, width: Term) -> dict[int,
 
 
 def _apply(node: Node, args: Sequence[Term]) -> Term:
-    return FUNCTIONS[node.function](*args).to(np.dtype(node.dtype))
-
-
-def _across_lanes(function: str, lanes: Term) -> Term:
-    distance = LANES // 2
-    while distance:
-        others = lanes.shuffled([distance + lane % distance for lane in range(LANES)])
-        lanes, distance = FUNCTIONS[function](lanes, others), distance // 2
-    return lanes.first_lane()
+    return converted(FUNCTIONS[node.function](*args), np.dtype(node.dtype))

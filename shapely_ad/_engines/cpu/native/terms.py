@@ -3,21 +3,27 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, TypeAlias
 
 import numpy as np
 
-from shapely_ad._engines.cpu.fusion.description import LANES
-from shapely_ad._engines.cpu.kernels.numba_backend import cgutils, ir
+from shapely_ad._engines.cpu.native.llvm import ir
 from shapely_ad._ir.values import NumpyDType
 
-BOOL, INT64 = np.dtype(np.bool_), np.dtype(np.int64)
+# LLVM splits a vector among as many of the CPU's registers as it takes.
+LANES = 16
+BOOL, INT32, INT64 = np.dtype(np.bool_), np.dtype(np.int32), np.dtype(np.int64)
 Like: TypeAlias = "Term | float"
 
 
+def _is_float(dtype: NumpyDType) -> bool:
+    """Floats of 16 bits are only moved, as integers. `halves` converts them."""
+    return dtype.kind == "f" and dtype.itemsize > 2
+
+
 def llvm_type(dtype: NumpyDType, is_vector: bool = False) -> Any:
-    if dtype.kind == "f":
+    if _is_float(dtype):
         item = ir.FloatType() if dtype.itemsize == 4 else ir.DoubleType()
     else:
         item = ir.IntType(1 if dtype == BOOL else 8 * dtype.itemsize)
@@ -25,13 +31,24 @@ def llvm_type(dtype: NumpyDType, is_vector: bool = False) -> Any:
 
 
 def literal(builder: Any, value: float, dtype: NumpyDType = INT64) -> Term:
-    number = float(value) if dtype.kind == "f" else int(value)
+    number = float(value) if _is_float(dtype) else int(value)
     return Term(builder, llvm_type(dtype)(number), dtype)
 
 
 def call(builder: Any, name: str, result: Any, *args: Any) -> Any:
-    kind = ir.FunctionType(result, [arg.type for arg in args])
-    return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), args)
+    function = builder.module.globals.get(name) or ir.Function(
+        builder.module, ir.FunctionType(result, [arg.type for arg in args]), name
+    )
+    return builder.call(function, args)
+
+
+def stack_space(builder: Any, kind: Any) -> Any:
+    """Taken where the function starts, so that no loop takes it again."""
+    block = builder.block
+    builder.position_at_start(builder.function.entry_basic_block)
+    address = builder.alloca(kind)
+    builder.position_at_end(block)
+    return address
 
 
 class Term:
@@ -42,7 +59,7 @@ class Term:
         self.value = value
         self.dtype = dtype
         self.is_vector = isinstance(value.type, ir.VectorType)
-        self.is_float = dtype.kind == "f"
+        self.is_float = _is_float(dtype)
 
     @property
     def suffix(self) -> str:
@@ -61,11 +78,20 @@ class Term:
         first = self.builder.insert_element(empty, self.value, ir.IntType(32)(0))
         return self._with(first).shuffled([0] * LANES)
 
-    def shuffled(self, lanes: list[int]) -> Term:
+    def shuffled(self, lanes: list[int], other: Term | None = None) -> Term:
+        """The lanes of `other` are numbered after its own."""
         order = ir.VectorType(ir.IntType(32), LANES)(lanes)
-        return self._with(self.builder.shuffle_vector(self.value, self.value, order))
+        return self._with(self.builder.shuffle_vector(self.value, (other or self).value, order))
 
-    def first_lane(self) -> Term:
+    def folded(self, combine: Callable[[Term, Term], Term]) -> Term:
+        """One value from all the lanes."""
+        lanes, distance = self, LANES // 2
+        while distance:
+            others = lanes.shuffled([distance + lane % distance for lane in range(LANES)])
+            lanes, distance = combine(lanes, others), distance // 2
+        return lanes._first_lane()
+
+    def _first_lane(self) -> Term:
         return self._with(self.builder.extract_element(self.value, ir.IntType(32)(0)))
 
     def to(self, dtype: NumpyDType) -> Term:
@@ -96,6 +122,13 @@ class Term:
         return self._with(
             call(self.builder, f"llvm.{name}.{first.suffix}", values[0].type, *values)
         )
+
+    def at_most(self, other: Like) -> Term:
+        """A NaN gives `other`, as it does in `at_least`."""
+        return (self < other).choose(self, other)
+
+    def at_least(self, other: Like) -> Term:
+        return (self > other).choose(self, other)
 
     def choose(self, if_true: Like, if_false: Like) -> Term:
         model = if_true if isinstance(if_true, Term) else if_false
@@ -139,6 +172,9 @@ class Term:
         """For integers, which must not be negative, this floors."""
         return self._binary("udiv", "fdiv", other)
 
+    def __mod__(self, other: Like) -> Term:
+        return self._binary("urem", "", other)
+
     def __and__(self, other: Like) -> Term:
         return self._binary("and_", "", other)
 
@@ -179,7 +215,7 @@ class Variable:
 
     def __init__(self, initial: Term) -> None:
         self._model = initial
-        self._element = cgutils.alloca_once(initial.builder, initial.value.type)
+        self._element = stack_space(initial.builder, initial.value.type)
         self.set(initial)
 
     def get(self) -> Term:
@@ -191,11 +227,26 @@ class Variable:
 
 
 @contextlib.contextmanager
-def counting(start: Term, stop: Term, step: int = 1) -> Iterator[Term]:
-    """Emit the block as the body of a loop."""
-    builder, stride = start.builder, start.like(step).value
-    with cgutils.for_range_slice(builder, start.value, stop.value, stride) as (position, _):
-        yield Term(builder, position, INT64)
+def repeating(builder: Any, goes_on: Callable[[], Term]) -> Iterator[None]:
+    """Emit the block as the body of a `while` loop."""
+    test, body, end = (builder.append_basic_block() for _ in range(3))
+    builder.branch(test)
+    builder.position_at_end(test)
+    builder.cbranch(goes_on().value, body, end)
+    builder.position_at_end(body)
+    yield
+    builder.branch(test)
+    builder.position_at_end(end)
+
+
+@contextlib.contextmanager
+def counting(start: Term | int, stop: Term, step: Term | int = 1) -> Iterator[Term]:
+    """Emit the block as the body of a `for` loop."""
+    position = Variable(stop.like(start))
+    with repeating(stop.builder, lambda: position.get() < stop):
+        current = position.get()
+        yield current
+        position.set(current + step)
 
 
 @contextlib.contextmanager

@@ -13,7 +13,7 @@ from decimal import Decimal
 
 import numpy as np
 
-from shapely_ad._engines.cpu.fusion.codegen.terms import Term
+from shapely_ad._engines.cpu.native.terms import Term
 
 _LN2 = Decimal(2).ln()
 # Few enough bits that its product with an exponent is exact, in either dtype.
@@ -22,6 +22,8 @@ _LN2_LOW = float(_LN2 - Decimal(_LN2_HIGH))
 # By item size, the terms of a series that reach full precision.
 _EXP_TERMS = {4: 7, 8: 13}
 _LOG_TERMS = {4: 5, 8: 11}
+# The exponential of this is still far from the subnormals, which are slow.
+_NEGLIGIBLE = -70.0
 # Beyond this, tanh rounds to 1.
 _TANH_LIMIT = 20.0
 # With t = 1 / (1 + 0.3 z), the normal tail beyond z is t P(t) exp(-z² / 2). P is a least-squares
@@ -69,6 +71,13 @@ def exp(x: Term) -> Term:
     # In two factors, the scale reaches subnormals and infinity.
     half = n >> 1
     return vanishes.choose(0, (p + 1) * _power_of_two(half) * _power_of_two(n - half))
+
+
+def exp_of_negative(x: Term) -> Term:
+    """A quicker `exp`, for weights beside one that is 1. Those too small to count are zero."""
+    vanishes = x < _NEGLIGIBLE
+    n, p = _split_exponential(vanishes.choose(0, x))
+    return vanishes.choose(0, ((p + 1).viewed("i") + (n << np.finfo(x.dtype).nmant)).viewed("f"))
 
 
 def tanh(x: Term) -> Term:
