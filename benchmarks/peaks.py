@@ -52,6 +52,6 @@ def peaks() -> Peaks:
     vectors, large = tile().rows * tile().vectors, sa.ones((1 << 25,)) + 1
     launch = Launch(_Arithmetic(vectors), [], _STEPS, work=1 << 30)
     zeros = np.zeros(vectors * LANES, np.float32)
-    seconds = interleave({"arithmetic": lambda: launch(zeros), "memory": lambda: -large})
+    seconds = interleave({"arithmetic": lambda: launch.run([zeros]), "memory": lambda: -large})
     arithmetic = zeros.size * _ROUNDS * _STEPS / seconds["arithmetic"]
     return Peaks(arithmetic, 2 * large.numpy().nbytes / seconds["memory"])

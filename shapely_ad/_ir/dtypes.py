@@ -60,6 +60,11 @@ def dtype_named(name: object) -> NumpyDType | None:
     return next((NUMPY_DTYPES[t.dtype] for t in TRAITS if name == t.numpy_name), None)
 
 
+def name_of(dtype: NumpyDType) -> str:
+    """NumPy works `dtype.name` out anew each time, which takes longer than a small op."""
+    return TRAITS_OF[dtype].numpy_name
+
+
 def float_info(dtype: NumpyDType | str) -> np.finfo[Any]:
     if np.dtype(dtype).kind == "f":
         return np.finfo(np.dtype(dtype))

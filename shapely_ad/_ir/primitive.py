@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias, cast
 
 import numpy as np
 
-from shapely_ad._ir.dtypes import SINGLE, is_half
+from shapely_ad._ir.dtypes import SINGLE, is_half, name_of
 from shapely_ad._ir.log import is_logging, log_call
 from shapely_ad._ir.parameters import Kind
 from shapely_ad._ir.tracers import STAGER, Tracer, handler
@@ -102,7 +102,7 @@ class _Definition:
 
     def _in_single_precision(self: Any, operands: Sequence[Value], params: Params) -> list[Value]:
         def converted(x: Value, dtype: NumpyDType) -> Value:
-            return PRIMITIVES["convert"].bind_all((x,), {"dtype": dtype.name})[0]
+            return PRIMITIVES["convert"].bind_all((x,), {"dtype": name_of(dtype)})[0]
 
         wide = [converted(x, SINGLE) if is_half(x) else x for x in operands]
         results = self.bind_all(wide, params)

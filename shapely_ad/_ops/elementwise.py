@@ -17,6 +17,7 @@ from shapely_ad._ir.dtypes import (
     is_float,
     is_half,
     is_integer,
+    name_of,
     share_dtype,
 )
 from shapely_ad._ir.parameters import is_dtype_name
@@ -159,7 +160,7 @@ def log_slope(x: Value) -> Value:
 
 
 def indicator(mask: Value, like: Value) -> Value:
-    return convert(mask, dtype=like.dtype.name)
+    return convert(mask, dtype=name_of(like.dtype))
 
 
 def _share(own: Value, other: Value, out: Value) -> Value:
@@ -376,7 +377,7 @@ def _convert(x: Array, dtype: str) -> Value:
 
 
 def converted(x: Value, dtype: NumpyDType) -> Value:
-    return x if x.dtype == dtype else convert(x, dtype=dtype.name)
+    return x if x.dtype == dtype else convert(x, dtype=name_of(dtype))
 
 
 def in_single_precision(formula: Callable[[Value], Value], x: Value) -> Value:

@@ -103,11 +103,11 @@ class CheckedLaunch(Launch):
         super().__init__(task := Checked(task.description, SOURCE), *arguments)
         self.task, self.arguments = task, arguments
 
-    def run(self, arrays, start, stop, members=1):
+    def run(self, arrays, steps=None):
         numbers, *others = self.arguments
         extended = [*numbers, 0, *(x.nbytes for x in arrays), self._scratch_bytes]
         launch = Launch(self.task, extended, *others)
-        launch.run(arrays, start, stop, members)
+        launch.run(arrays, steps)
         if launch._numbers[len(numbers)]:
             raise StrayAccess
 

@@ -85,7 +85,7 @@ def _run(
     except TooScattered:
         return None
     results, gives_up = [x.make() for x in fresh], np.zeros(1, np.bool_)
-    launch(*inputs, gives_up, *ct, *results)
+    launch.run((*inputs, gives_up, *ct, *results))
     return None if gives_up[0] else results
 
 

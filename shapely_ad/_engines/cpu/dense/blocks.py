@@ -30,7 +30,7 @@ from shapely_ad._ir.values import Array, NumpyDType, Sizes
 
 T = TypeVar("T")
 # The sums of a step stay in the cache while it goes through the depth.
-_MAX_HEIGHT = 768
+_MAX_HEIGHT = 384
 # With fewer rows, packing the right factor again costs more than idle threads do.
 _LEAST_HEIGHT = 96
 _STEPS_EACH = 4
@@ -114,13 +114,13 @@ class Product:
         numbers = _Numbers(*size, height, width, slice_depth, total, int(is_by_columns))
         work = total * depth // MULTIPLICATIONS_PER_MOVE + total + members * depth * columns
         scratch = packed_size(BLOCK_DEPTH, BLOCK_WIDTH) * SINGLE.itemsize
-        self.into = Launch(_Product(dtype.name), [*numbers, *layouts], steps, work, scratch)
+        self.launch = Launch(_Product(dtype.name), [*numbers, *layouts], steps, work, scratch)
 
     def __call__(self, a: Array, b: Array) -> Array:
         if self._slices == 1:
-            self.into(a, b, out := buffers.empty(self._shape, SINGLE))
+            self.launch.run((a, b, out := buffers.empty(self._shape, SINGLE)))
             return out
-        self.into(a, b, parts := buffers.empty((self._slices, *self._shape), SINGLE))
+        self.launch.run((a, b, parts := buffers.empty((self._slices, *self._shape), SINGLE)))
         sums: Array = np.add.reduce(parts, 0, np.float64)
         return sums.astype(SINGLE)
 

@@ -52,7 +52,7 @@ def conv2d_input_grad(ct: Array, filters: Array, size: Pair, **how: Any) -> Arra
         out.fill(0)
     image, weights = with_margins(ct, margins), contiguous(filters)
     for phase in phases:
-        phase.into(image, weights, out)
+        phase.launch.run((image, weights, out))
     # An infinite weight would meet the zeros around `ct`, and it shows in every pixel of a phase.
     if not np.isfinite(out[0, :down, :across]).all():
         return np.asarray(convolution.conv2d_input_grad.evaluate(ct, filters, size=size, **how))

@@ -79,7 +79,7 @@ def copy_into(target: Array, source: Array) -> None:
     if (launch := _plan_for(target, source)) is None:
         target[...] = source
     else:
-        launch(source, target)
+        launch.run((source, target))
 
 
 def contiguous(x: Array) -> Array:
@@ -90,7 +90,7 @@ def contiguous(x: Array) -> Array:
         return x.copy()
     if (launch := _plan_for(out := buffers.empty(x.shape, x.dtype), x)) is None:
         return layout.contiguous_copy(x)
-    launch(x, out)
+    launch.run((x, out))
     return out
 
 

@@ -28,21 +28,7 @@ _Multiply = Callable[[Array, Array], Array]
 
 
 def matmul(a: Array, b: Array) -> Array:
-    if a.itemsize == 2:  # The right factor, which is mostly a weight, is widened as it is read.
-        if b.shape[-1] < a.shape[-2] and a.size > b.size:
-            return contiguous(matmul(b.mT, a.mT).mT)
-        return _as(_product(_as(a, SINGLE), b), b.dtype)
-    return _product(a, b) if a.dtype == SINGLE else products.matmul(a, b)
-
-
-def _as(x: Array, dtype: NumpyDType) -> Array:
-    return x.astype(dtype) if x.size < 1 << 15 else np.asarray(e.converted(x, dtype))
-
-
-def _product(a: Array, b: Array) -> Array:
-    if not (a.flags.aligned and b.flags.aligned):
-        a, b = a.copy(), b.copy()
-    return _plan(a.shape, a.strides, b.shape, b.strides, b.dtype, get_num_threads())(a, b)
+    return _plan(a.shape, a.strides, b.shape, b.strides, a.dtype, get_num_threads())(a, b)
 
 
 @functools.lru_cache(maxsize=1024)
@@ -57,25 +43,26 @@ def _plan(
     stack = np.broadcast_shapes(a_shape[:-2], b_shape[:-2])
     (rows, depth), columns = a_shape[-2:], b_shape[-1]
     size, is_thin = (math.prod(stack), rows, depth, columns), rows <= thin.MAX_ROWS
-    # Elsewhere BLAS may know the CPU better, or have a matrix unit to itself.
-    is_for_blas = dtype == SINGLE and not cpu().has("fma")
-    if (
-        0 in size
-        or is_for_blas
-        or (is_thin and columns <= thin.MAX_ROWS and depth > thin.MAX_DEPTH)
-    ):
-        return lambda a, b: products.matmul(a, b.astype(SINGLE, copy=False))
-    if columns == 1 < rows and dtype == SINGLE:
-        return lambda a, b: _product(b.mT, a.mT).reshape(*stack, rows, 1)
+    # On other CPUs BLAS may know better, or have a matrix unit to itself.
+    is_ours = dtype.itemsize == 2 or (dtype == SINGLE and cpu().has("fma"))
+    if 0 in size or not is_ours or (max(rows, columns) <= thin.MAX_ROWS and depth > thin.MAX_DEPTH):
+        return products.matmul
+    if any(stride % dtype.itemsize for stride in a_strides + b_strides):
+        return lambda a, b: matmul(a.copy(), b.copy())
+    if columns == 1 < rows:
+        return lambda a, b: matmul(b.mT, a.mT).reshape(*stack, rows, 1)
 
-    *a_stack, a_down, a_across = runs_of(a_shape, a_strides)
+    *a_stack, a_down, a_across = runs_of(a_shape, a_strides, dtype.itemsize)
     *b_stack, b_down, b_across = runs_of(b_shape, b_strides, dtype.itemsize)
     is_by_columns = b_down[1] == 1 and (b_across[1] != 1 or columns == 1)
     if not is_by_columns and b_across[1] != 1 and columns > 1:
-        return lambda a, b: _product(a, contiguous(b))
+        return lambda a, b: matmul(a, contiguous(b))
     is_thin = is_thin and depth <= thin.MAX_DEPTH
     if is_thin and ((depth > 1 and a_across[1] != 1) or (rows > 1 and a_down[1] != depth)):
-        return lambda a, b: _product(a.copy(), b)
+        return lambda a, b: matmul(a.copy(), b)
+    widens = dtype != SINGLE and not is_thin
+    if widens:
+        *a_stack, a_down, a_across = contiguous_runs(a_shape)
     try:
         layouts = [
             *matrices(stretched(a_stack, stack), [a_down], [a_across]),
@@ -83,9 +70,16 @@ def _plan(
             *matrices(*([run] for run in contiguous_runs((size[0], rows, columns)))),
         ]
     except TooScattered:
-        return lambda *pair: _product(
+        return lambda *pair: matmul(
             *(np.broadcast_to(x, stack + x.shape[-2:]).copy() for x in pair)
         )
     kind = thin.ThinProduct if is_thin else Product
     shape = (*stack, rows, columns)
-    return kind(size, layouts, threads, shape=shape, is_by_columns=is_by_columns, dtype=dtype)
+    product = kind(size, layouts, threads, shape=shape, is_by_columns=is_by_columns, dtype=dtype)
+    return functools.partial(_widening, product) if widens else product
+
+
+def _widening(product: _Multiply, a: Array, b: Array) -> Array:
+    """The right factor, which is mostly a weight, is widened only as it is packed."""
+    wide = contiguous(np.asarray(e.converted(a, SINGLE)))
+    return np.asarray(e.converted(product(wide, b), b.dtype))

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import functools
 import operator
 from dataclasses import dataclass
 from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
 
-from shapely_ad._engines.cpu.dense.layouts import Matrices, Matrix
+from shapely_ad._engines.cpu.dense.layouts import Matrices
 from shapely_ad._engines.cpu.kernels import buffers
 from shapely_ad._engines.cpu.native.halves import converted
 from shapely_ad._engines.cpu.native.launch import Launch
@@ -39,28 +38,45 @@ class _Thin:
     is_by_columns: bool
 
     def emit(self, frame: Pointer) -> None:
-        start, stop, numbers, arrays = task_arguments(frame, SINGLE, np.dtype(self.dtype), SINGLE)
+        dtype = np.dtype(self.dtype)
+        start, stop, numbers, (*arrays, scratch) = task_arguments(frame, *[dtype] * 3, SINGLE)
         n = _Numbers(*words(numbers, len(_Numbers._fields)))
         stacks = list(Matrices.read(arrays, numbers.at(len(n))))
         across = (n.columns + n.width - 1) / n.width
         with counting(start, stop) as step:
             a, b, out = (stack.member(step / across) for stack in stacks)
             left = step % across * n.width
-            right = (left + n.width).at_most(n.columns)
-            (_by_dot_products if self.is_by_columns else _by_rows)(a, b, out, n, left, right)
+            width = n.width.at_most(n.columns - left)
+            factors, sums = scratch, scratch.at((n.rows * n.depth + (LANES - 1)) & -LANES)
+            _move(a.data, factors, n.rows * n.depth)
+            columns = b.data.at(left * b.columns.stride)
+            if self.is_by_columns:
+                _by_dot_products(factors, columns, b.columns.stride, sums, n, width)
+            else:
+                _by_rows(factors, columns, b.rows.stride, sums, n, width)
+            with counting(0, n.rows) as row:
+                _move(sums.at(row * n.width), out.data.at(row * n.columns + left), width)
 
 
-def _by_rows(a: Matrix, b: Matrix, out: Matrix, n: _Numbers[Term], left: Term, right: Term) -> None:
+def _move(source: Pointer, target: Pointer, count: Term) -> None:
+    def body(at: Term, mask: Term | None) -> None:
+        target.at(at).set_vector(converted(source.at(at).vector(mask), target.dtype), mask)
+
+    each_vector(0, count, body)
+
+
+def _by_rows(
+    a: Pointer, b: Pointer, pitch: Term, out: Pointer, n: _Numbers[Term], width: Term
+) -> None:
     """Add a few multiples of the rows of `b` at a time."""
-    zero, pitch = literal(left.builder, 0, SINGLE), b.rows.stride
-    with counting(0, n.rows) as row:
-        sums = out.data.at(row * n.columns)
-        each_vector(left, right, lambda at, mask: sums.at(at).set_vector(zero, mask))
+    zero = literal(a.builder, 0, SINGLE)
+    with counting(0, n.rows * n.width, LANES) as at:
+        out.at(at).set_vector(zero, None)
 
     def add(top: Term, count: int) -> None:
-        lines = [b.data.at((top + k) * pitch) for k in range(count)]
+        lines = [b.at((top + k) * pitch) for k in range(count)]
         with counting(0, n.rows) as row:
-            factors = [a.data.at(row * n.depth + top + k).item() for k in range(count)]
+            factors = [a.at(row * n.depth + top + k).item() for k in range(count)]
 
             def update(at: Term, mask: Term | None) -> None:
                 total = zero
@@ -68,10 +84,10 @@ def _by_rows(a: Matrix, b: Matrix, out: Matrix, n: _Numbers[Term], left: Term, r
                     line.at(at + pitch * count).prefetch()
                     lanes = converted(line.at(at).vector(mask), SINGLE)
                     total = lanes.intrinsic("fmuladd", factor, total)
-                sums = out.data.at(row * n.columns + at)
-                sums.set_vector(sums.vector(mask) + total, mask)
+                sums = out.at(row * n.width + at)
+                sums.set_vector(sums.vector(None) + total, None)
 
-            each_vector(left, right, update)
+            each_vector(0, width, update)
 
     whole = n.depth - n.depth % _LINES
     with counting(0, whole, _LINES) as top:
@@ -81,29 +97,28 @@ def _by_rows(a: Matrix, b: Matrix, out: Matrix, n: _Numbers[Term], left: Term, r
 
 
 def _by_dot_products(
-    a: Matrix, b: Matrix, out: Matrix, n: _Numbers[Term], left: Term, right: Term
+    a: Pointer, b: Pointer, pitch: Term, out: Pointer, n: _Numbers[Term], width: Term
 ) -> None:
-    zero, pitch = literal(left.builder, 0, SINGLE).spread(), b.columns.stride
-    with counting(left, right, _LINES) as first, counting(0, n.rows) as row:
+    zero = literal(a.builder, 0, SINGLE).spread()
+    with counting(0, width, _LINES) as first, counting(0, n.rows) as row:
         # Past the end, the last column is done again.
-        columns = [(first + k).at_most(right - 1) for k in range(_LINES)]
-        sums = [Variable(zero) for _ in columns]
+        lines = [b.at((first + k).at_most(width - 1) * pitch) for k in range(_LINES)]
+        sums = [Variable(zero) for _ in lines]
 
         def update(at: Term, mask: Term | None) -> None:
-            factors = a.data.at(row * n.depth + at).vector(mask)
-            for column, total in zip(columns, sums, strict=True):
-                line = b.data.at(column * pitch + at)
-                line.at(pitch * _LINES).prefetch()
-                lanes = converted(line.vector(mask), SINGLE)
+            factors = a.at(row * n.depth + at).vector(mask)
+            for line, total in zip(lines, sums, strict=True):
+                line.at(at + pitch * _LINES).prefetch()
+                lanes = converted(line.at(at).vector(mask), SINGLE)
                 total.set(lanes.intrinsic("fmuladd", factors, total.get()))
 
         each_vector(0, n.depth, update)
-        for column, total in zip(columns, sums, strict=True):
-            out.data.at(row * n.columns + column).set_item(total.get().folded(operator.add))
+        for k, total in enumerate(sums):
+            out.at(row * n.width + first + k).set_item(total.get().folded(operator.add))
 
 
 class ThinProduct:
-    """As `blocks.Product`. Each left factor is contiguous, and the right is evenly strided."""
+    """As `blocks.Product`, with all three arrays in `dtype`. Each left factor is contiguous."""
 
     def __init__(
         self,
@@ -119,12 +134,13 @@ class ThinProduct:
         # Short stretches of rows would be fetched slowly, so each thread takes one if it can.
         parts = 8 * threads if is_by_columns else threads * -(-columns // (threads * _MAX_WIDTH))
         width = -(-columns // parts)
-        width += -width % (_LINES if is_by_columns else 2 * LANES)
+        width += -width % (2 * LANES)
         steps, work = members * -(-columns // width), members * depth * columns // 2
         numbers = [*_Numbers(rows, depth, columns, width), *layouts]
-        self._launch = Launch(_Thin(dtype.name, is_by_columns), numbers, steps, work)
-        self._empty = functools.partial(buffers.empty, shape, SINGLE)
+        scratch = (rows * (depth + width) + LANES) * SINGLE.itemsize
+        self._launch = Launch(_Thin(dtype.name, is_by_columns), numbers, steps, work, scratch)
+        self._shape = shape
 
     def __call__(self, a: Array, b: Array) -> Array:
-        self._launch(a, b, out := self._empty())
+        self._launch.run((a, b, out := buffers.empty(self._shape, a.dtype)))
         return out

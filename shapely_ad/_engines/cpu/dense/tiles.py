@@ -18,7 +18,7 @@ from shapely_ad._engines.cpu.native.terms import LANES, Term, Variable, counting
 from shapely_ad._ir.dtypes import SINGLE
 
 # A packed block of this depth and width stays in the second level of cache.
-BLOCK_DEPTH, BLOCK_WIDTH = 256, 256
+BLOCK_DEPTH, BLOCK_WIDTH = 256, 128
 # A multiple of every tile's height.
 BLOCK_ROWS = 48
 _LINES_AHEAD = 8

@@ -217,13 +217,13 @@ def has_no_blank_window(x: Value, *_: Value, window: Pair, margins: Margins, str
 
 def max_pool(x: Array, **placement: Any) -> Array:
     launch, shape = _plan(_maximum, x.shape, **placement)
-    launch(x := contiguous(x), x, out := buffers.empty(shape, SINGLE))
+    launch.run((x := contiguous(x), x, out := buffers.empty(shape, SINGLE)))
     return out
 
 
 def max_pool_grad(x: Array, ct: Array, **placement: Any) -> Array:
     launch, _ = _plan(_maximum_grad, x.shape, **placement)
-    launch(contiguous(x), contiguous(ct), out := buffers.empty(x.shape, SINGLE))
+    launch.run((contiguous(x), contiguous(ct), out := buffers.empty(x.shape, SINGLE)))
     return out
 
 
@@ -233,7 +233,7 @@ def depthwise(x: Array, filters: Array, **how: Any) -> Array:
     if not np.isfinite(filters).all():
         return np.asarray(convolution.conv2d.evaluate(x, filters, **how))
     launch, shape = _plan(_weighted, x.shape, filters.shape[1:3], **how)
-    launch(contiguous(x), _channels_last(filters), out := buffers.empty(shape, SINGLE))
+    launch.run((contiguous(x), _channels_last(filters), out := buffers.empty(shape, SINGLE)))
     return out
 
 
@@ -242,14 +242,14 @@ def depthwise_input_grad(ct: Array, filters: Array, size: Pair, **how: Any) -> A
         return np.asarray(convolution.conv2d_input_grad.evaluate(ct, filters, size=size, **how))
     shape = (len(ct), *size, len(filters))
     launch, _ = _plan(_weighted_input_grad, shape, filters.shape[1:3], **how)
-    launch(contiguous(ct), _channels_last(filters), out := buffers.empty(shape, SINGLE))
+    launch.run((contiguous(ct), _channels_last(filters), out := buffers.empty(shape, SINGLE)))
     return out
 
 
 def depthwise_filter_grad(x: Array, ct: Array, window: Pair, **how: Any) -> Array:
     launch, (batch, rows, _, channels) = _plan(_weighted_filter_grad, x.shape, window, **how)
     parts = buffers.empty((batch * rows, *window, channels), SINGLE)
-    launch(contiguous(x), contiguous(ct), parts)
+    launch.run((contiguous(x), contiguous(ct), parts))
     sums: Array = np.add.reduce(parts, 0, np.float64)
     if not np.isfinite(sums).all():
         return np.asarray(convolution.conv2d_filter_grad.evaluate(x, ct, window=window, **how))

@@ -18,6 +18,8 @@ from shapely_ad._ir.values import NumpyDType
 T = TypeVar("T")
 # Lines of scratch start at multiples of this many bytes, which the widest vector takes.
 LINE_ALIGNMENT = 8 * LANES
+# A line has room for a float64 total and a float32 part of it, for each column.
+LINE_ITEMSIZE = 16
 # Added one by one, more float32 terms than this lose over a millionth of their sum.
 SHORT_SUM = 32
 
@@ -113,6 +115,12 @@ class Description(NamedTuple):
             ends = (passes[arg] + (self.nodes[arg].action == "reduce") for arg in node.args)
             passes.append(max(ends, default=0))
         return passes
+
+    def is_long_sum(self, number: int) -> bool:
+        """Whether a node adds float32 terms, and moves each `SHORT_SUM` of them on to float64."""
+        node = self.nodes[number]
+        is_sum = node.action in ("reduce", "accumulate") and node.dtype == "float64"
+        return is_sum and self.nodes[node.args[0]].dtype == "float32"
 
     def lines(self) -> list[int]:
         """The nodes that need a row of scratch: running totals, and what outlives a pass."""

@@ -43,10 +43,11 @@ class _Kernel:
         )
 
     def _contiguous(self, operands: Sequence[Array]) -> list[Array]:
-        arrays = list(map(contiguous, operands))
-        # The kernel trusts these sizes with its memory accesses.
-        if [x.nbytes for x in arrays] != self._nbytes:
-            raise RuntimeError("a step gave an array of another size than it declared")
+        arrays = []
+        for x, size in zip(operands, self._nbytes, strict=True):
+            if x.nbytes != size:  # The kernel trusts these sizes with its memory accesses.
+                raise RuntimeError("a step gave an array of another size than it declared")
+            arrays.append(x if type(x) is np.ndarray and x.flags.c_contiguous else contiguous(x))
         return arrays
 
 
@@ -75,14 +76,14 @@ class _Tiles(_Kernel):
             else:
                 out = buffers.empty(shape, dtype)
             results.append(out)
-        self._launch(*arrays, *results)
+        self._launch.run(arrays + results)
         for n, op in self._unfinished:
             results[n] = _folded(op, results[n])
         return results if len(results) > 1 else results[0]
 
 
 def _folded(op: Operation, partials: Array) -> Array:
-    total: Array = _FOLDS[op.function].reduce(partials, 0)
+    total: Array = partials if len(partials) == 1 else _FOLDS[op.function].reduce(partials, 0)
     return total.astype(op.result.dtype, copy=False).reshape(op.result.shape)
 
 
@@ -118,7 +119,7 @@ class _Scatter(_Kernel):
                 np.empty(slot_count, np.int64),
                 np.empty(slot_count * out[0].size, np.float64),
             )
-            self._launch.run((*arrays, out, *long_sums), bounds[start], bounds[stop])
+            self._launch.run((*arrays, out, *long_sums), range(bounds[start], bounds[stop]))
 
         run_in_parts(task, len(bounds) - 1, self._work)
         return out

@@ -9,6 +9,7 @@ import numpy as np
 
 from shapely_ad._engines.cpu.fusion.description import (
     LINE_ALIGNMENT,
+    LINE_ITEMSIZE,
     Description,
     Header,
     Level,
@@ -42,10 +43,12 @@ def _accumulator(function: str, dtype: NumpyDType) -> NumpyDType:
 class Lowered:
     """A group that makes the arrays of `results`.
 
-    The kernel's arrays are `operands`, then one for each result, then scratch.
+    The kernel's arrays are `operands`, then one for each result, then scratch. It `finishes` a
+    reduction that has one part only if asked to, since other sizes could not share that code.
     """
 
-    def __init__(self, group: Group, results: Sequence[Slot]) -> None:
+    def __init__(self, group: Group, results: Sequence[Slot], finishes: bool = False) -> None:
+        self._finishes = finishes
         self.results = [group.members[slot] for slot in results]
         self.header = _header(group)
         self.numbers = list(self.header)
@@ -77,9 +80,12 @@ class Lowered:
         self.description = Description(tuple(dtypes), tuple(self._nodes), self._known_numbers())
 
     def _known_numbers(self) -> tuple[int | None, ...]:
-        """Finding a short row takes longer than computing it, unless its layout is compiled in."""
+        """Looking up a short row takes longer than using it, unless its width is compiled in.
+
+        No other size is, since it may be a batch size or a length.
+        """
         columns = self.header.columns
-        if not columns <= _SHORT_ROW < self.header.rows:
+        if columns > _SHORT_ROW or not self._group.has(Kind.SELECT, Kind.SCATTER):
             return (None,) * len(self.numbers)
         variable = {node.at for node in self._nodes if node.action == "constant"}
         variable |= {Header._fields.index(name) for name in ("rows", "tile_rows")}
@@ -90,15 +96,20 @@ class Lowered:
     @property
     def scratch_bytes(self) -> int:
         """What each thread needs."""
-        lines = 0 if self.description.known_width else len(self.description.lines())
-        return lines and lines * (self.header.tile_columns + LANES) * 8 + LINE_ALIGNMENT
+        description = self.description
+        lines = 0 if description.known_width else len(description.lines())
+        return lines and lines * (self.header.tile_columns + LANES) * LINE_ITEMSIZE + LINE_ALIGNMENT
 
     def partials(self, op: Operation) -> Sizes | None:
         """The shape of what the kernel gives for a reduction that it leaves unfinished."""
         header = self.header
-        if op.kind is Kind.COLUMNS and header.tile_rows < op.span:
-            return header.blocks, header.columns
-        return (header.steps,) if op.kind is Kind.TOTAL and header.steps > 1 else None
+        if op.kind is Kind.COLUMNS and op.span == header.rows:
+            shape: Sizes = header.blocks, header.columns
+        elif op.kind is Kind.TOTAL:
+            shape = (header.steps,)
+        else:
+            return None
+        return None if self._finishes and shape[0] == 1 else shape
 
     def overwritable(self, result: int) -> list[int]:
         """The operands that have been read for the last time wherever a result is written."""
@@ -209,7 +220,7 @@ def _header(group: Group) -> Header:
     area = _ONE_TILE if group.size <= _ONE_TILE else _TILE_ELEMENTS
     tile_columns = columns if group.has(Kind.ROWS, Kind.SCATTER) else min(columns, area)
     tile_rows = max(1, area // tile_columns)
-    if group.span == rows:
+    if group.span == rows and columns < _MAX_BLOCKS // 2 * tile_columns:
         tile_rows = max(tile_rows, _LEAST_BLOCK, -(-rows // _MAX_BLOCKS))
     elif group.span:
         tile_rows = group.span

@@ -10,6 +10,7 @@ from enum import Enum, auto
 from shapely_ad._engines.cpu.fusion.views import View
 from shapely_ad._engines.cpu.table import LOWERINGS, Fusion
 from shapely_ad._ir.dtypes import share_dtype
+from shapely_ad._ir.primitive import MANY_ELEMENTS
 from shapely_ad._ir.program import Step
 from shapely_ad._ir.values import Slot, elements
 from shapely_ad._ops.structure import reshape
@@ -77,6 +78,8 @@ def _reduction(step: Step, view: View, function: str) -> Operation | None:
     size, kept = view.size, elements(step.result)
     if kept == size:
         return Operation(step, Kind.MAP, size, [view], "copy")
+    if kept == 1 and size < MANY_ELEMENTS:  # As one row, it can be used in the same kernel.
+        return Operation(step, Kind.ROWS, size, [view], function, size)
     if kept == 1:
         return Operation(step, Kind.TOTAL, size, [view], function)
     axes = [axis for axis in step.params["axes"] if view.shape[axis] != 1]

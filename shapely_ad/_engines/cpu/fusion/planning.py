@@ -10,7 +10,7 @@ import numpy as np
 from shapely_ad._engines.cpu.fusion.groups import Group
 from shapely_ad._engines.cpu.fusion.launching import as_call
 from shapely_ad._engines.cpu.fusion.lowering import Lowered
-from shapely_ad._engines.cpu.fusion.operations import Kind, Operation
+from shapely_ad._engines.cpu.fusion.operations import Operation
 from shapely_ad._engines.cpu.fusion.rewriting import rewritten
 from shapely_ad._engines.cpu.fusion.scheduling import schedule
 from shapely_ad._engines.cpu.machine import Call, direct
@@ -19,9 +19,6 @@ from shapely_ad._ir.primitive import MANY_ELEMENTS
 from shapely_ad._ir.program import Program, Step
 from shapely_ad._ir.values import Slot, Value, elements
 from shapely_ad._ops.structure import permute
-
-# Whatever their size, this many calls of NumPy cost more than one of a kernel.
-_MANY_STEPS = 8
 
 
 def is_worth_fusing(program: Program) -> bool:
@@ -58,17 +55,13 @@ def _pays(group: Group, transposed: set[int]) -> bool:
     # What is computed more than once must get the same bits each time, so never from NumPy.
     if any(op.is_recomputed for op in group.members.values()):
         return True
-    count = len(group.members)
-    if count == 1 and _suits_numpy(next(iter(group.members.values())), transposed):
-        return False
-    return group.size * count >= 4 * MANY_ELEMENTS or (count >= _MANY_STEPS and group.size > 1)
+    # Size has no say, so that another batch size or length needs the same kernels.
+    first, *others = group.members.values()
+    return group.size > 1 and (bool(others) or not _suits_numpy(first, transposed))
 
 
 def _suits_numpy(op: Operation, transposed: set[int]) -> bool:
-    """NumPy needs no copy of a transposed array, and is quicker at a long maximum or minimum."""
-    is_long = op.kind is Kind.TOTAL or (op.kind is Kind.ROWS and op.columns >= MANY_ELEMENTS)
-    if is_long and op.function != "add":
-        return True
+    """NumPy needs no copy of a transposed array."""
     return transposed.issuperset(id(x.base) for x in op.inputs if elements(x.base) > 1)
 
 

@@ -26,6 +26,7 @@ from shapely_ad._ir.dtypes import SINGLE, is_half
 from shapely_ad._ir.primitive import MANY_ELEMENTS, Memory, Primitive
 from shapely_ad._ir.program import Program, Step
 from shapely_ad._ir.values import Slot, Value, elements, nbytes
+from shapely_ad._ops.attention import attention, attention_grad
 from shapely_ad._ops.elementwise import convert, where
 from shapely_ad._ops.indexing import in_range, is_lookup, range_check
 from shapely_ad._ops.structure import permute, strided_slice
@@ -96,6 +97,9 @@ class _Scheduler:
         self._arguments = set(map(id, program.inputs))
         self._last_uses = last_uses(program)
         self._step_count = len(program.steps)
+        # These lie as their operands do, so a transposition most likely makes them contiguous.
+        attending = (s for s in program.steps if s.primitive in (attention, attention_grad))
+        self._heads_last = {id(slot) for step in attending for slot in step.results}
         self._visited = 0
         self._latest: _Time = (0, 0)
         self._checked: set[object] = set()
@@ -157,7 +161,7 @@ class _Scheduler:
     def _is_better_copied(self, step: Step, view: View) -> bool:
         """Whether to leave a view to NumPy, so that a kernel gets a copy of just its elements."""
         if step.primitive is permute:
-            return view.is_scattered()
+            return view.is_scattered() or id(step.operands[0]) in self._heads_last
         # An argument may be in any layout, and all of it would be copied for the sake of a slice.
         is_sliver = step.primitive is strided_slice and view.size * _SLIVER < elements(view.base)
         return is_sliver and id(view.base) in self._arguments

@@ -28,6 +28,7 @@ class _Block:
     def __init__(self, size: int) -> None:
         self.memory = np.empty(size, np.uint8)
         self.size = size
+        self.start = self.memory.ctypes.data + -self.memory.ctypes.data % _ALIGNMENT
         # What follows the block in `_idle`, where it takes places in proportion to its size.
         places = max(math.ceil(size * _PLACES / MAX_IDLE_BYTES), _PLACES // MAX_IDLE_BLOCKS)
         self.padding = [object()] * (places - 1)
@@ -95,12 +96,11 @@ class _Lease:
 
     def __init__(self, block: _Block, shape: Shape, dtype: np.dtype[Any]) -> None:
         self._give_back = functools.partial(_idle.extend, [block, *block.padding])
-        address = block.memory.ctypes.data
         self.__array_interface__ = {
             "version": 3,
             "shape": shape,
             "typestr": dtype.str,
-            "data": (address + -address % _ALIGNMENT, False),
+            "data": (block.start, False),
         }
 
     __del__ = property(operator.attrgetter("_give_back"))

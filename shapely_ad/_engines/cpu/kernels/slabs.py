@@ -1,4 +1,7 @@
-"""NumPy's own functions, on slabs of a large array and on several threads. They release the GIL."""
+"""NumPy's own functions, on slabs of a large array, in threads. They release the GIL.
+
+A `cost` is how many times as long as a move the op takes for each element.
+"""
 
 from collections.abc import Callable
 from typing import Any
@@ -11,17 +14,14 @@ from . import buffers
 from .arrays import Array
 from .threads import PART_WORK, run_in_parts
 
-# What NumPy is left with takes this many times as long as moving an element.
-_COST = 4
 
-
-def by_elements(primitive: Primitive) -> Callable[..., Any]:
+def by_elements(primitive: Primitive, cost: int = 4) -> Callable[..., Any]:
     evaluate = primitive.evaluate
 
     def run(*operands: Array, **params: Any) -> Any:
-        shape, dtype = primitive.infer(*operands, **params)
-        if max(x.size for x in operands) * _COST < 2 * PART_WORK:
+        if max(x.size for x in operands) * cost < 2 * PART_WORK:
             return evaluate(*operands, **params)
+        shape, dtype = primitive.infer(*operands, **params)
         out = buffers.empty(shape, dtype)
         axis = next((axis for axis, size in enumerate(shape) if size >= 8), 0)
         whole = [np.broadcast_to(x, shape) if x.ndim else x for x in operands]
@@ -34,7 +34,7 @@ def by_elements(primitive: Primitive) -> Callable[..., Any]:
             else:
                 out[place] = quiet_context().run(evaluate, *parts, **params)
 
-        run_in_parts(task, shape[axis], out.size * _COST)
+        run_in_parts(task, shape[axis], out.size * cost)
         return out
 
     return run

@@ -156,7 +156,7 @@ class Layout:
     def _group(self, group: Group, results: Sequence[Slot]) -> None:
         if group.has(Kind.SELECT, Kind.SCATTER):
             raise Unsuited
-        lowered = Lowered(group, results)
+        lowered = Lowered(group, results, finishes=True)
         if any(map(lowered.partials, lowered.results)):
             raise Unsuited
         numbers = self._extra(np.array(lowered.numbers, np.int64))

@@ -13,7 +13,9 @@ from decimal import Decimal
 
 import numpy as np
 
-from shapely_ad._engines.cpu.native.terms import Term
+from shapely_ad._engines.cpu.native.llvm import ir
+from shapely_ad._engines.cpu.native.target import cpu
+from shapely_ad._engines.cpu.native.terms import LANES, Term, call
 
 _LN2 = Decimal(2).ln()
 # Few enough bits that its product with an exponent is exact, in either dtype.
@@ -62,21 +64,30 @@ def _power_of_two(n: Term) -> Term:
     return ((n + (info.maxexp - 1)) << info.nmant).viewed("f")
 
 
+def _scaled(x: Term, n: Term) -> Term:
+    """`x * 2**n`. In two factors, the scale reaches subnormals and infinity."""
+    if x.is_vector and x.dtype == np.float32 and cpu().has("avx512f"):
+        every_lane, usual_rounding = ir.IntType(LANES)(-1), ir.IntType(32)(4)
+        operands = x.value, n.to(x.dtype).value, x.value, every_lane, usual_rounding
+        name = "llvm.x86.avx512.mask.scalef.ps.512"
+        return Term(x.builder, call(x.builder, name, x.value.type, *operands), x.dtype)
+    half = n >> 1
+    return x * _power_of_two(half) * _power_of_two(n - half)
+
+
 def exp(x: Term) -> Term:
     info = np.finfo(x.dtype)
     # Multiplying down to zero is slow on some CPUs, and masked logits would do it all the time.
     vanishes = x < (info.minexp - info.nmant - 1) * math.log(2)
     limit = (info.maxexp + 1) * math.log(2)
-    n, p = _split_exponential(vanishes.choose(0, (x > limit).choose(limit, x)))
-    # In two factors, the scale reaches subnormals and infinity.
-    half = n >> 1
-    return vanishes.choose(0, (p + 1) * _power_of_two(half) * _power_of_two(n - half))
+    n, p = _split_exponential(vanishes.choose(0, x.like(limit).at_most(x)))
+    return vanishes.choose(0, _scaled(p + 1, n))
 
 
 def exp_of_negative(x: Term) -> Term:
     """A quicker `exp`, for weights beside one that is 1. Those too small to count are zero."""
     vanishes = x < _NEGLIGIBLE
-    n, p = _split_exponential(vanishes.choose(0, x))
+    n, p = _split_exponential(x)
     return vanishes.choose(0, ((p + 1).viewed("i") + (n << np.finfo(x.dtype).nmant)).viewed("f"))
 
 
@@ -138,11 +149,11 @@ def _sign(x: Term) -> Term:
 
 
 def _maximum(a: Term, b: Term) -> Term:
-    return a.is_nan().choose(a, (a > b).choose(a, b))
+    return a.is_nan().choose(a, a.at_least(b))
 
 
 def _minimum(a: Term, b: Term) -> Term:
-    return a.is_nan().choose(a, (a < b).choose(a, b))
+    return a.is_nan().choose(a, a.at_most(b))
 
 
 FUNCTIONS: dict[str, Callable[..., Term]] = {

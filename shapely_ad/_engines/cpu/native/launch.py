@@ -31,31 +31,40 @@ class Launch:
     def __init__(
         self, task: Task, numbers: Sequence[int], steps: int, work: int, scratch_bytes: int = 0
     ) -> None:
-        self._task, self._steps = address_of(task), steps
+        self._task, self._steps = address_of(task), range(steps)
         self._numbers = np.array(numbers, np.int64)
         self._numbers_at = self._numbers.ctypes.data
         self._scratch_bytes = scratch_bytes + -scratch_bytes % CACHE_LINE
         self._parts = max(min(steps, work // PART_WORK), 1)
         self._share = native_function(Share())
 
-    def __call__(self, *arrays: Array) -> None:
-        """The task gets the address of each array's first element, and trusts its layout."""
-        members = 1 if self._parts == 1 else min(self._parts, threads.get_num_threads())
-        self.run(arrays, 0, self._steps, members)
+    def run(self, arrays: Sequence[Array], steps: range | None = None) -> None:
+        """The task gets the address of each array's first element, and trusts its layout.
 
-    def run(self, arrays: Sequence[Array], start: int, stop: int, members: int = 1) -> None:
-        team, size, parts_each = _team, self._scratch_bytes, 1
+        Given some of the `steps`, this thread takes them alone.
+        """
+        team, size, parts = _team, self._scratch_bytes, self._parts
+        members = parts_each = 1
+        if steps is None:
+            steps = self._steps
+            if parts > 1 and (members := min(parts, threads.get_num_threads())) > 1:
+                parts_each = min(parts // members, _MAX_PARTS_EACH)
+                team.wake(members - 1)
         _memory, scratch = _scratch(size, members) if size else (None, 0)
-        if members > 1:
-            parts_each = min(self._parts // members, _MAX_PARTS_EACH)
-            team.wake(members - 1)
-        self._share(
-            _packer(len(arrays))(
-                *(self._task, self._numbers_at, len(arrays), size, start, stop),
-                *(members, parts_each, scratch, team.address),
-                *map(id, arrays),
-            )
+        job = _packer(len(arrays))(
+            self._task,
+            self._numbers_at,
+            len(arrays),
+            size,
+            steps.start,
+            steps.stop,
+            members,
+            parts_each,
+            scratch,
+            team.address,
+            *map(id, arrays),
         )
+        self._share(job)
 
 
 @functools.cache

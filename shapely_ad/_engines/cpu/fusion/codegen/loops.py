@@ -63,11 +63,13 @@ def _over_tiles(
     with counting(start, stop) as step:
         block = step / across
         top, left = block * height, (step - block * across) * width
-        tile = Tile(left, columns.intrinsic("smin", left + width), step, block)
-        bottom = rows.intrinsic("smin", top + height)
-        with code.accumulating(tile), counting(top, bottom) as row:
-            code.prefetch((rows - 1).intrinsic("smin", row + _ROWS_AHEAD), columns)
-            code.emit(row, tile)
+        tile = Tile(left, columns.at_most(left + width), step, block)
+        bottom = rows.at_most(top + height)
+        with code.accumulating(tile), counting(top, bottom, SHORT_SUM) as first:
+            with counting(first, bottom.at_most(first + SHORT_SUM)) as row:
+                code.prefetch((rows - 1).at_most(row + _ROWS_AHEAD), columns)
+                code.emit(row, tile)
+            code.carry(tile)
 
 
 def _over_entries(
@@ -85,13 +87,13 @@ def _over_entries(
     with counting(zero, entries, _CHUNK) as first:
         # Listing them first takes no branch, and tells what to prefetch.
         found = Variable(zero)
-        with counting(first, entries.intrinsic("smin", first + _CHUNK)) as entry:
+        with counting(first, entries.at_most(first + _CHUNK)) as entry:
             value, is_live = target.entry(entry * pieces)
             owned.at(found.get()).set_item(entry)
             found.set(found.get() + (is_live & (value >= low) & (value < high)).to(INT64))
         count = found.get()
         with counting(zero, count) as position:
-            ahead = owned.at((count - 1).intrinsic("smin", position + _ROWS_AHEAD)).item()
+            ahead = owned.at((count - 1).at_most(position + _ROWS_AHEAD)).item()
             code.prefetch(ahead * pieces, target.pitch)
             entry = owned.at(position).item()
             with counting(entry * pieces, (entry + 1) * pieces) as row:

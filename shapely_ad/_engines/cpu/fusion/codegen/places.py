@@ -58,7 +58,7 @@ class Locator:
 
     def prefetch(self, row: Term, columns: Term) -> None:
         start, itemsize = self.row(row), self.array.dtype.itemsize
-        count = columns.intrinsic("smin", _PREFETCHED_BYTES // itemsize)
+        count = columns.at_most(_PREFETCHED_BYTES // itemsize)
         with counting(count.like(0), count, CACHE_LINE // itemsize) as position:
             start.at(position).prefetch()
         start.at(count - 1).prefetch()

@@ -12,6 +12,8 @@ import numpy as np
 from shapely_ad._engines.cpu.fusion.codegen.places import Locator
 from shapely_ad._engines.cpu.fusion.description import (
     LINE_ALIGNMENT,
+    LINE_ITEMSIZE,
+    SHORT_SUM,
     Description,
     Header,
     Level,
@@ -22,6 +24,8 @@ from shapely_ad._engines.cpu.native.functions import FUNCTIONS
 from shapely_ad._engines.cpu.native.halves import converted
 from shapely_ad._engines.cpu.native.memory import Pointer, each_vector, on_stack
 from shapely_ad._engines.cpu.native.terms import LANES, Term, Variable, counting, literal
+from shapely_ad._ir.dtypes import SINGLE
+from shapely_ad._ir.values import NumpyDType
 
 
 class Tile(NamedTuple):
@@ -47,7 +51,8 @@ class RowCode:
             for n, node in enumerate(self._nodes)
             if node.place is not None
         }
-        self._lines = _lines(description, arrays[-1], tile_width)
+        self._long_sums = set(filter(description.is_long_sum, range(len(self._nodes))))
+        self._lines, self._recent = _lines(description, arrays[-1], tile_width)
         self._totals: dict[int, Variable] = {}
         # Of the current row: where it starts in each place, and the values that are not vectors.
         self._starts: dict[int, Pointer] = {}
@@ -74,7 +79,8 @@ class RowCode:
         self._totals = {n: Variable(self._identity(n)) for n in totals if n not in per_element}
         with counting(tile.left, tile.right, LANES) as column:
             for n in per_element:
-                self._lines[n].at(column - tile.left).set_vector(self._identity(n), None)
+                for line in (self._lines[n], *filter(None, [self._recent.get(n)])):
+                    line.at(column - tile.left).set_vector(self._identity(n), None)
         yield
 
         def write(column: Term, mask: Term | None) -> None:
@@ -85,6 +91,14 @@ class RowCode:
         each_vector(tile.left, tile.right, write)
         for n, total in self._totals.items():
             self._arrays[self._nodes[n].at].at(tile.step).set_item(total.get())
+
+    def carry(self, tile: Tile) -> None:
+        """To be emitted after each `SHORT_SUM` rows of a tile, and after its last."""
+        for n, recent in self._recent.items():
+            with counting(0, tile.right - tile.left, LANES) as column:
+                part, total = recent.at(column), self._lines[n].at(column)
+                total.set_vector(total.vector(None) + part.vector(None).to(total.dtype), None)
+                part.set_vector(self._identity(n), None)
 
     def emit(self, row: Term, tile: Tile) -> None:
         for n, place in self.places.items():
@@ -103,11 +117,22 @@ class RowCode:
                 n for n in numbers if n in folds or self._nodes[n].level is Level.ELEMENT
             ]
             if any(self._nodes[n].action != "load" for n in per_element):
-                each_vector(
-                    tile.left, tile.right, partial(self._emit_elements, per_element, folds, tile)
-                )
+                self._emit_pass(per_element, folds, tile)
             for n, fold in folds.items():
                 self._scalars[n] = fold.get().folded(FUNCTIONS[self._nodes[n].function])
+
+    def _emit_pass(self, numbers: Sequence[int], folds: dict[int, Variable], tile: Tile) -> None:
+        zero = literal(tile.left.builder, 0, SINGLE).spread()
+        parts = {n: Variable(zero) for n in folds if n in self._long_sums}
+        body = partial(self._emit_elements, numbers, folds | parts, tile)
+        if not parts:
+            each_vector(tile.left, tile.right, body)
+            return
+        with counting(tile.left, tile.right, SHORT_SUM * LANES) as left:
+            each_vector(left, tile.right.at_most(left + SHORT_SUM * LANES), body)
+            for n, part in parts.items():
+                folds[n].set(folds[n].get() + part.get().to(self._dtype(n)))
+                part.set(zero)
 
     def _emit_scalar(self, n: int) -> None:
         node = self._nodes[n]
@@ -143,13 +168,15 @@ class RowCode:
                 if n in self._lines:
                     self._lines[n].at(column - tile.left).set_vector(values[n], None)
             elif node.action == "reduce":
-                term = args[0].to(self._dtype(n))
-                term = term if mask is None else mask.choose(term, self._identity(n))
+                fold = folds[n].get()
+                term = args[0].to(fold.dtype)
+                term = term if mask is None else mask.choose(term, self._identity(n).to(fold.dtype))
                 # In this order, a maximum tests the term for NaN and need not wait for the fold.
-                folds[n].set(_apply(node, [term, folds[n].get()]))
+                folds[n].set(FUNCTIONS[node.function](term, fold))
             elif node.action == "accumulate":
-                total, term = self._lines[n].at(column - tile.left), args[0].to(self._dtype(n))
-                total.set_vector(_apply(node, [term, total.vector(None)]), None)
+                total = self._recent.get(n, self._lines[n]).at(column - tile.left)
+                term = args[0].to(total.dtype)
+                total.set_vector(FUNCTIONS[node.function](term, total.vector(None)), None)
             elif node.action == "scatter":
                 total = self._starts[n].at(column)
                 total.set_vector(total.vector(mask) + args[0], mask)
@@ -176,14 +203,24 @@ class RowCode:
         return literal(self._columns.builder, identity(self._nodes[n].function, dtype), dtype)
 
 
-def _lines(description: Description, scratch: Pointer, width: Term) -> dict[int, Pointer]:
-    """They are aligned, since a load that straddles cache lines waits long for the last store."""
-    dtypes = {n: np.dtype(description.nodes[n].dtype) for n in description.lines()}
-    if (known := description.known_width) is not None:  # These may end up in registers.
-        return {n: on_stack(width.builder, dtype, known) for n, dtype in dtypes.items()}
+def _lines(
+    description: Description, scratch: Pointer, width: Term
+) -> tuple[dict[int, Pointer], dict[int, Pointer]]:
+    """The lines, and for each that is a long sum another, for its recent terms.
+
+    They are aligned, since a load that straddles cache lines waits long for the last store.
+    """
     start, length = scratch.aligned(LINE_ALIGNMENT), (width + LANES - 1) & -LANES
-    places = (start.at(length * (8 * k)) for k in range(len(dtypes)))
-    return {n: place._replace(dtype=dtypes[n]) for n, place in zip(dtypes, places, strict=True)}
+
+    def line(offset: int, dtype: NumpyDType) -> Pointer:
+        if (known := description.known_width) is not None:  # It may end up in registers.
+            return on_stack(width.builder, dtype, known)
+        return start.at(length * offset)._replace(dtype=dtype)
+
+    places = {n: k * LINE_ITEMSIZE for k, n in enumerate(description.lines())}
+    lines = {n: line(at, np.dtype(description.nodes[n].dtype)) for n, at in places.items()}
+    sums = filter(description.is_long_sum, places)
+    return lines, {n: line(places[n] + LINE_ITEMSIZE // 2, SINGLE) for n in sums}
 
 
 def _apply(node: Node, args: Sequence[Term]) -> Term:
