@@ -11,7 +11,7 @@ from shapely_ad._ir.dtypes import EVERY_CATEGORY, NUMBERS, Category, is_integer,
 from shapely_ad._ir.parameters import Kind, is_count, is_optional_signed, is_shape
 from shapely_ad._ir.primitive import Memory, Primitive, may_raise
 from shapely_ad._ir.program import Step
-from shapely_ad._ir.values import Derivative, Sizes, Slot, Value
+from shapely_ad._ir.values import Derivative, Sizes, Slot, Value, elements
 from shapely_ad._ops import elementwise as e
 from shapely_ad._ops.structure import (
     all_batched,
@@ -258,6 +258,32 @@ flat_positions = on_positions(
 
 def picked(x: Value, axis: int, index: Value) -> Value:
     return index_select(x, index, axis=axis, batch_dims=0, padding_index=None)
+
+
+def _select_points(x: Value, *indices: Value) -> Value:
+    position: Value = np.int64(0)
+    for index, size in zip(indices, x.shape, strict=True):
+        checked = in_range(index, size=size, padding_index=None)
+        position = e.add(e.multiply(position, np.int64(size)), checked)
+    return picked(reshaped(x, (elements(x),)), 0, position)
+
+
+def are_points(x: Value, *indices: Value) -> bool:
+    is_one_each = 1 < len(indices) == x.ndim and all(map(is_integer, indices))
+    return is_one_each and all(index.shape == indices[0].shape != () for index in indices)
+
+
+select_points = Primitive(
+    "select_points",
+    accepts=are_points,
+    check=may_raise,
+    takes_halves=True,
+    infer=lambda x, *indices: (indices[0].shape, x.dtype),
+    decompose=_select_points,
+    jvp=lambda tangents, out, x, *indices: _select_points(tangents[0], *indices),
+    batch=None,
+)
+"""`x[i, j]`, with an index of one shape for each axis."""
 
 
 def window(x: Value, axis: int, start: Value, length: int) -> Value:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import math
 from collections.abc import Callable
 
 import numpy as np
@@ -11,7 +12,7 @@ from shapely_ad._ir.parameters import is_pair, one_of
 from shapely_ad._ir.values import Array, Sizes, Value
 from shapely_ad._ops import elementwise as e
 from shapely_ad._ops.composite import composite
-from shapely_ad._ops.indexing import index_select
+from shapely_ad._ops.indexing import picked
 from shapely_ad._ops.reductions import kept, mean
 from shapely_ad._ops.structure import broadcast_to, concat, constant, reshaped, slice_along
 from shapely_ad._ops.windows import Pair
@@ -32,7 +33,9 @@ def _can_resize(x: Value, size: Pair, **_: object) -> bool:
 def _each_side(change: Callable[[Value, int, int], Value], x: Value, size: Pair) -> Value:
     if 0 in size:
         return constant(_resized_shape(x, size), x.dtype)
-    for axis, length in enumerate(size, 1):
+    # The width changes a pixel at a time, so do that at the lesser height.
+    sides = list(enumerate(size, 1))
+    for axis, length in sides[:: -1 if size[0] > x.shape[1] else 1]:
         x = x if x.shape[axis] == length else change(x, axis, length)
     return x
 
@@ -42,9 +45,12 @@ def _with(x: Value, axis: int, *sizes: int) -> Sizes:
 
 
 def _at(x: Value, axis: int, positions: Array) -> Value:
-    """Positions beyond an edge read that edge."""
-    inside = positions.astype(np.int64).clip(0, x.shape[axis] - 1)
-    return index_select(x, inside, axis=axis, batch_dims=0, padding_index=None)
+    """Positions beyond an edge read that edge. As rows of one table, the lookups fuse."""
+    outer, old = math.prod(x.shape[:axis]), x.shape[axis]
+    inside = positions.astype(np.int64).clip(0, old - 1)
+    rows = np.add.outer(np.arange(outer, dtype=np.int64) * old, inside)
+    table = reshaped(x, (outer * old, math.prod(x.shape[axis + 1 :])))
+    return reshaped(picked(table, 0, rows), _with(x, axis, len(positions)))
 
 
 def _nearest(x: Value, axis: int, length: int) -> Value:

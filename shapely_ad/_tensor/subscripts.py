@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import math
 from collections.abc import Sequence
@@ -9,10 +10,12 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from shapely_ad._ir.errors import OutOfRange
+from shapely_ad._ir.primitive import has_large
 from shapely_ad._ir.tracers import concrete
 from shapely_ad._ir.values import Sizes, Value
 from shapely_ad._ops import elementwise as e
-from shapely_ad._ops.indexing import in_range, picked
+from shapely_ad._ops.indexing import are_points, in_range, picked, select_points
 from shapely_ad._ops.structure import moved, reshaped, strided_slice, whole
 from shapely_ad._shapes.dims import UNKNOWN
 from shapely_ad._shapes.dtypes import I64, Bool
@@ -90,6 +93,10 @@ class Selection:
         return x._of(reshaped(x._data, sizes(spec)), spec), plain
 
     def read(self) -> Value:
+        points = [index._data for index in self.indices.values()]
+        if are_points(self.data, *points) and has_large(points):
+            with contextlib.suppress(OutOfRange):  # The long way names the axis.
+                return reshaped(select_points(self.data, *points), sizes(self.spec))
         span = range(min(self.indices), max(self.indices) + 1)
         outside = [*self.picks]
         outside[span.start : span.stop] = whole(self.data.shape[span.start : span.stop])

@@ -8,9 +8,10 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from shapely_ad._engines.cpu import kernels
-from shapely_ad._engines.cpu.dense import copying
+from shapely_ad._engines.cpu.dense import copying, points, running
 from shapely_ad._engines.cpu.dense.attention import attention as attend
 from shapely_ad._engines.cpu.dense.attention import attention_grad
+from shapely_ad._engines.cpu.dense.bags import bag_sums
 from shapely_ad._engines.cpu.dense.convolution import conv2d, conv2d_filter_grad, conv2d_input_grad
 from shapely_ad._engines.cpu.dense.products import matmul
 from shapely_ad._engines.cpu.dense.windows import has_no_blank_window, max_pool, max_pool_grad
@@ -23,7 +24,6 @@ from shapely_ad._engines.cpu.kernels import (
     layout,
     ordering,
     products,
-    running,
 )
 from shapely_ad._engines.cpu.kernels.searching import searchsorted
 from shapely_ad._engines.cpu.kernels.slabs import by_elements, by_lines
@@ -97,6 +97,10 @@ def _by(kernel: Callable[..., Value]) -> Lowering:
     return Lowering(Fusion.NONE, kernel=kernel)
 
 
+def _update(fusion: Fusion, function: str, kernel: Callable[..., Value]) -> Lowering:
+    return Lowering(fusion, kernel=kernel, large=partial(points.update, function, kernel))
+
+
 def _if_large(large: Callable[..., Any]) -> Lowering:
     return Lowering(Fusion.NONE, large=large)
 
@@ -140,8 +144,13 @@ LOWERINGS: dict[AnyPrimitive, Lowering] = {
     structure.reduce_sum: Lowering(Fusion.REDUCE, NUMBERS, fold="add"),
     reductions.reduce_max: Lowering(Fusion.REDUCE, NUMBERS, fold="maximum"),
     reductions.reduce_min: Lowering(Fusion.REDUCE, NUMBERS, fold="minimum"),
-    indexing.index_select: Lowering(Fusion.SELECT, kernel=kernels.index_select),
-    indexing.index_add: Lowering(Fusion.SCATTER, kernel=kernels.index_add),
+    indexing.index_select: Lowering(
+        Fusion.SELECT, kernel=kernels.index_select, large=points.index_select
+    ),
+    indexing.select_points: Lowering(
+        Fusion.NONE, large=points.select_points, suits=points.has_words
+    ),
+    indexing.index_add: _update(Fusion.SCATTER, "add", kernels.index_add),
     structure.reshape: Lowering(Fusion.VIEW, large=copying.reshape),
     **_each(_VIEW, structure.broadcast, structure.permute, structure.strided_slice),
     **_each(_VIEW, windows.windows, rows.by_rows, e.stop_gradient),
@@ -156,15 +165,15 @@ LOWERINGS: dict[AnyPrimitive, Lowering] = {
     structure.add_slices: _by(layout.add_slices),
     indexing.gather: _by(kernels.gather),
     indexing.scatter_add: _by(kernels.scatter_add),
-    indexing.index_max: _by(kernels.index_max),
-    indexing.index_min: _by(kernels.index_min),
+    indexing.index_max: _update(Fusion.NONE, "maximum", kernels.index_max),
+    indexing.index_min: _update(Fusion.NONE, "minimum", kernels.index_min),
     indexing.index_put: _by(kernels.index_put),
     indexing.in_range: _by(bounds.in_range),
     indexing.last_writes: _by(kernels.last_writes),
     indexing.flat_positions: _by(kernels.flat_positions),
     searching.searchsorted: _by(searchsorted),
     segments.bag_numbers: _by(bags.bag_numbers),
-    segments.bag_sums: _by(bags.bag_sums),
+    segments.bag_sums: Lowering(Fusion.NONE, kernel=bags.bag_sums, large=bag_sums),
     rows.group_numbers: _by(grouping.group_numbers),
     sparse.csr_matmul: _by(csr.csr_matmul),
     sparse.csr_matmul_transposed: _by(csr.csr_matmul_transposed),

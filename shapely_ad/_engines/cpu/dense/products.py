@@ -49,6 +49,8 @@ def _plan(
         return products.matmul
     if any(stride % dtype.itemsize for stride in a_strides + b_strides):
         return lambda a, b: matmul(a.copy(), b.copy())
+    if depth == 1:
+        return lambda a, b: np.asarray(e.multiply(contiguous(a), contiguous(b)))
     if columns == 1 < rows:
         return lambda a, b: matmul(b.mT, a.mT).reshape(*stack, rows, 1)
 
@@ -58,7 +60,7 @@ def _plan(
     if not is_by_columns and b_across[1] != 1 and columns > 1:
         return lambda a, b: matmul(a, contiguous(b))
     is_thin = is_thin and depth <= thin.MAX_DEPTH
-    if is_thin and ((depth > 1 and a_across[1] != 1) or (rows > 1 and a_down[1] != depth)):
+    if is_thin and (a_across[1] != 1 or (rows > 1 and a_down[1] != depth)):
         return lambda a, b: matmul(a.copy(), b)
     widens = dtype != SINGLE and not is_thin
     if widens:

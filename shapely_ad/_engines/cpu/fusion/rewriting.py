@@ -15,6 +15,7 @@ from shapely_ad._ir.program import Program, Step
 from shapely_ad._ir.values import Slot, Value, elements, only_value
 from shapely_ad._ops import elementwise as e
 from shapely_ad._ops import indexing, reductions, structure, windows
+from shapely_ad._ops.contraction import matmul
 from shapely_ad._ops.indexing import range_check
 
 # The longest axis whose slices are worth a step each.
@@ -86,6 +87,11 @@ def _small_power(emit: _Writer, step: Step) -> Step | None:
     for _ in range(int(power or 1) - 1):
         product = emit(e.multiply, product, x)
     return _giving(step, product)
+
+
+def _outer_product(emit: _Writer, step: Step) -> Step | None:
+    a, b = step.operands
+    return Step(step.results, e.multiply, [a, b], {}) if a.shape[-1] == 1 else None
 
 
 def _picks_one(lookup: Step) -> bool:
@@ -160,6 +166,7 @@ def _overlap_by_index(emit: _Writer, step: Step) -> Step | None:
 
 # A rule may emit steps, and gives the one that takes the place of its own, or None.
 _RULES: dict[AnyPrimitive, Callable[[_Writer, Step], Step | None]] = {
+    matmul: _outer_product,
     e.power: _small_power,
     indexing.gather: _gather_by_mask,
     indexing.scatter_add: _scatter_by_mask,

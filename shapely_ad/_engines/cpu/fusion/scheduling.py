@@ -16,6 +16,7 @@ import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
+from shapely_ad._engines.cpu.dense.points import is_dense_update
 from shapely_ad._engines.cpu.fusion import views
 from shapely_ad._engines.cpu.fusion.groups import MAX_OPERATIONS, Group, looked_up, sources
 from shapely_ad._engines.cpu.fusion.lifetimes import last_uses
@@ -169,6 +170,8 @@ class _Scheduler:
     def _pays(self, op: Operation) -> bool:
         """Whether a lookup is better off in a group than with the indexing kernels."""
         if op.kind is Kind.SCATTER and not self._is_waiting(op.step.operands[2]):
+            return False
+        if op.kind is Kind.SCATTER and is_dense_update(*op.step.operands, **op.step.params):
             return False
         return not looked_up(op) or op.size >= MANY_ELEMENTS
 

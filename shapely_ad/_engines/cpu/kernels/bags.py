@@ -17,7 +17,7 @@ def bag_numbers(offsets: Array, length: int) -> Array:
     """The bag of each of `length` entries. Leading axes are a batch."""
     out = buffers.empty((*offsets.shape[:-1], length), np.dtype(np.int64))
     for line in np.ndindex(offsets.shape[:-1]):
-        _number_entries(_starts(offsets[line], length), out[line])
+        _number_entries(checked_starts(offsets[line], length), out[line])
     return out
 
 
@@ -26,13 +26,13 @@ def bag_sums(table: Array, index: Array, offsets: Array) -> Array:
     if table.itemsize == 2:
         rows = index_select(table, index, 0).astype(np.float32)
         return bag_sums(rows, np.arange(len(index)), offsets).astype(table.dtype)
-    starts = _starts(offsets, len(index))
+    starts = checked_starts(offsets, len(index))
     check_range(index, len(table))
     sums: Array = csr_matmul(np.ones((1, len(index)), table.dtype), table[None], starts, index)[0]
     return sums
 
 
-def _starts(offsets: Array, length: int) -> Array:
+def checked_starts(offsets: Array, length: int) -> Array:
     """The offsets and then `length`, checked, since the kernels trust them."""
     starts = np.append(flat(offsets), np.int64(length))
     if starts[0] != 0:

@@ -23,6 +23,7 @@ from shapely_ad._engines.cpu.native.terms import (
 from shapely_ad._ir.values import NumpyDType
 
 BYTE = np.dtype(np.int8)
+_FEW = 4
 P = ParamSpec("P")
 
 
@@ -116,6 +117,16 @@ def each_vector(start: Term | int, stop: Term, body: Callable[[Term, Term | None
         body(position, None)
     with when(left_over > 0):
         body(stop - left_over, first_lanes(left_over))
+
+
+def each_few_vectors(
+    start: Term | int, stop: Term, body: Callable[[list[tuple[Term, Term | None]]], None]
+) -> None:
+    """As `each_vector`, but `body` gets a list of positions and masks, with several if it can."""
+    whole = stop - (stop - start) % (_FEW * LANES)
+    with counting(start, whole, _FEW * LANES) as position:
+        body([(position + n * LANES, None) for n in range(_FEW)])
+    each_vector(whole, stop, lambda position, mask: body([(position, mask)]))
 
 
 def first_lanes(count: Term) -> Term:

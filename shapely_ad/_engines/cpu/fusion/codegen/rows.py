@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
@@ -27,6 +28,8 @@ from shapely_ad._engines.cpu.native.terms import LANES, Term, Variable, counting
 from shapely_ad._ir.dtypes import SINGLE
 from shapely_ad._ir.values import NumpyDType
 
+_TURNS, _LIGHT_PASS = 4, 6
+
 
 class Tile(NamedTuple):
     """Which columns to cover, and where their partial results go."""
@@ -35,6 +38,28 @@ class Tile(NamedTuple):
     right: Term
     step: Term
     block: Term
+
+
+class _Fold:
+    """Partial results that take turns, so that a step need not wait for the one before it."""
+
+    def __init__(self, function: str, start: Term, turns: int) -> None:
+        self.combine, self._start = FUNCTIONS[function], start.spread()
+        self._parts = [Variable(self._start) for _ in range(turns)]
+
+    def add(self, term: Term, mask: Term | None) -> None:
+        term, (oldest, *others) = term.to(self._start.dtype), (x.get() for x in self._parts)
+        # In this order, a maximum tests the term for NaN and need not wait for the fold.
+        newest = self.combine(term if mask is None else mask.choose(term, self._start), oldest)
+        for part, value in zip(self._parts, (*others, newest), strict=True):
+            part.set(value)
+
+    def take(self) -> Term:
+        """Also start anew."""
+        lanes = functools.reduce(self.combine, (part.get() for part in self._parts))
+        for part in self._parts:
+            part.set(self._start)
+        return lanes
 
 
 class RowCode:
@@ -107,32 +132,44 @@ class RowCode:
                 self._live[n] = place.entry(row).is_live
         for current in range(max(self._passes) + 1):
             numbers = [n for n, number in enumerate(self._passes) if number == current]
-            folds = {}
             for n in numbers:
-                if self._nodes[n].action == "reduce":
-                    folds[n] = Variable(self._identity(n).spread())
-                elif self._nodes[n].level is Level.ROW:
+                if self._nodes[n].level is Level.ROW and self._nodes[n].action != "reduce":
                     self._emit_scalar(n)
+            nodes = {n: self._nodes[n] for n in numbers}
             per_element = [
-                n for n in numbers if n in folds or self._nodes[n].level is Level.ELEMENT
+                n for n, x in nodes.items() if x.action == "reduce" or x.level is Level.ELEMENT
             ]
-            if any(self._nodes[n].action != "load" for n in per_element):
-                self._emit_pass(per_element, folds, tile)
-            for n, fold in folds.items():
-                self._scalars[n] = fold.get().folded(FUNCTIONS[self._nodes[n].function])
+            if any(nodes[n].action != "load" for n in per_element):
+                self._emit_pass(per_element, tile)
 
-    def _emit_pass(self, numbers: Sequence[int], folds: dict[int, Variable], tile: Tile) -> None:
-        zero = literal(tile.left.builder, 0, SINGLE).spread()
-        parts = {n: Variable(zero) for n in folds if n in self._long_sums}
-        body = partial(self._emit_elements, numbers, folds | parts, tile)
-        if not parts:
+    def _emit_pass(self, numbers: Sequence[int], tile: Tile) -> None:
+        reductions = [n for n in numbers if self._nodes[n].action == "reduce"]
+        # A pass with more to do has no trouble waiting for its last step.
+        turns = _TURNS if len(numbers) <= _LIGHT_PASS else 1
+        totals = {
+            n: Variable(self._identity(n).spread()) for n in reductions if n in self._long_sums
+        }
+        folds = {
+            n: _Fold(
+                self._nodes[n].function,
+                self._identity(n).to(
+                    self._dtype(self._nodes[n].args[0]) if n in totals else self._dtype(n)
+                ),
+                turns,
+            )
+            for n in reductions
+        }
+        body = partial(self._emit_elements, numbers, folds, tile)
+        if totals:
+            with counting(tile.left, tile.right, stretch := SHORT_SUM * LANES * turns) as left:
+                each_vector(left, tile.right.at_most(left + stretch), body)
+                for n, total in totals.items():
+                    total.set(total.get() + folds[n].take().to(self._dtype(n)))
+        else:
             each_vector(tile.left, tile.right, body)
-            return
-        with counting(tile.left, tile.right, SHORT_SUM * LANES) as left:
-            each_vector(left, tile.right.at_most(left + SHORT_SUM * LANES), body)
-            for n, part in parts.items():
-                folds[n].set(folds[n].get() + part.get().to(self._dtype(n)))
-                part.set(zero)
+        for n, fold in folds.items():
+            lanes = totals[n].get() if n in totals else fold.take()
+            self._scalars[n] = lanes.folded(fold.combine)
 
     def _emit_scalar(self, n: int) -> None:
         node = self._nodes[n]
@@ -149,7 +186,7 @@ class RowCode:
     def _emit_elements(
         self,
         numbers: Sequence[int],
-        folds: dict[int, Variable],
+        folds: dict[int, _Fold],
         tile: Tile,
         column: Term,
         mask: Term | None,
@@ -168,11 +205,7 @@ class RowCode:
                 if n in self._lines:
                     self._lines[n].at(column - tile.left).set_vector(values[n], None)
             elif node.action == "reduce":
-                fold = folds[n].get()
-                term = args[0].to(fold.dtype)
-                term = term if mask is None else mask.choose(term, self._identity(n).to(fold.dtype))
-                # In this order, a maximum tests the term for NaN and need not wait for the fold.
-                folds[n].set(FUNCTIONS[node.function](term, fold))
+                folds[n].add(args[0], mask)
             elif node.action == "accumulate":
                 total = self._recent.get(n, self._lines[n]).at(column - tile.left)
                 term = args[0].to(total.dtype)
