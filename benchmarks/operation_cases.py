@@ -29,11 +29,14 @@ class Indices:
     are_offsets: bool = False
 
 
+Operands = Sequence[Shape | Indices]
+
+
 @dataclass(frozen=True)
 class Case:
     family: str
     name: str
-    operands: Sequence[Shape | Indices]
+    operands: Operands
     ours: Function
     torch: Function
     jax: Function
@@ -60,7 +63,7 @@ def _indices(kind: Indices) -> Any:
     return RNG.integers(0, kind.bound, kind.shape)
 
 
-def _alike(family: str, name: str, operands: Sequence[Shape], f: Function, **facts: Any) -> Case:
+def _alike(family: str, name: str, operands: Operands, f: Function, **facts: Any) -> Case:
     return Case(family, name, operands, f, f, f, **facts)
 
 
@@ -99,7 +102,7 @@ def reductions() -> Iterator[Case]:
         yield Case("reductions", "var", [x], ours, theirs, ours)
 
 
-def _standardised(axis: int, x: Any, scale: Any, shift: Any) -> Any:
+def _standardised(axis: int | Shape, x: Any, scale: Any, shift: Any) -> Any:
     return jax.nn.standardize(x, axis, epsilon=1e-5) * scale + shift
 
 
@@ -118,7 +121,9 @@ def norms() -> Iterator[Case]:
             lambda x, scale: x * jax.lax.rsqrt((x * x).mean(1, keepdims=True) + 1e-6) * scale,
         )
         yield Case(
-            *("norms", "cross_entropy", [x, Indices(x[:1], x[1])]),
+            "norms",
+            "cross_entropy",
+            [x, Indices(x[:1], x[1])],
             *(nn.cross_entropy, functional.cross_entropy),
             lambda x, y: -jnp.take_along_axis(jax.nn.log_softmax(x), y[:, None], 1).mean(),
         )
@@ -267,31 +272,40 @@ def _segments_in_jax(count: int, scores: Any, index: Any) -> Any:
     return weights / jax.ops.segment_sum(weights, index, count)[index]
 
 
+def _add_at(x: Any, *given: Any) -> Any:
+    return x.at[given[:-1]].add(given[-1])
+
+
+def _put(x: Any, i: Any, j: Any, terms: Any) -> Any:
+    return x.index_put((i, j), terms, accumulate=True)
+
+
+def _add_rows(x: Any, i: Any, terms: Any) -> Any:
+    return x.index_add(0, i, terms)
+
+
 def indexing() -> Iterator[Case]:
     for x, count in (((2000, 2000), 1_000_000), ((300, 500), 100_000)):
         i, j = (Indices((count,), side) for side in x)
-        yield _alike("indexing", "x[i, j]", [x, i, j], lambda x, i, j: x[i, j])  # type: ignore[list-item]
-        add = lambda x, i, j, terms: x.at[i, j].add(terms)  # noqa: E731
-        yield Case(
-            *("indexing", "at[i, j].add", [x, i, j, (count,)], add),
-            *(lambda x, i, j, terms: x.index_put((i, j), terms, accumulate=True), add),
-        )
+        yield _alike("indexing", "x[i, j]", [x, i, j], lambda x, i, j: x[i, j])
+        yield Case("indexing", "at[i, j].add", [x, i, j, (count,)], _add_at, _put, _add_at)
     for table, count in (((100_000, 64), 200_000), ((20_000, 256), 30_000)):
         rows = Indices((count,), table[0])
-        add = lambda x, i, terms: x.at[i].add(terms)  # noqa: E731
+        operands: Operands = table, rows, (count, table[1])
+        yield Case("indexing", "at[i].add", operands, _add_at, _add_rows, _add_at)
         yield Case(
-            *("indexing", "at[i].add", [table, rows, (count, table[1])], add),
-            *(lambda x, i, terms: x.index_add(0, i, terms), add),
-        )
-        yield Case(
-            *("indexing", "embedding_bag", [table, rows, Indices((count // 20,), count, True)]),
+            "indexing",
+            "embedding_bag",
+            [table, rows, Indices((count // 20,), count, True)],
             nn.embedding_bag,
             lambda table, *bags: functional.embedding_bag(bags[0], table, bags[1], mode="sum"),
             _bags_in_jax,
         )
     for scores, count in (((1_000_000, 1), 100_000), ((200_000, 8), 20_000)):
         yield Case(
-            *("indexing", "segment_softmax", [scores, Indices(scores[:1], count)]),
+            "indexing",
+            "segment_softmax",
+            [scores, Indices(scores[:1], count)],
             partial(nn.segment_softmax, n=count),
             *(partial(_segments_in_torch, count), partial(_segments_in_jax, count)),
         )

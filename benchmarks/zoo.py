@@ -90,7 +90,8 @@ def training(name: str, rounds: int, with_compilers: bool) -> Row:
 
 def sixteen_bits(rounds: int) -> None:
     works = {dtype.__name__: zoo_models.next_token(dtype) for dtype in (sa.F32, sa.BF16)}
-    for way, transform in ((EAGER, lambda f: f), (JITTED, sa.jit)):
+    transforms: dict[str, Any] = {EAGER: partial, JITTED: sa.jit}
+    for way, transform in transforms.items():
         calls = {k: partial(transform(x.function), *x.arguments) for k, x in works.items()}
         seconds = interleave(calls, rounds)
         shown = (
@@ -107,11 +108,10 @@ def first_calls() -> None:
     for name in zoo_models.MODELS:
         with tempfile.TemporaryDirectory() as cache:
             command = [sys.executable, "-c", _FIRST_CALL.format(name=name)]
-            settings = {
-                "cwd": Path(__file__).parent,
-                "env": os.environ | {"NUMBA_CACHE_DIR": cache},
-            }
-            cold, warm = (float(subprocess.check_output(command, **settings)) for _ in range(2))
+            folder, settings = Path(__file__).parent, os.environ | {"NUMBA_CACHE_DIR": cache}
+            cold, warm = (
+                float(subprocess.check_output(command, cwd=folder, env=settings)) for _ in range(2)
+            )
         print(f"First call of {name}: {cold:.1f} s cold, {warm:.1f} s from the cache", flush=True)
 
 

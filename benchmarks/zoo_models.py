@@ -46,7 +46,7 @@ def resnet(batch: int) -> Work:
 
 
 def minilm() -> Work:
-    is_real = sa.arange(64) < sa.arange(8)[:, None] * 4 + 36
+    is_real = sa.arange(64)[None] < sa.arange(8)[:, None] * 4 + 36
     return Work(_called, (example("bert").load(MINILM), _ids(8, 64), is_real))
 
 

@@ -86,7 +86,9 @@ def test_a_donated_array_is_not_overwritten_while_it_is_read_elsewhere():
 
 @pytest.mark.parametrize("width", [2, 20, 32, 700])
 def test_message_passing(width):
-    assert work(with_gradient(messages), *graph(width=width)) == ["kernel", "kernel"]
+    # Narrow rows are added fastest by a kernel that does nothing else.
+    each_pass = ["kernel", "index_add"] if width == 2 else ["kernel"]
+    assert work(with_gradient(messages), *graph(width=width)) == each_pass * 2
     assert_matches_eager(with_gradient(messages), *graph(width=width))
 
 

@@ -111,7 +111,8 @@ class Product:
         self._slices, self._shape = -(-depth // slice_depth), shape or ()
         height, width = _step_shape(members * self._slices, rows, columns, threads)
         steps = members * self._slices * -(-rows // height) * -(-columns // width)
-        numbers = _Numbers(*size, height, width, slice_depth, total, int(is_by_columns))
+        step = height, width, slice_depth
+        numbers = _Numbers(members, rows, depth, columns, *step, total, int(is_by_columns))
         work = total * depth // MULTIPLICATIONS_PER_MOVE + total + members * depth * columns
         scratch = packed_size(BLOCK_DEPTH, BLOCK_WIDTH) * SINGLE.itemsize
         self.launch = Launch(_Product(dtype.name), [*numbers, *layouts], steps, work, scratch)

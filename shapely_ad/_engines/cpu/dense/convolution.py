@@ -115,7 +115,7 @@ class _Phase(NamedTuple):
     """Along one side, the input's pixels that are a stride apart, and the taps that reach them."""
 
     first: int
-    count: int
+    length: int
     taps: range
     # The pixel of the cotangent from which the first tap reaches the first pixel, and how far back
     # each further tap's lies.
@@ -150,7 +150,7 @@ def _for_input(
     edges = tuple(
         (
             max([0, *((len(p.taps) - 1) * p.gap - p.source for p in phases)]),
-            max([0, *(p.source + p.count - length for p in phases)]),
+            max([0, *(p.source + p.length - length for p in phases)]),
         )
         for phases, length in zip(sides, ct[1:3], strict=True)
     )
@@ -162,7 +162,7 @@ def _for_input(
         return (top * shape[2] + left) * shape[3]
 
     def product(y: _Phase, x: _Phase) -> Product:
-        places, window = (ct[0], y.count, x.count), (len(y.taps), len(x.taps))
+        places, window = (ct[0], y.length, x.length), (len(y.taps), len(x.taps))
         length = math.prod(filters[1:])
         layouts = [
             *matrices(

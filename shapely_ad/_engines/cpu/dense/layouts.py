@@ -70,7 +70,8 @@ class Axis(NamedTuple):
     @classmethod
     def even(cls, stride: Term) -> Axis:
         numbers = on_stack(stride.builder, INT64, _AXIS_WORDS)
-        for at, word in enumerate((1, _ENDLESS, 0, 0, stride)):
+        given: tuple[Term | int, ...] = 1, _ENDLESS, 0, 0, stride
+        for at, word in enumerate(given):
             numbers.at(at).set_item(stride.like(word))
         return cls(numbers, stride.like(0))
 

@@ -65,11 +65,12 @@ def _plan(
     widens = dtype != SINGLE and not is_thin
     if widens:
         *a_stack, a_down, a_across = contiguous_runs(a_shape)
+    members, down, across = contiguous_runs((size[0], rows, columns))
     try:
         layouts = [
             *matrices(stretched(a_stack, stack), [a_down], [a_across]),
             *matrices(stretched(b_stack, stack), [b_down], [b_across]),
-            *matrices(*([run] for run in contiguous_runs((size[0], rows, columns)))),
+            *matrices([members], [down], [across]),
         ]
     except TooScattered:
         return lambda *pair: matmul(

@@ -81,7 +81,7 @@ class _Window(NamedTuple):
 
     vectors: list[_Lanes]
     table: Pointer
-    count: Term
+    tap_count: Term
     image: Term
     result: Term
     filters: Term
@@ -89,12 +89,14 @@ class _Window(NamedTuple):
     @contextlib.contextmanager
     def taps(self) -> Iterator[tuple[Term, Term, Term]]:
         """The number of each tap, and the offsets of its pixel and its weights."""
-        with counting(0, self.count) as number:
+        with counting(0, self.tap_count) as number:
             pixel, weights = words(self.table.at(number * 2), 2)
             yield number.to(INT32), self.image + pixel, self.filters + weights
 
     def filled(self, value: float, dtype: NumpyDType = SINGLE) -> list[Variable]:
-        return [Variable(literal(self.count.builder, value, dtype).spread()) for _ in self.vectors]
+        return [
+            Variable(literal(self.tap_count.builder, value, dtype).spread()) for _ in self.vectors
+        ]
 
     def read(self, pixel: Pointer) -> list[Term]:
         return [lanes.read(pixel) for lanes in self.vectors]
