@@ -102,8 +102,8 @@ class RowCode:
         totals = [n for n, node in enumerate(self._nodes) if node.action == "accumulate"]
         per_element = [n for n in totals if n in self._lines]
         self._totals = {n: Variable(self._identity(n)) for n in totals if n not in per_element}
-        with counting(tile.left, tile.right, LANES) as column:
-            for n in per_element:
+        for n in per_element:
+            with counting(tile.left, tile.right, LANES) as column:
                 for line in (self._lines[n], *filter(None, [self._recent.get(n)])):
                     line.at(column - tile.left).set_vector(self._identity(n), None)
         yield
@@ -113,7 +113,8 @@ class RowCode:
                 target = self._arrays[self._nodes[n].at].at(tile.block * self._columns + column)
                 target.set_vector(self._lines[n].at(column - tile.left).vector(None), mask)
 
-        each_vector(tile.left, tile.right, write)
+        if per_element:
+            each_vector(tile.left, tile.right, write)
         for n, total in self._totals.items():
             self._arrays[self._nodes[n].at].at(tile.step).set_item(total.get())
 
