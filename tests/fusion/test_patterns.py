@@ -51,7 +51,8 @@ def test_layer_norm_is_one_kernel_each_way_even_far_from_zero():
 def test_cross_entropy_with_masked_logits():
     logits = sa.tensor(np.tile(np.float32([-np.inf, 0, 0]), (4000, 1)))
     f, labels = sa.value_and_grad(nn.cross_entropy), sa.ones((4000,), sa.I64)
-    assert work(f, logits, labels).count("kernel") in (1, 2)
+    # The forward pass, the mean of its rows, and the backward pass.
+    assert work(f, logits, labels) == ["kernel"] * 3
     loss, gradient = sa.jit(f)(logits, labels)
     assert loss.item() == pytest.approx(np.log(2))
     np.testing.assert_allclose(gradient.numpy() * 4000, [[0, -0.5, 0.5]] * 4000, rtol=1e-6)

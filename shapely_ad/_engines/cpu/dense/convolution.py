@@ -15,6 +15,7 @@ from shapely_ad._engines.cpu.dense.copying import contiguous, with_margins
 from shapely_ad._engines.cpu.dense.layouts import matrices
 from shapely_ad._engines.cpu.kernels import buffers, get_num_threads
 from shapely_ad._engines.cpu.kernels.runs import Run, row_major
+from shapely_ad._engines.cpu.native.terms import LANES
 from shapely_ad._ir.dtypes import SINGLE
 from shapely_ad._ir.values import Array, Sizes
 from shapely_ad._ops import convolution
@@ -22,6 +23,8 @@ from shapely_ad._ops.convolution import is_depthwise
 from shapely_ad._ops.windows import Margins, Pair
 
 _plans = functools.lru_cache(maxsize=1024)
+# A product with fewer columns leaves much of each register tile idle.
+_NARROW = 48
 
 
 def conv2d(x: Array, filters: Array, **how: Any) -> Array:
@@ -36,14 +39,21 @@ def conv2d_filter_grad(x: Array, ct: Array, window: Pair, **how: Any) -> Array:
     if is_depthwise((ct.shape[3], *window, x.shape[3] // how["groups"]), how["groups"]):
         return windows.depthwise_filter_grad(x, ct, window, **how)
     image = with_margins(x, how["margins"])
-    plan = _for_filters(image.shape, ct.shape, window, *_steps(**how), get_num_threads())
-    return plan(contiguous(ct), image)
+    geometry = image.shape, ct.shape, window, *_steps(**how), get_num_threads()
+    if how["groups"] == 1 and window[1] * x.shape[3] < min(ct.shape[3], _NARROW):
+        transposed = _for_transposed_filters(*geometry)(image, contiguous(ct))
+        return transposed.transpose(3, 0, 1, 2).copy()
+    return _for_filters(*geometry)(contiguous(ct), image)
 
 
 def conv2d_input_grad(ct: Array, filters: Array, size: Pair, **how: Any) -> Array:
     if is_depthwise(filters.shape, how["groups"]):
         return windows.depthwise_input_grad(ct, filters, size, **how)
     threads, (down, across) = get_num_threads(), how["stride"]
+    if how["groups"] == 1 and how["dilation"] == (1, 1) and 2 * filters.shape[3] <= LANES:
+        out = _by_blocks(ct, filters, size, how["margins"], how["stride"])
+        if np.isfinite(out).all():  # Else an infinity may have met a tap that was only added.
+            return out
     margins, phases = _for_input(
         ct.shape, filters.shape, size, how["margins"], *_steps(**how), threads
     )
@@ -57,6 +67,45 @@ def conv2d_input_grad(ct: Array, filters: Array, size: Pair, **how: Any) -> Arra
     if not np.isfinite(out[0, :down, :across]).all():
         return np.asarray(convolution.conv2d_input_grad.evaluate(ct, filters, size=size, **how))
     return out
+
+
+def _by_blocks(ct: Array, filters: Array, size: Pair, margins: Margins, stride: Pair) -> Array:
+    """The input's gradient by one convolution, whose channels are those of a block of pixels.
+
+    The channels of a single pixel would leave most lanes of a vector idle.
+    """
+    count, *window, channels = filters.shape
+    block = stride[0], stride[1] * max(LANES // (stride[1] * channels), 1)
+    steps = [side // step for side, step in zip(block, stride, strict=True)]
+    taps, edges, blocks = [], [], []
+    for axis in (0, 1):
+        before, side, step = margins[axis][0], block[axis], stride[axis]
+        # The pixels of `ct` that reach the first block, and the tap by which each reaches each.
+        sources = np.arange((before - window[axis]) // step + 1, (before + side - 1) // step + 1)
+        tap = np.arange(side)[:, None] + before - sources * step
+        taps.append(np.where((tap >= 0) & (tap < window[axis]), tap, window[axis]))
+        blocks.append(-(-size[axis] // side))
+        last = int(sources[-1]) + (blocks[axis] - 1) * steps[axis]
+        edges.append((-int(sources[0]), last + 1 - ct.shape[1 + axis]))
+    padded = np.pad(filters, ((0, 0), (0, 1), (0, 1), (0, 0))).transpose(1, 2, 3, 0)
+    merged = padded[taps[0][:, None, :, None], taps[1][None, :, None, :]].transpose(
+        0, 1, 4, 2, 3, 5
+    )
+    kept = [
+        slice(max(-low, 0), n + min(high, 0))
+        for (low, high), n in zip(edges, ct.shape[1:3], strict=True)
+    ]
+    out = conv2d(
+        ct[:, kept[0], kept[1]],
+        merged.reshape(-1, *merged.shape[3:5], count),
+        margins=tuple((max(low, 0), max(high, 0)) for low, high in edges),
+        stride=tuple(steps),
+        dilation=(1, 1),
+        groups=1,
+    )
+    rows = out.reshape(len(ct), *blocks, block[0], -1).swapaxes(2, 3)
+    image = contiguous(rows).reshape(len(ct), blocks[0] * block[0], -1, channels)
+    return contiguous(image[:, : size[0], : size[1]])
 
 
 def _steps(stride: Pair, dilation: Pair, groups: int, margins: Margins) -> tuple[Pair, Pair, int]:
@@ -109,6 +158,21 @@ def _for_filters(
     ]
     size = groups * pieces, rows, pixels, columns
     return Product(size, layouts, threads, shape=(count, *window, channels))
+
+
+@_plans
+def _for_transposed_filters(
+    image: Sizes, ct: Sizes, window: Pair, stride: Pair, dilation: Pair, groups: int, threads: int
+) -> Product:
+    """For an image of few channels, the filters make better columns than the taps."""
+    count, length, pixels = ct[3], math.prod(window) * image[3], math.prod(ct[:3])
+    patch = [*_taps(image, window, dilation), (image[3], 1)]
+    layouts = [
+        *matrices([], patch, _pixels(image, ct, stride)),
+        *matrices([], [(pixels, count)], [(count, 1)]),
+        *matrices([], [(length, count)], [(count, 1)]),
+    ]
+    return Product((1, length, pixels, count), layouts, threads, shape=(*window, image[3], count))
 
 
 class _Phase(NamedTuple):

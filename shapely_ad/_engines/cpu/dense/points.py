@@ -44,6 +44,7 @@ from shapely_ad._ops import indexing
 
 # Indices are tested this many at a time, which leaves the loop that uses them no branches.
 _BLOCK = 512
+_AHEAD = 48
 # Each slice of the entries has a table of its own, which is small enough to stay in the cache.
 _MAX_SLICES, _MAX_TABLE = 4, 1 << 18
 
@@ -83,6 +84,7 @@ class _Read:
             count = (total - first).at_most(_BLOCK)
             positions = _positions([index.at(first) for index in indices], sizes, count, gives_up)
             with counting(0, count) as at:
+                x.at(positions.at((at + _AHEAD).at_most(count - 1)).item()).prefetch()
                 out.at(first + at).set_item(x.at(positions.at(at).item()).item())
 
 
