@@ -137,6 +137,17 @@ def peak_mib(way: str, wrapper: str) -> float:
     return tracemalloc.get_traced_memory()[1] / 2**20
 
 
+def attention_mib(way: str, length: str) -> float:
+    """Of causal attention, forward and backward: 8 heads of width 64."""
+    keys = sa.random.split(sa.random.key(0), 3)
+    operands: Any = [sa.random.normal(key, (1, 8, int(length), 64)) for key in keys]
+    gradient = sa.grad(lambda qkv: sa.nn.attention(qkv[0], qkv[1], qkv[2], causal=True).sum())
+    gradient([x[:, :, :64] for x in operands])  # So that the compiler's memory is left out.
+    tracemalloc.start()
+    (sa.jit(gradient) if way == "jit" else gradient)(operands)
+    return tracemalloc.get_traced_memory()[1] / 2**20
+
+
 def in_new_process(function: Callable[..., float], *args: str, **environment: str) -> float:
     code = f"import control; print(control.{function.__name__}(*{args}))"
     folder, variables = os.path.dirname(os.path.abspath(__file__)), os.environ | environment
@@ -160,7 +171,13 @@ def memory() -> None:
         )
 
 
-PARTS = {"loops": loops, "compile": first_calls, "remat": memory}
+def long_attention() -> None:
+    for way in ("eager", "jit"):
+        peaks = {n: in_new_process(attention_mib, way, str(n)) for n in (2048, 4096, 8192)}
+        print(f"Peak MiB of attention, {way}:", *(f"{x:.0f} at {n}" for n, x in peaks.items()))
+
+
+PARTS = {"loops": loops, "compile": first_calls, "remat": memory, "attention": long_attention}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

@@ -307,7 +307,7 @@ def main() -> None:
     parser.add_argument("only", nargs="?", default="", help="run the rows whose name has this")
     parser.add_argument("--other-sizes", action="store_true", help="the same ops at other sizes")
     parser.add_argument("--rounds", type=int, default=7)
-    parser.add_argument("--json", type=Path, help="save the results, for chart.py")
+    parser.add_argument("--json", type=Path, help="save the timings")
     args = parser.parse_args()
     works = other_sizes() if args.other_sizes else standard_sizes()
     results = [measure(work, args.rounds) for work in works if args.only in work.name]

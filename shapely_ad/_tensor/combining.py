@@ -86,7 +86,7 @@ def outer(a: AnyTensor, b: AnyTensor) -> AnyTensor:
 
 
 def einsum(spec: str, *tensors: AnyTensor) -> AnyTensor:
-    """Multiply and sum by subscripts such as `"bij,bjk->bik"`, contracting from left to right.
+    """Multiply and sum by subscripts such as `"bij,bjk->bik"`, in an order that saves work.
 
     A letter has one size throughout. The axes under `...` broadcast.
     """

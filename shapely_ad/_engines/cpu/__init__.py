@@ -1,1 +1,1 @@
-"""The engine for NumPy arrays: Numba kernels, fusion, and a machine that runs them."""
+"""The engine for NumPy arrays: compiled kernels, fusion, and a machine that runs them."""

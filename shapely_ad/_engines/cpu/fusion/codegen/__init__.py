@@ -1,1 +1,1 @@
-"""From the description of a kernel to vector code, through Numba. Imported on first use."""
+"""From the description of a kernel to vector code."""
