@@ -5,6 +5,7 @@ from shapely_ad._annotations import fields as _fields
 from shapely_ad._annotations.checked import checked
 from shapely_ad._annotations.shape_rule import shape_rule
 from shapely_ad._batches import batches
+from shapely_ad._bridges.placing import place, to_torch, wrap
 from shapely_ad._checkpoints import from_dict, load, save, to_dict
 from shapely_ad._control.cond import cond
 from shapely_ad._control.eval_shape import eval_shape
@@ -143,6 +144,7 @@ __all__ = [
     "ones_like",
     "optim",
     "outer",
+    "place",
     "random",
     "rearrange",
     "recover",
@@ -159,6 +161,7 @@ __all__ = [
     "stop_gradient",
     "tensor",
     "to_dict",
+    "to_torch",
     "trace",
     "tree_map",
     "unfreeze",
@@ -168,6 +171,7 @@ __all__ = [
     "vmap",
     "where",
     "while_loop",
+    "wrap",
     "zeros",
     "zeros_like",
 ]

@@ -10,6 +10,7 @@ from shapely_ad._files import container
 from shapely_ad._files.axis_names import MAX_NAMES, Names, labels_of
 from shapely_ad._files.container import FilePath
 from shapely_ad._files.shards import find_shards
+from shapely_ad._ir.placement import beside
 from shapely_ad._ir.tracers import concrete
 from shapely_ad._shapes.dtypes import F32, FLOATS, HALVES, Float, show_dtype
 from shapely_ad._shapes.errors import DTypeError, ShapeError
@@ -181,7 +182,9 @@ def filled(op: str, tensors: Mapping[str, AnyTensor], like: _Tree) -> _Tree:
     if faults := [line for group in (missing, extra, misshapen, mistyped) for line in _few(group)]:
         kind = ShapeError if missing or extra or misshapen else DTypeError
         raise kind("\n  ".join([f"{op}: the tensors do not fit the tree.", *faults]))
-    result: _Tree = with_data(like, [tensors[dotted(path)]._data for path, _ in walk(like)])
+    result: _Tree = with_data(
+        like, [beside(tensors[dotted(path)]._data, x._data) for path, x in walk(like)]
+    )
     return result
 
 

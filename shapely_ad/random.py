@@ -12,6 +12,7 @@ from typing import Any, Literal, SupportsIndex, TypeAlias
 import numpy as np
 
 from shapely_ad._ir.dtypes import NUMPY_DTYPES, float_info
+from shapely_ad._ir.placement import need_dtype
 from shapely_ad._ops import elementwise as e
 from shapely_ad._ops import sampling
 from shapely_ad._ops.reductions import argsort
@@ -59,12 +60,14 @@ def split(key: Key, n: int = 2) -> TensorOf[I64]:
 def uniform(key: Key, shape: ShapeLike, dtype: type[Float] = F32) -> AnyTensor:
     """Values spread evenly between 0 and 1, never equal to either."""
     spec = check("random.uniform", key, shape, dtype)
+    need_dtype(key._data, NUMPY_DTYPES[dtype])
     return wrap(sampling.uniform(key._data, sizes(spec), NUMPY_DTYPES[dtype].name), spec)
 
 
 def normal(key: Key, shape: ShapeLike, dtype: type[Float] = F32) -> AnyTensor:
     """Values from the standard normal distribution."""
     spec = check("random.normal", key, shape, dtype)
+    need_dtype(key._data, NUMPY_DTYPES[dtype])
     return wrap(sampling.normal(key._data, shape=sizes(spec), dtype=NUMPY_DTYPES[dtype].name), spec)
 
 
@@ -73,6 +76,7 @@ def truncated_normal(
 ) -> AnyTensor:
     """Values from the part of the standard normal distribution between `low` and `high`."""
     spec = check("random.truncated_normal", key, shape, dtype)
+    need_dtype(key._data, NUMPY_DTYPES[dtype])
     low = check_number("truncated_normal", "low", low)
     high = check_number("truncated_normal", "high", high)
     if not low < high:

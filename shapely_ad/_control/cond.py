@@ -7,8 +7,10 @@ from functools import partial
 from typing import Any
 
 from shapely_ad._control.leaves import need_same_statics, specs_of, with_specs
+from shapely_ad._ir.placement import is_readable
 from shapely_ad._ir.recording import DryRun
-from shapely_ad._ir.values import Value, is_known
+from shapely_ad._ir.tracers import concrete
+from shapely_ad._ir.values import Value
 from shapely_ad._program_ops.cond import chosen
 from shapely_ad._shapes.errors import DTypeError, ShapeError
 from shapely_ad._shapes.rules.control import check_branches, check_predicate
@@ -30,10 +32,9 @@ def cond(
     need_function("cond", if_true)
     need_function("cond", if_false)
     check_predicate("cond", describe(pred))
-    if is_known(pred._data):
-        return _by_value(
-            bool(pred._data), partial(if_true, *operands), partial(if_false, *operands)
-        )
+    if is_readable(pred._data):
+        holds = bool(concrete(pred._data, "cond"))
+        return _by_value(holds, partial(if_true, *operands), partial(if_false, *operands))
     like: Any = None
 
     def first() -> list[Value]:

@@ -6,6 +6,7 @@ import functools
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
+from shapely_ad._ir.placement import PLACES, is_transient
 from shapely_ad._ir.tracers import is_transforming
 from shapely_ad._ir.values import Value
 from shapely_ad._program_ops.remat import rematerialised
@@ -21,7 +22,10 @@ def remat(f: _Function) -> _Function:
 
     @functools.wraps(f, updated=())
     def recomputed(*args: Any, **kwargs: Any) -> Any:
-        if not is_transforming():
+        # An engine's own autograd may be what would store them.
+        if not (
+            is_transforming() or (PLACES and any(map(is_transient, arrays_of((args, kwargs)))))
+        ):
             return f(*args, **kwargs)
         like: Any = None
 

@@ -14,6 +14,7 @@ from shapely_ad._graphs.printing import as_dot, as_text
 from shapely_ad._graphs.reading import read_graph
 from shapely_ad._graphs.writing import write_graph
 from shapely_ad._ir.errors import OutOfRange
+from shapely_ad._ir.placement import IS_PORTABLE, setting
 from shapely_ad._ir.recording import Recorder
 from shapely_ad._transforms.derivatives import need_function
 from shapely_ad._transforms.signatures import refuse_unhashable
@@ -76,7 +77,8 @@ def trace(f: F, /, *args: Any) -> Graph[F]:
     name = getattr(f, "__name__", type(f).__name__)
     # A graph takes and gives dense tensors, as its file has no other kind.
     args = densified(args)
-    recorded = record(Recorder("trace"), lambda *given: densified(f(*given)), args, {})
+    with setting(IS_PORTABLE, True):
+        recorded = record(Recorder("trace"), lambda *given: densified(f(*given)), args, {})
     arguments = dict(zip(_parameter_names(f, len(args)), args, strict=True))
     slots = with_data(arguments, recorded.program.inputs)
     return Graph(Interface(name, slots, states=snapshots(arguments)), recorded)

@@ -6,12 +6,12 @@ import itertools
 from collections.abc import Sequence
 
 from shapely_ad._ir.primitive import MultiPrimitive, Primitive
-from shapely_ad._ir.tracers import Interpreter, Tracer
+from shapely_ad._ir.tracers import Carrier, Interpreter
 from shapely_ad._ir.values import Function, Params, Value
 from shapely_ad._ops.structure import broadcast
 
 
-class Batched(Tracer):
+class Batched(Carrier):
     __slots__ = ("stack",)
 
     def __init__(self, owner: Batcher, stack: Value) -> None:
@@ -19,6 +19,9 @@ class Batched(Tracer):
         self.stack = stack
         self.shape = stack.shape[1:]
         self.dtype = stack.dtype
+
+    def carried(self) -> Value:
+        return self.stack
 
     def refusal(self, use: str) -> str:
         return (

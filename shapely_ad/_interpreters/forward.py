@@ -6,11 +6,11 @@ from collections.abc import Sequence
 
 from shapely_ad._ir.primitive import MultiPrimitive, Primitive
 from shapely_ad._ir.recording import Recorder
-from shapely_ad._ir.tracers import Interpreter, Tracer, handler, innermost
+from shapely_ad._ir.tracers import Carrier, Interpreter, handler, innermost
 from shapely_ad._ir.values import Derivative, Function, Params, Value
 
 
-class Dual(Tracer):
+class Dual(Carrier):
     __slots__ = ("primal", "tangent")
 
     def __init__(self, owner: Forward, primal: Value, tangent: Value) -> None:
@@ -19,6 +19,9 @@ class Dual(Tracer):
         self.tangent = tangent
         self.shape = primal.shape
         self.dtype = primal.dtype
+
+    def carried(self) -> Value:
+        return self.primal
 
     def refusal(self, use: str) -> str:
         return (

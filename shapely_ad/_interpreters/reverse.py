@@ -10,8 +10,17 @@ from typing import Any, NamedTuple, TypeAlias, cast
 from shapely_ad._interpreters.forward import Dual, Forward
 from shapely_ad._interpreters.pending import Pending, Use, can_wait
 from shapely_ad._interpreters.views import ViewRecorder
+from shapely_ad._ir.dtypes import is_float
 from shapely_ad._ir.log import is_logging
-from shapely_ad._ir.primitive import Memory, MultiPrimitive, Primitive, Pullback, quiet_context
+from shapely_ad._ir.placement import PLACES, Place, place_of
+from shapely_ad._ir.primitive import (
+    AnyPrimitive,
+    Memory,
+    MultiPrimitive,
+    Primitive,
+    Pullback,
+    quiet_context,
+)
 from shapely_ad._ir.program import Step
 from shapely_ad._ir.recording import Recorded
 from shapely_ad._ir.tracers import Tracer
@@ -136,6 +145,9 @@ class Tape(ViewRecorder):
 
     _steps: list[Any]  # Each is an `_Entry`.
 
+    def place(self) -> None:
+        """A tangent on the tape is never computed."""
+
     def defer(self, tangent: _Deferred) -> Recorded:
         self._steps.append(tangent)
         return Recorded(self, tangent)
@@ -186,6 +198,8 @@ class Reverse(Forward):
 
     def apply(self, primitive: Primitive, operands: Sequence[Value], params: Params) -> Value:
         if not primitive.terms or params or is_logging():
+            if PLACES and (place := _taker(primitive, operands)):
+                return self._pulled_by(place, primitive, operands, params)[0]
             return super().apply(primitive, operands, params)
         primals: list[Value] = []
         terms = []
@@ -205,6 +219,8 @@ class Reverse(Forward):
     def apply_multi(
         self, primitive: MultiPrimitive, operands: Sequence[Value], params: Params
     ) -> Sequence[Value]:
+        if PLACES and (place := _taker(primitive, operands)):
+            return self._pulled_by(place, primitive, operands, params)
         if primitive.vjp is None:
             return super().apply_multi(primitive, operands, params)
         primals, tangents = self.separate(operands)
@@ -212,6 +228,20 @@ class Reverse(Forward):
         self.refuse_closure(params.get("name", primitive.name), results)
         like = spread(active, itertools.compress(results, active))
         return list(map(self.join, results, self.tape.pulled(tangents, like, pullback)))
+
+    def _pulled_by(
+        self, place: Place, primitive: AnyPrimitive, operands: Sequence[Value], params: Params
+    ) -> Sequence[Value]:
+        primals, tangents = self.separate(operands)
+        results, pullback = place.pull(primitive, primals, present(tangents), params)
+        like = [x if is_float(x) else None for x in results]
+        return list(map(self.join, results, self.tape.pulled(tangents, like, pullback)))
+
+
+def _taker(primitive: AnyPrimitive, operands: Sequence[Value]) -> Place | None:
+    """The place that has its own op for this composite, whose derivative beats the expansion's."""
+    place = None if primitive.decompose is None else place_of(operands)
+    return place if place is not None and place.takes_whole(primitive) else None
 
 
 def pull(

@@ -13,6 +13,7 @@ import numpy as np
 from shapely_ad._ir.dtypes import SINGLE, is_half
 from shapely_ad._ir.log import is_logging, log_call
 from shapely_ad._ir.parameters import Kind
+from shapely_ad._ir.placement import Place
 from shapely_ad._ir.tracers import STAGER, Tracer, handler
 from shapely_ad._ir.values import Derivative, NumpyDType, Params, Sizes, Slot, Value
 
@@ -85,6 +86,8 @@ class _Definition:
         def converted(x: Value, dtype: NumpyDType) -> Value:
             return PRIMITIVES["convert"].bind_all((x,), {"dtype": dtype.name})[0]
 
+        if isinstance(top := handler(operands), Place) and top.takes_halves(self):
+            return list(top.apply_multi(self, operands, params))
         wide = [converted(x, SINGLE) if is_half(x) else x for x in operands]
         results = self.bind_all(wide, params)
         return [converted(x, operands[0].dtype) if x.dtype == SINGLE else x for x in results]

@@ -7,6 +7,7 @@ import contextvars
 from collections.abc import Callable, Iterable, Sequence
 from typing import TypeVar
 
+from shapely_ad._ir.placement import Place, place_of
 from shapely_ad._ir.primitive import MultiPrimitive, Primitive, quiet_context
 from shapely_ad._ir.program import Program, Step
 from shapely_ad._ir.tracers import STAGER, Interpreter, Tracer, innermost
@@ -21,12 +22,16 @@ _FEW_ELEMENTS = 1 << 10
 class Recorded(Tracer):
     # Steps hold the slot alone: with the tracer they would form a cycle, and be freed late.
     __slots__ = ("slot",)
+    owner: Recorder
 
     def __init__(self, owner: Recorder, slot: Slot) -> None:
         self.owner = owner
         self.slot = slot
         self.shape = slot.shape
         self.dtype = slot.dtype
+
+    def place(self) -> Place | None:
+        return self.owner.place()
 
     def refusal(self, use: str) -> str:
         return (
@@ -36,10 +41,24 @@ class Recorded(Tracer):
 
 
 class Recorder(Interpreter):
+    _place: Place | None = None
+    _searched = 0  # How many steps are known to hold no placed value.
+
     def __init__(self, transform: str) -> None:
         super().__init__(transform)
         self._inputs: list[Slot] = []
         self._steps: list[Step] = []
+
+    def expect(self, arguments: Iterable[Value]) -> None:
+        """Note that the program will run where these do."""
+        self._place = place_of(arguments)
+
+    def place(self) -> Place | None:
+        """Where the program will run, going by its arguments and by what it has closed over."""
+        while self._place is None and self._searched < len(self._steps):
+            self._place = place_of(self._steps[self._searched].operands)
+            self._searched += 1
+        return self._place
 
     def new_input(self, like: Value) -> Recorded:
         self._inputs.append(slot_like(like))
@@ -63,6 +82,7 @@ class Recorder(Interpreter):
 
     def run(self, f: Callable[[list[Value]], _Result], like: Iterable[Value]) -> _Result:
         """`f` of new inputs, which are shaped as those in `like`."""
+        self.expect(like := list(like))
         with self:
             return f([self.new_input(x) for x in like])
 

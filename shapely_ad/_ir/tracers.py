@@ -18,6 +18,7 @@ from shapely_ad._ir.errors import TracerError, closure_error
 from shapely_ad._ir.values import Array, Derivative, NumpyDType, Params, Sizes, Value
 
 if TYPE_CHECKING:
+    from shapely_ad._ir.placement import Place, Placed
     from shapely_ad._ir.primitive import MultiPrimitive, Primitive
 
 _levels = itertools.count()
@@ -85,15 +86,39 @@ class Tracer:
         """Why `use` cannot read this value, and what to do instead."""
         raise NotImplementedError
 
+    def read(self, use: str) -> Array:
+        self.owner.check_running()
+        error = TracerError(self.refusal(use))
+        error._hidden_by = self.owner
+        raise error
+
+    def underlying(self) -> Placed | None:
+        """The engine's array that this carries, if it carries one."""
+        return None
+
+    def place(self) -> Place | None:
+        """Where the array that this stands for lies, if that is known and is not the host."""
+        return None
+
+
+class Carrier(Tracer):
+    """A tracer that holds the value which it stands for."""
+
+    __slots__ = ()
+
+    def carried(self) -> Value:
+        raise NotImplementedError
+
+    def underlying(self) -> Placed | None:
+        return inner.underlying() if isinstance(inner := self.carried(), Tracer) else None
+
+    def place(self) -> Place | None:
+        return inner.place() if isinstance(inner := self.carried(), Tracer) else None
+
 
 def concrete(value: Value, use: str) -> Array:
     """The array that `value` is. `use` says what needs it."""
-    if isinstance(value, Tracer):
-        value.owner.check_running()
-        error = TracerError(value.refusal(use))
-        error._hidden_by = value.owner
-        raise error
-    return np.asarray(value)
+    return value.read(use) if isinstance(value, Tracer) else np.asarray(value)
 
 
 def has_escaped(value: Value) -> bool:

@@ -10,6 +10,7 @@ from shapely_ad._interpreters.batching import batch_size
 from shapely_ad._ir.dtypes import is_float
 from shapely_ad._ir.errors import closure_error, higher_order_error
 from shapely_ad._ir.log import show_type
+from shapely_ad._ir.placement import Place
 from shapely_ad._ir.primitive import MultiPrimitive, ResultType, may_raise
 from shapely_ad._ir.program import types_of
 from shapely_ad._ir.tracers import innermost
@@ -28,7 +29,7 @@ class Opaque:
 
     def __call__(self, arrays: Sequence[Value]) -> Sequence[Value]:
         results = self.run(list(arrays))
-        if (top := innermost(results)) is not None:
+        if (top := innermost(results)) is not None and not isinstance(top, Place):
             raise closure_error(self.name, top.transform)
         if types_of(results) != self.results:  # Kernels trust what was declared.
             found, declared = (

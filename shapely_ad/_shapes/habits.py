@@ -25,7 +25,7 @@ KEYWORDS = {
 }
 
 _GRADIENT = "take gradients of a function, with sa.grad(f)(x)"
-_ON_THE_CPU = "tensors are always on the CPU and cannot move to a GPU, so leave it out"
+_PLACE = 'write sa.place(x, engine, device), as in sa.place(x, "torch", "cuda")'
 ATTRIBUTES = {
     "backward": _GRADIENT,
     "bincount": "write sa.bincount(index, n)",
@@ -33,10 +33,9 @@ ATTRIBUTES = {
     "clamp": "write x.clip(min, max)",
     "clone": "tensors are immutable, so none needs a copy",
     "contiguous": "every op takes any layout, so leave it out",
-    "cpu": _ON_THE_CPU,
-    "cuda": _ON_THE_CPU,
+    "cpu": 'write sa.place(x, "numpy")',
+    "cuda": _PLACE,
     "detach": "write sa.stop_gradient(x)",
-    "device": _ON_THE_CPU,
     "dim": "write x.ndim",
     "double": "write x.astype(F64)",
     "expand": "write x.broadcast_to(shape)",
@@ -52,7 +51,7 @@ ATTRIBUTES = {
     "scatter": "write x.at[key].set(value), x.scatter_at(coords, source) or x.scatter_add(i, v)",
     "size": "write x.shape, or x.numel() for the number of elements",
     "swapaxes": "write x.transpose(a, b)",
-    "to": f"if it is for a device, {_ON_THE_CPU}. For a dtype, write x.astype(dtype)",
+    "to": f"if it is for a device, {_PLACE}. For a dtype, write x.astype(dtype)",
     "topk": "write x.top_k(k, axis)",
     "unique": "write sa.unique(x)",
     "view": "write x.reshape(...)",

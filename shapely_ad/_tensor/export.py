@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
+from shapely_ad._ir.placement import Placed
 from shapely_ad._ir.tracers import Tracer, concrete
 from shapely_ad._ops.elementwise import stop_gradient
 from shapely_ad._shapes.dtypes import BF16, show_dtype
@@ -35,8 +36,11 @@ class Export(Storage[D_co]):
     __slots__ = ()
 
     def numpy(self) -> NDArray[Any]:
-        """The values as a read-only array, without a copy."""
-        view = concrete(self._data, "conversion to NumPy").view()
+        """The values as a read-only array, without a copy unless they lie on another device."""
+        return self._view("conversion to NumPy")
+
+    def _view(self, use: str) -> NDArray[Any]:
+        view = concrete(self._data, use).view()
         view.flags.writeable = False
         return view
 
@@ -78,6 +82,8 @@ class Export(Storage[D_co]):
     def __dlpack__(self, *, copy: bool | None = None, **options: Any) -> Any:
         if self._spec.dtype is BF16:
             raise BufferError("NumPy cannot give BF16 through DLPack. Convert it with astype(F32)")
+        if copy is False and type(self._data) is Placed:
+            raise BufferError("to share a placed tensor, pass what its unwrap() gives")
         array = self.numpy()
         # Some consumers write to what is marked read-only, so sharing must be asked for.
         if copy is None or copy:
@@ -100,9 +106,14 @@ class Export(Storage[D_co]):
     def __repr__(self) -> str:
         if self._is_donated():
             return f"{self._title()}(<donated>)"
-        if isinstance(self._data, Tracer):
+        data, where = self._data, ""
+        if type(data) is Placed:
+            where = f", engine={data.owner.engine!r}, device={data.owner.device_of(data)!r}"
+            if not data.owner.has_values(data):
+                return f"{self._title()}(<no values>{where})"
+        elif isinstance(self._data, Tracer):
             return f"{self._title()}(<traced by {self._data.owner.transform}>)"
-        values = np.array2string(np.asarray(self._data), separator=", ", prefix="    ")
+        values = np.array2string(concrete(data, "repr"), separator=", ", prefix="    ") + where
         return (
             f"{self._title()}(\n    {values})" if "\n" in values else f"{self._title()}({values})"
         )

@@ -6,17 +6,22 @@ Duplicates accumulate, and a negative or too large position raises `IndexError`.
 from __future__ import annotations
 
 import functools
+import math
 from collections.abc import Callable
 from typing import Any, Self, TypeVar, cast
 
+import numpy as np
+
 from shapely_ad._engines.cpu.kernels import kept_positions
 from shapely_ad._engines.cpu.kernels.searching import nonzero
+from shapely_ad._ir.placement import Placed, true_positions
 from shapely_ad._ir.primitive import Primitive
 from shapely_ad._ir.tracers import concrete
 from shapely_ad._ir.values import Value
 from shapely_ad._ops import elementwise as e
 from shapely_ad._ops import indexing
-from shapely_ad._ops.structure import flattened, reshaped
+from shapely_ad._ops.segments import segment_sums
+from shapely_ad._ops.structure import constant, flattened, reshaped
 from shapely_ad._shapes.habits import SELECT
 from shapely_ad._tensor.checking import Bounds, check, corrects_method_keywords, position
 from shapely_ad._tensor.storage import AnyTensor, AxisLike, D_co, Storage, TensorOf, sizes
@@ -28,6 +33,23 @@ _ROWS: dict[str, Any] = {"axis": 0, "batch_dims": 0}
 
 def _padding(padding_index: int | None) -> dict[str, Any]:
     return {"batch_dims": 0, "padding_index": None if padding_index is None else int(padding_index)}
+
+
+def _coordinates(mask: Value) -> Value:
+    """`nonzero`, on the engine that holds the mask."""
+    positions = true_positions(mask, "nonzero")
+    column = reshaped(positions, (*positions.shape, 1))
+    strides = [math.prod(mask.shape[axis + 1 :]) or 1 for axis in range(mask.ndim)]
+    steps = e.floor_divide(column, np.array(strides, np.int64))
+    return e.remainder(steps, np.maximum(np.array(mask.shape, np.int64), 1))
+
+
+def _unlisted(index: Value, size: int) -> Value:
+    if type(index) is not Placed:
+        return kept_positions(concrete(index, "index_exclude"), size)
+    listed = flattened(index)
+    counts = segment_sums(constant(listed.shape, listed.dtype, 1), listed, size)
+    return true_positions(e.equal(counts, e.number(counts, 0)), "index_exclude")
 
 
 def _takes_no_axis(select: _Method) -> _Method:
@@ -129,17 +151,17 @@ class Indexing(Storage[D_co]):
         """The coordinates of the elements that are not zero, as `(count, rank)`, in order."""
         spec, x = check("Tensor.nonzero", self), self._data
         mask = x if is_mask(self) else e.not_equal(x, e.number(x, 0))
-        coords = nonzero(concrete(mask, "nonzero"))
-        return self._of(coords, with_length(spec, len(coords)))
+        coords = _coordinates(mask) if type(mask) is Placed else nonzero(concrete(mask, "nonzero"))
+        return self._of(coords, with_length(spec, coords.shape[0]))
 
     def index_exclude(self, index: AnyTensor, axis: AxisLike = 0) -> TensorOf[D_co]:
         """Drop the listed positions and keep the order. The axis becomes an unnamed `int`."""
         spec = check("Tensor.index_exclude", self, index, axis)
         along = position(self._spec, axis)
         with Bounds("index_exclude", along, self, index):
-            kept = kept_positions(concrete(index._data, "index_exclude"), self._data.shape[along])
+            kept = _unlisted(index._data, self._data.shape[along])
         out = indexing.index_select(self._data, kept, axis=along, **_padding(None))
-        return self._of(out, with_length(spec, len(kept)))
+        return self._of(out, with_length(spec, kept.shape[0]))
 
     def take(self, index: AnyTensor) -> TensorOf[D_co]:
         """The elements at row-major flat positions, in the index's shape."""

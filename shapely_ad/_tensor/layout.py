@@ -9,12 +9,15 @@ from typing import TYPE_CHECKING, Any, Literal, Never, Self, TypeVarTuple, overl
 
 import numpy as np
 
+from shapely_ad._ir.placement import Placed
 from shapely_ad._ir.tracers import concrete
-from shapely_ad._ir.values import Array, Sizes
+from shapely_ad._ir.values import Array, Sizes, Value
 from shapely_ad._ops import elementwise as e
 from shapely_ad._ops import structure
 from shapely_ad._ops.contraction import swapped
 from shapely_ad._ops.indexing import picked, window
+from shapely_ad._ops.reductions import cumsum, reduce_min
+from shapely_ad._ops.searching import searchsorted
 from shapely_ad._ops.structure import broadcast_to, permuted, reshaped, slice_along
 from shapely_ad._shapes.arguments import unwrapped
 from shapely_ad._shapes.values import Spec
@@ -51,6 +54,19 @@ def _lower(shape: Sizes, diagonal: int) -> Array:
     """Where the last two axes are on or below a diagonal, which may lie far outside them."""
     rows, columns = shape[-2:]
     return np.tri(rows, columns, max(-rows, min(diagonal, columns)), np.bool_)
+
+
+def _repeated_positions(counts: Value) -> Value:
+    """Each position, as often as its count says. An engine reports only the least and the total."""
+    use = "repeat_interleave with a tensor of counts"
+    is_placed = type(counts) is Placed and counts.shape[0] > 0
+    seen = concrete(reduce_min(counts, axes=(0,)) if is_placed else counts, use)
+    if (least := seen.min(initial=0)) < 0:
+        raise ValueError(f"repeat_interleave: a count is {least}, but must not be negative")
+    if not is_placed:
+        return np.repeat(np.arange(len(seen)), seen)
+    total = concrete(structure.reduce_sum(counts, axes=(0,)), use).item()
+    return searchsorted(cumsum(counts, axis=0), np.arange(total, dtype=counts.dtype), right=True)
 
 
 @corrects_method_keywords
@@ -175,11 +191,8 @@ class Layout(Storage[D_co]):
         spec, x = check("Tensor.repeat_interleave", self, count, axis), self._data
         along = position(self._spec, axis)
         if isinstance(count, Storage):
-            counts = concrete(count._data, "repeat_interleave with a tensor of counts")
-            if (least := counts.min(initial=0)) < 0:
-                raise ValueError(f"repeat_interleave: a count is {least}, but must not be negative")
-            rows = np.repeat(np.arange(len(counts)), counts)
-            return self._of(picked(x, along, rows), with_length(spec, len(rows)))
+            rows = _repeated_positions(count._data)
+            return self._of(picked(x, along, rows), with_length(spec, rows.shape[0]))
         before, after = x.shape[: along + 1], x.shape[along + 1 :]
         copies = broadcast_to(reshaped(x, (*before, 1, *after)), (*before, int(count), *after))
         return self._of(reshaped(copies, sizes(spec)), spec)

@@ -8,6 +8,7 @@ from typing import Any, TypeVarTuple
 import numpy as np
 
 from shapely_ad._ir.dtypes import NUMPY_DTYPES
+from shapely_ad._ir.placement import PLACES, beside
 from shapely_ad._ir.values import Array
 from shapely_ad._ops.elementwise import converted, equal
 from shapely_ad._ops.indexing import in_range
@@ -79,6 +80,11 @@ def _filled(spec: Spec, value: Scalar) -> AnyTensor:
     return wrap(constant(sizes(spec), element.dtype, element), spec)
 
 
+def _filled_like(x: AnyTensor, spec: Spec, value: Scalar) -> AnyTensor:
+    filled = _filled(spec, value)
+    return wrap(beside(filled._data, x._data), spec) if PLACES else filled
+
+
 def zeros(shape: ShapeLike, dtype: type[DType] = F32) -> AnyTensor:
     """A tensor of zeros."""
     return _filled(check("zeros", shape, dtype), 0)
@@ -96,17 +102,17 @@ def full(shape: ShapeLike, value: Scalar, dtype: type[DType] | None = None) -> A
 
 def zeros_like(x: Tensor[D, *_Dims]) -> Tensor[D, *_Dims]:
     """Zeros with the dtype, shape and axis names of `x`."""
-    return _filled(check("zeros_like", x), 0)
+    return _filled_like(x, check("zeros_like", x), 0)
 
 
 def ones_like(x: Tensor[D, *_Dims]) -> Tensor[D, *_Dims]:
     """Ones with the dtype, shape and axis names of `x`."""
-    return _filled(check("ones_like", x), 1)
+    return _filled_like(x, check("ones_like", x), 1)
 
 
 def full_like(x: Tensor[D, *_Dims], value: Scalar) -> Tensor[D, *_Dims]:
     """One value throughout, with the dtype, shape and axis names of `x`."""
-    return _filled(check("full_like", x, value), value)
+    return _filled_like(x, check("full_like", x, value), value)
 
 
 def eye(n: int, dtype: type[DType] = F32) -> AnyTensor:

@@ -6,13 +6,13 @@ from typing import Literal
 
 import numpy as np
 
-from shapely_ad._ir.tracers import concrete
+from shapely_ad._ir.placement import true_positions
 from shapely_ad._ops import elementwise as e
 from shapely_ad._ops.indexing import picked
 from shapely_ad._ops.reductions import argsort
 from shapely_ad._ops.searching import places_of
 from shapely_ad._ops.segments import segment_sums
-from shapely_ad._ops.structure import constant, flattened
+from shapely_ad._ops.structure import concat, constant, flattened, slice_along
 from shapely_ad._shapes.dtypes import I64
 from shapely_ad._tensor.checking import Bounds, check
 from shapely_ad._tensor.storage import AnyTensor, D, TensorOf
@@ -46,8 +46,10 @@ def unique(x: TensorOf[D]) -> TensorOf[D]:
     Each value's derivative goes to its first occurrence.
     """
     spec, values = check("unique", x), flattened(x._data)
-    order = concrete(argsort(values, axis=0, descending=False), "unique")
+    order, count = argsort(values, axis=0, descending=False), values.shape[0]
+    ascending = picked(values, 0, order)
+    before, after = (slice_along(ascending, 0, at, max(count - 1, 0)) for at in (0, 1))
     # NaN sorts last, so whatever follows one repeats it.
-    repeats = e.attains(picked(values, 0, order[:-1]), picked(values, 0, order[1:]))
-    firsts = np.concatenate((order[:1], order[1:][~concrete(repeats, "unique")]))
-    return wrap(picked(values, 0, firsts), with_length(spec, len(firsts)))
+    is_new = concat(np.ones(min(count, 1), bool), e.logical_not(e.attains(before, after)), axis=0)
+    firsts = true_positions(is_new, "unique")
+    return wrap(picked(ascending, 0, firsts), with_length(spec, firsts.shape[0]))

@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from shapely_ad._ir.tracers import concrete
+from shapely_ad._ir.placement import true_positions
 from shapely_ad._ir.values import Sizes, Value
 from shapely_ad._ops import elementwise as e
 from shapely_ad._ops.indexing import in_range, picked
@@ -79,11 +79,11 @@ class Selection:
                 count = math.prod(item._data.shape)
                 dims[axis : axis + item._data.ndim] = [count]
                 found = (
-                    np.arange(count)
+                    np.arange(count, dtype=np.int64)
                     if every
-                    else np.flatnonzero(concrete(item._data, "a mask as a subscript"))
+                    else true_positions(item._data, "a mask as a subscript")
                 )
-                item = x._of(found.astype(np.int64, copy=False), Spec(I64, found.shape))
+                item = x._of(found, Spec(I64, found.shape))
             plain.append(item)
             axis += 0 if item is None else taken
         spec = Spec(x._spec.dtype, tuple(dims))

@@ -9,11 +9,12 @@ from typing import TYPE_CHECKING, Any, Generic, TypeVarTuple, cast, final
 import numpy as np
 
 from shapely_ad._ir.dtypes import DTYPES, NUMPY_DTYPES, is_integer
-from shapely_ad._ir.tracers import concrete
+from shapely_ad._ir.placement import PLACES, Placed, need_dtype, place_of
+from shapely_ad._ir.tracers import Tracer
 from shapely_ad._ir.values import Array, Value
 from shapely_ad._ops.elementwise import converted
 from shapely_ad._shapes.dims import Shape
-from shapely_ad._shapes.dtypes import DType, Integer
+from shapely_ad._shapes.dtypes import F64, DType, Integer
 from shapely_ad._shapes.errors import DTypeError
 from shapely_ad._shapes.habits import ATTRIBUTES
 from shapely_ad._shapes.values import Spec
@@ -51,6 +52,27 @@ class Tensor(Maths[D_co], Layout[D_co], Indexing[D_co], Export[D_co], Generic[D_
         """The number of axes."""
         return len(self._spec.shape)
 
+    @property
+    def engine(self) -> str:
+        """What holds the values and computes with them: `"numpy"`, `"torch"` or `"jax"`."""
+        place = place_of((self._data,))
+        return "numpy" if place is None else place.engine
+
+    @property
+    def device(self) -> str:
+        """The engine's name for where the values lie, such as `"cpu"` or `"cuda:0"`."""
+        if not isinstance(data := self._data, Tracer) or (place := data.place()) is None:
+            return "cpu"
+        return place.device_of(data.underlying())
+
+    def unwrap(self) -> Any:
+        """The engine's own array, with no copy, and still inside that engine's autograd or trace.
+
+        On the default engine it is what `numpy` gives.
+        """
+        data = self._data
+        return data.owner.release(data) if type(data) is Placed else self._view("unwrap")
+
     def numel(self) -> int:
         """The number of elements, typed as the product of the dims."""
         count: int = check("Tensor.numel", self)
@@ -69,6 +91,8 @@ class Tensor(Maths[D_co], Layout[D_co], Indexing[D_co], Export[D_co], Generic[D_
     def astype(self, dtype: type[D]) -> Tensor[D, *_Dims]:
         """Convert the values. Floats round towards zero, and one that does not fit is an error."""
         spec = check("Tensor.astype", self, dtype)
+        if PLACES and spec.dtype is not self._spec.dtype:
+            need_dtype(self._data, NUMPY_DTYPES[spec.dtype])
         return self._of(converted(self._data, NUMPY_DTYPES[spec.dtype]), spec)
 
     def realize(self, *dims: Any, dtype: type[DType] | None = None) -> AnyTensor:
@@ -80,11 +104,8 @@ class Tensor(Maths[D_co], Layout[D_co], Indexing[D_co], Export[D_co], Generic[D_
         return self._of(self._data, check("Tensor.realize", self, dims, dtype))
 
     def __reduce__(self) -> tuple[Callable[..., object], tuple[Array, Shape]]:
-        concrete(self._data, "pickling")
-        return _unpickled_frozen if is_frozen(self) else _unpickled, (
-            self.numpy(),
-            self._spec.shape,
-        )
+        restore = _unpickled_frozen if is_frozen(self) else _unpickled
+        return restore, (self._view("pickling"), self._spec.shape)
 
     def __copy__(self) -> TensorOf[D_co]:
         # The memory is shared, which keeps it from being overwritten if either is donated.
@@ -124,6 +145,11 @@ def _unpickled(data: Array, shape: Shape) -> AnyTensor:
 
 def _unpickled_frozen(data: Array, shape: Shape) -> AnyTensor:
     return wrap(_unpickled(data, shape)._data, Frozen(DTYPES[np.dtype(data.dtype.name)], shape))
+
+
+def in_double(x: AnyTensor) -> AnyTensor:
+    """`x` as `F64` for the library's own use, which an engine that lacks that holds in 32 bits."""
+    return named(converted(x._data, NUMPY_DTYPES[F64]), x._spec.shape)
 
 
 def named(data: Value, shape: Shape) -> AnyTensor:

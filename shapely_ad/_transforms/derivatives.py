@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, Literal, Protocol, TypeVar, overload
 
 from shapely_ad._interpreters.forward import Forward
+from shapely_ad._ir.placement import PLACES, beside
 from shapely_ad._ir.recording import Recorder
 from shapely_ad._ir.values import Derivative, Value, compact, present, spread
 from shapely_ad._ops import elementwise as e
@@ -16,7 +17,7 @@ from shapely_ad._shapes.rules.transforms import check_differentiable, check_loss
 from shapely_ad._shapes.wording import kind_of
 from shapely_ad._tensor.checking import describe
 from shapely_ad._tensor.row_sparse import row_sparse
-from shapely_ad._tensor.storage import AnyTensor
+from shapely_ad._tensor.storage import AnyTensor, is_frozen
 from shapely_ad._tensor.tensor import wrap
 from shapely_ad._transforms.tangents import (
     has_derivative,
@@ -155,7 +156,8 @@ def _value_and_grad(transform: str, f: Callable[..., Any], has_aux: bool) -> Cal
         out, tape, tangents = record_tangents(transform, of_first, (first,))
         check_loss(transform, describe(out), has_aux)
         loss, *aux = leaves(out)
-        seeds: list[Derivative] = [e.number(loss._data, 1), *[None] * len(aux)]
+        seed = e.number(loss._data, 1)
+        seeds: list[Derivative] = [beside(seed, loss._data) if PLACES else seed, *[None] * len(aux)]
         return out, _pulled_back((first,), tape.transpose_by_rows(tangents, seeds))[0]
 
     return value_and_gradient
@@ -182,7 +184,11 @@ def _derivative_like(tree: Any, derivatives: Sequence[Derivative | Rows]) -> Any
 def _derivative_of(x: AnyTensor, derivative: Value | Rows | None) -> AnyTensor:
     if isinstance(derivative, Rows):
         return row_sparse(derivative, x._spec.shape)
-    return wrap(or_zeros(derivative, x._data) if has_derivative(x) else x._data, x._spec)
+    if not has_derivative(x):
+        return wrap(x._data, x._spec)
+    data = or_zeros(derivative, x._data)
+    # The zeros for a frozen tensor stay on the host, where they take no memory.
+    return wrap(beside(data, x._data) if PLACES and not is_frozen(x) else data, x._spec)
 
 
 def _pulled_back(primals: tuple[Any, ...], results: Sequence[Derivative | Rows]) -> tuple[Any, ...]:

@@ -45,14 +45,18 @@ def need_positions(positions: tuple[int, ...], args: tuple[Any, ...]) -> None:
 class Donation:
     """How a trace is run on arguments of which some are donated."""
 
-    def __init__(self, trace: Trace, args: tuple[Any, ...], positions: tuple[int, ...]) -> None:
+    def __init__(
+        self, trace: Trace, args: tuple[Any, ...], arrays: list[Value], positions: tuple[int, ...]
+    ) -> None:
         self._trace, self._positions = trace, positions
         sources = [at for at, argument in enumerate(args) for _ in stored_leaves(argument)]
         inputs = [number for number, at in enumerate(sources) if at in positions]
         distance = distance_in(trace.program, inputs)
         self._successors = successors([args[at] for at in positions], trace.result(), distance)
         by_input = {inputs[old]: new for old, new in self._successors.items()}
-        self._start = trace.executable.donating(by_input)
+        executable = trace.compiled_for(arrays)
+        assert executable is not None, "nothing is donated inside another transform"
+        self._start = executable.donating(by_input)
 
     def run(self, args: tuple[Any, ...], arrays: list[Value]) -> Any:
         tensors = stored_leaves([args[at] for at in self._positions])

@@ -6,10 +6,12 @@ import functools
 import itertools
 from collections.abc import Callable
 from dataclasses import dataclass
+from types import NoneType
 from typing import Any, TypeVar, cast
 
 from shapely_ad._ir.errors import OutOfRange
 from shapely_ad._ir.log import logger
+from shapely_ad._ir.placement import CHECKS_AT_ONCE, PLACES, Place, place_of, setting
 from shapely_ad._ir.recording import Recorder
 from shapely_ad._ir.tracers import handler
 from shapely_ad._program_ops.custom_vjp import NeedsValues
@@ -25,6 +27,7 @@ from shapely_ad._transforms.tracing import Trace, record
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 MAX_SIGNATURES = 64
+_UNTRANSFORMED = (NoneType, Place)
 _clock = itertools.count()
 
 
@@ -55,6 +58,8 @@ def jit(f: _Function, *, donate: int | tuple[int, ...] = ()) -> _Function:
     def jitted(*args: Any, **kwargs: Any) -> Any:
         need_positions(positions, args)
         key, arrays = signature(args, kwargs)
+        if PLACES and (place := place_of(arrays)):  # A trace may hold that engine's derivatives.
+            key = (*key[0], place), key[1]
         try:
             entry = cache.get(key)
         except TypeError:
@@ -70,7 +75,7 @@ def jit(f: _Function, *, donate: int | tuple[int, ...] = ()) -> _Function:
                 _evict(cache)
         entry.last_used = next(_clock)
         trace = entry.trace
-        donates = positions and handler(arrays) is None
+        donates = positions and isinstance(handler(arrays), _UNTRANSFORMED)
         if trace is None and donates:
             return run_untraced(f(*args, **kwargs), [args[at] for at in positions])
         if trace is None:
@@ -78,12 +83,13 @@ def jit(f: _Function, *, donate: int | tuple[int, ...] = ()) -> _Function:
         try:
             if not donates or trace.holds_tracers:
                 return trace.run(arrays)
-            entry.donation = entry.donation or Donation(trace, args, positions)
+            entry.donation = entry.donation or Donation(trace, args, arrays, positions)
             return entry.donation.run(args, arrays)
         except OutOfRange as error:
             problem = str(error)
         # The function itself names the op and axis as they were written, with a useful traceback.
-        f(*args, **kwargs)
+        with setting(CHECKS_AT_ONCE, True):
+            f(*args, **kwargs)
         raise IndexError(f"jit: {problem}")
 
     return cast("_Function", jitted)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import inspect
 from abc import ABCMeta
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from types import MethodType
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
@@ -13,6 +13,9 @@ from shapely_ad._tensor.tensor import Tensor
 from shapely_ad._transforms.attributes import cache_names
 
 _Module = TypeVar("_Module", bound="Module")
+
+
+_WATCHERS: list[Callable[[type], None]] = []
 
 
 class _FreezeAfterInit(ABCMeta):
@@ -47,6 +50,8 @@ class Module(metaclass=_FreezeAfterInit):
         if vars(cls).get("__slots__"):
             raise TypeError(f"{cls.__name__} cannot have slots: a module's fields are its __dict__")
         super().__init_subclass__(**kwargs)
+        for watcher in _WATCHERS:
+            watcher(cls)
 
     if not TYPE_CHECKING:  # A checker that saw __setattr__ would accept any field's name.
 
@@ -83,6 +88,15 @@ class Module(metaclass=_FreezeAfterInit):
 
 # Read from the slot itself, which is quick, and asks no `__getattr__` of a subclass.
 _FROZEN_FIELDS = vars(Module)["_frozen_fields"].__get__
+
+
+def for_each_subclass(watcher: Callable[[type], None]) -> None:
+    """Call `watcher` for each class of module that there is, or ever will be."""
+    _WATCHERS.append(watcher)
+    classes: list[type] = [Module]
+    for cls in classes:
+        watcher(cls)
+        classes += [child for child in cls.__subclasses__() if child not in classes]
 
 
 def assemble(cls: type[_Module], fields: Iterable[tuple[str, object]]) -> _Module:

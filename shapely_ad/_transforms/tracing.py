@@ -9,6 +9,7 @@ from typing import Any
 from shapely_ad._ir.engine import Executable, compile_on_host
 from shapely_ad._ir.log import is_logging
 from shapely_ad._ir.passes import simplify
+from shapely_ad._ir.placement import Place, is_transient
 from shapely_ad._ir.program import Program
 from shapely_ad._ir.recording import Recorder
 from shapely_ad._ir.tracers import Tracer, handler
@@ -28,11 +29,22 @@ class Trace:
     def __init__(self, program: Program, build: Builder) -> None:
         self.program = program
         self.build = build
-        self.holds_tracers = any(isinstance(x, Tracer) for x in program.constants())
+        self._held = [x for x in program.constants() if isinstance(x, Tracer)]
+        self.holds_tracers = any(map(is_transient, self._held))
+        self._by_place: dict[Place, Executable] = {}
 
     @cached_property
     def executable(self) -> Executable:
         return compile_on_host(self.program)
+
+    def compiled_for(self, arguments: Sequence[Value]) -> Executable | None:
+        """The program, compiled for where the arguments lie. None inside another transform."""
+        top = handler([*arguments, *self._held] if self._held else arguments)
+        if not isinstance(top, Place):
+            return self.executable if top is None else None
+        if top not in self._by_place:
+            self._by_place[top] = top.compile(self.program)
+        return self._by_place[top]
 
     def result(self) -> Any:
         """The result's tree, whose tensors hold the program's slots and constants."""
@@ -40,17 +52,22 @@ class Trace:
 
     def run(self, arguments: Sequence[Value]) -> Any:
         # Dispatch serves transforms and the log. Bare arrays can go straight to the engine.
-        if handler(arguments) is not None or self.holds_tracers or is_logging():
+        if (
+            self.holds_tracers
+            or is_logging()
+            or (executable := self.compiled_for(arguments)) is None
+        ):
             return self.build(iter(self.program(arguments)))
-        return self.build(iter(self.executable.run(arguments)))
+        return self.build(iter(executable.run(arguments)))
 
 
 def record(
     recorder: Recorder, f: Callable[..., object], args: tuple[Any, ...], kwargs: dict[str, Any]
 ) -> Trace:
     warn_of_constants(recorder.transform, dict(enumerate(args)) | kwargs, "is fixed in the trace")
+    recorder.expect(arrays := [x._data for x in stored_leaves((args, kwargs))])
     with recorder:
-        inputs = [recorder.new_input(x._data) for x in stored_leaves((args, kwargs))]
+        inputs = list(map(recorder.new_input, arrays))
         args, kwargs = builder((args, kwargs))(iter(inputs))
         out = f(*args, **kwargs)
         warn_of_escaped(recorder, out)

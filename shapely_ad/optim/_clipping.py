@@ -10,7 +10,7 @@ from shapely_ad._tensor.combining import minimum
 from shapely_ad._tensor.making import zeros
 from shapely_ad._tensor.row_sparse import RowSparse
 from shapely_ad._tensor.storage import AnyTensor
-from shapely_ad._tensor.tensor import Tensor
+from shapely_ad._tensor.tensor import Tensor, in_double
 from shapely_ad._transforms.trees import is_parameter, leaves, with_leaves
 from shapely_ad.optim._settings import need_number
 
@@ -22,7 +22,7 @@ def global_norm(tree: object) -> Tensor[F64]:
     total = zeros((), F64)
     for x in filter(is_parameter, leaves(tree)):
         # The gradients that need clipping can overflow F32 when squared.
-        wide = (x._merged()._values if isinstance(x, RowSparse) else x).astype(F64)
+        wide = in_double(x._merged()._values if isinstance(x, RowSparse) else x)
         total = total + (wide * wide).sum()
     return total.sqrt()
 

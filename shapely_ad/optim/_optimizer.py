@@ -8,15 +8,18 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, TypeAlias, TypeVar
 
+import numpy as np
+
+from shapely_ad._ir.placement import beside
 from shapely_ad._ir.values import Value
 from shapely_ad._ops.rows import read_rows, write_rows
 from shapely_ad._shapes.dtypes import F32, F64, HALVES, I64
 from shapely_ad._shapes.errors import ShapeError
 from shapely_ad._shapes.wording import show_shape
-from shapely_ad._tensor.making import tensor, zeros, zeros_like
+from shapely_ad._tensor.making import tensor, zeros_like
 from shapely_ad._tensor.row_sparse import RowSparse
 from shapely_ad._tensor.storage import AnyTensor, is_frozen
-from shapely_ad._tensor.tensor import Tensor, wrap
+from shapely_ad._tensor.tensor import Tensor, in_double, named, wrap
 from shapely_ad._transforms.tangents import has_derivative
 from shapely_ad._transforms.trees import (
     arrays_of,
@@ -124,7 +127,9 @@ class Optimizer(ABC):
             _like_moments(model, [zeros_like(x)._data for x in leaves(model)])
             for _ in range(self._moment_count())
         )
-        return State(zeros((), I64), tuple(moments))
+        return State(
+            named(beside(np.zeros((), np.int64), leaves(model)[0]._data), ()), tuple(moments)
+        )
 
     def step(
         self, model: _Model, grads: _Model, state: State[_Model]
@@ -155,7 +160,8 @@ class Optimizer(ABC):
         return lambda *halves: [x.astype(dtype) for x in update(*map(_in_f32, halves))]
 
     def _rate(self, step: Tensor[I64]) -> AnyTensor:
-        rate = tensor(self.lr(step) if callable(self.lr) else self.lr, F64)
+        given = self.lr(step) if callable(self.lr) else self.lr
+        rate = in_double(given) if isinstance(given, Tensor) else tensor(given, F64)
         if rate.ndim:
             raise ShapeError(
                 f"{type(self).__name__}: the learning rate must be a scalar, "

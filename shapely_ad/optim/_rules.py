@@ -11,11 +11,10 @@ import numpy as np
 
 from shapely_ad._ir.dtypes import NUMPY_DTYPES
 from shapely_ad._ir.tracers import Tracer
-from shapely_ad._shapes.dtypes import F64
 from shapely_ad._tensor.combining import where
 from shapely_ad._tensor.row_sparse import RowSparse
 from shapely_ad._tensor.storage import AnyTensor
-from shapely_ad._tensor.tensor import wrap
+from shapely_ad._tensor.tensor import in_double, wrap
 from shapely_ad.optim._optimizer import Optimizer, Update, on_touched_rows
 from shapely_ad.optim._settings import need_number
 
@@ -92,7 +91,7 @@ class Adam(Optimizer):
     def _update(self, rate: AnyTensor, step: AnyTensor, dtype: Any) -> Update:
         first, second = self.betas
         # In F32, 1 - 0.999 ** step would lose half its digits.
-        count = step.astype(F64)
+        count = in_double(step)
         step_size = (rate / (1 - first**count)).astype(dtype)
         correction = (1 - second**count).sqrt().astype(dtype)
         shrinkage = (1 - rate * self.weight_decay).astype(dtype)

@@ -11,7 +11,7 @@ from shapely_ad._shapes.dtypes import F64, I64
 from shapely_ad._tensor.combining import where
 from shapely_ad._tensor.making import tensor
 from shapely_ad._tensor.storage import AnyTensor
-from shapely_ad._tensor.tensor import Tensor
+from shapely_ad._tensor.tensor import Tensor, in_double
 from shapely_ad.optim._settings import need_count, need_number
 
 Schedule: TypeAlias = Callable[[Tensor[I64]], Tensor[Any] | float]
@@ -61,7 +61,7 @@ def exponential_decay(lr: float, factor: float, *, every: int = 1) -> _Curve:
     need_count("exponential_decay", "every", every, 1)
 
     def schedule(step: Tensor[I64] | int) -> Tensor[F64]:
-        return lr * factor ** (tensor(step) // every).astype(F64)
+        return lr * factor ** in_double(tensor(step) // every)
 
     return _Described(schedule, exponential_decay, lr=lr, factor=factor, every=every)
 
@@ -81,7 +81,7 @@ def _decay(
     need_count(name, "steps, which includes the warmup,", steps, warmup + 1)
 
     def schedule(step: Tensor[I64] | int) -> Tensor[F64]:
-        taken = tensor(step, F64)
+        taken = in_double(step) if isinstance(step, Tensor) else tensor(step, F64)
         progress = ((taken - warmup) / (steps - warmup)).clip(0.0, 1.0)
         falling: AnyTensor = final + (lr - final) * remaining(progress)
         # Counting from 1 spares a first step with a rate of zero.

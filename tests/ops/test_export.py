@@ -158,7 +158,7 @@ def test_a_product_with_a_scipy_matrix_names_the_conversion(kind):
 
 @pytest.mark.parametrize("name", ["to", "cuda", "cpu", "device"])
 def test_a_move_to_a_device_is_explained(name):
-    with pytest.raises(AttributeError, match="always on the CPU"):
+    with pytest.raises(AttributeError, match=r"sa\.place"):
         getattr(sa.ones(2), name)
 
 

@@ -21,6 +21,7 @@ NOT_OPS = {
     *("default", "from_dlpack", "get_num_threads", "set_num_threads", "random.key"),
     *("scan", "cond", "while_loop", "remat", "eval_shape", "checked", "shape_rule"),
     *("trace", "save", "load", "to_dict", "from_dict"),
+    *("wrap", "place", "to_torch", "Tensor.unwrap", "Tensor.engine", "Tensor.device"),
     *("nn.from_state_dict", "nn.with_batch_statistics"),
     *("nn.Dropout", "nn.Sequential", "nn.Sequential.__call__"),
 }

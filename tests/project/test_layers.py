@@ -31,6 +31,7 @@ LAYERS = [
     "_batches",
     "nn",
     "optim",
+    "_bridges",
     "_tools",
 ]
 PLUGIN_LAYERS = [
@@ -101,7 +102,7 @@ def loaded_by(statement):
 
 
 def test_importing_the_library_loads_nothing_heavy():
-    heavy = {"numba", "scipy", "mypy", "safetensors", "pydantic_core"}
+    heavy = {"numba", "scipy", "mypy", "safetensors", "pydantic_core", "torch", "jax"}
     assert not loaded_by("import shapely_ad") & heavy
 
 

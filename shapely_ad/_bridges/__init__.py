@@ -1,0 +1,1 @@
+"""The public ways onto PyTorch and JAX, and back."""

@@ -1,0 +1,1 @@
+"""What the PyTorch and JAX engines share. Nothing here imports either."""

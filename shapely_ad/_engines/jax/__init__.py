@@ -1,0 +1,1 @@
+"""The engine for JAX. Only this package and `_bridges.pytrees` import it."""
