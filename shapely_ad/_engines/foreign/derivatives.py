@@ -9,7 +9,7 @@ import itertools
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
-from shapely_ad._engines.foreign.engine import Arrays, Engine
+from shapely_ad._engines.foreign.engine import Arrays, Engine, Route
 from shapely_ad._engines.foreign.faults import GATHERED
 from shapely_ad._interpreters.reverse import pull
 from shapely_ad._ir.dtypes import is_float
@@ -21,6 +21,7 @@ from shapely_ad._ir.values import (
     Derivative,
     Function,
     Params,
+    Sizes,
     Value,
     compact,
     present,
@@ -28,8 +29,10 @@ from shapely_ad._ir.values import (
     slot_like,
     spread,
 )
+from shapely_ad._ops.attention import attention, attention_grad
+from shapely_ad._ops.convolution import conv2d, conv2d_filter_grad, conv2d_input_grad
 from shapely_ad._ops.elementwise import stop_gradient
-from shapely_ad._ops.structure import or_zeros
+from shapely_ad._ops.structure import constant, or_zeros
 from shapely_ad._program_ops.custom_vjp import custom_vjp
 
 
@@ -66,7 +69,7 @@ def _by_expansion(*values: Value, use: _Use, reached: tuple[bool, ...]) -> Seque
     return list(itertools.compress(map(or_zeros, results, operands), use.active))
 
 
-def by_engine(
+def _by_engine(
     engine: Engine, *values: Value, use: _Use, reached: tuple[bool, ...]
 ) -> Sequence[Value]:
     if not engine.can_differentiate(values):
@@ -112,6 +115,30 @@ def pull_composite(
 
     return results, pullback
 
+
+def _for_input(engine: Engine, ct: Value, filters: Value, size: Sizes, **how: Any) -> Derivative:
+    x = constant(conv2d_input_grad.infer(ct, filters, size=size, **how)[0], ct.dtype)
+    return pull_composite(engine, conv2d, (x, filters), (True, False), how)[1]([ct])[0]
+
+
+def _for_filters(engine: Engine, x: Value, ct: Value, window: Sizes, **how: Any) -> Derivative:
+    filters = constant(conv2d_filter_grad.infer(x, ct, window=window, **how)[0], ct.dtype)
+    return pull_composite(engine, conv2d, (x, filters), (False, True), how)[1]([ct])[1]
+
+
+def _for_attention(engine: Engine, *operands: Value, **how: Any) -> Sequence[Derivative]:
+    q, k, v, ct, *extras = operands
+    active = [True] * 3 + [False] * len(extras)
+    return pull_composite(engine, attention, (q, k, v, *extras), active, how)[1]([ct])[:3]
+
+
+ROUTES: dict[AnyPrimitive, Route] = {
+    composite_pullback: _by_engine,
+    # A graph holds these, since it is recorded for no engine in particular.
+    conv2d_input_grad: _for_input,
+    conv2d_filter_grad: _for_filters,
+    attention_grad: _for_attention,
+}
 
 # From the operands, which of them move, and the cotangents of the float results, to theirs.
 Backward: TypeAlias = Callable[[Arrays, Sequence[bool], Arrays], Arrays]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from functools import partial
 
 import numpy as np
 
@@ -19,8 +20,12 @@ from shapely_ad._ops.factorisations import svd
 from shapely_ad._ops.functions import times
 from shapely_ad._ops.indexing import index_add, picked
 from shapely_ad._ops.products import product_of_others
+from shapely_ad._ops.special import from_scipy
 from shapely_ad._ops.structure import constant, moved, reduce_sum, reshaped, zeros_like
 from shapely_ad._ops.windows import Pair
+
+# Each gains two digits or more.
+_TAIL_ROUNDS = 5
 
 
 def _summed_at(source: Value, index: Value, axis: int, size: int) -> Value:
@@ -97,6 +102,22 @@ def _normal(engine: Engine, keys: Value, shape: Sizes, dtype: str) -> Value:
     return e.converted(normal, np.dtype(dtype))
 
 
+def _in_far_tail(probability: Value, low: float, high: float) -> Value:
+    """Where the mass underflows. There `log cdf(-x)` is `-x**2 / 2` and a slowly changing rest."""
+    number = partial(e.number, probability)
+    below, above = from_scipy("log_ndtr")(np.array([low, high]))
+    ratio = math.exp(below - above)
+    log_mass = e.add(e.log(e.add(times(probability, 1 - ratio), number(ratio))), number(above))
+    square = times(log_mass, -2)
+    for _ in range(_TAIL_ROUNDS):
+        series = number(1)
+        for odd in (7, 5, 3, 1):
+            series = e.subtract(number(1), e.divide(times(series, odd), square))
+        rest = e.log(e.divide(e.multiply(series, series), times(square, 2 * math.pi)))
+        square = e.add(times(log_mass, -2), rest)
+    return e.negate(e.sqrt(square))
+
+
 def _truncated_quantile(engine: Engine, probability: Value, low: float, high: float) -> Value:
     """Its lowering is the quantile of the whole distribution, which is precise below zero."""
     if low > -high:
@@ -105,9 +126,10 @@ def _truncated_quantile(engine: Engine, probability: Value, low: float, high: fl
     below, above = (math.erfc(-bound / math.sqrt(2)) / 2 for bound in (low, high))
     info = float_info(engine.stored_dtype(probability.dtype))
     if above < info.tiny / info.eps:
-        raise engine.refusal("truncated_normal", "so far out in a tail")
-    mass = e.add(times(probability, above - below), e.number(probability, below))
-    draw = engine.one(sampling.truncated_quantile, mass)
+        draw = _in_far_tail(probability, low, high)
+    else:
+        mass = e.add(times(probability, above - below), e.number(probability, below))
+        draw = engine.one(sampling.truncated_quantile, mass)
     return e.minimum(e.maximum(draw, e.number(draw, low)), e.number(draw, high))
 
 

@@ -12,6 +12,6 @@ SHARED_ROUTES: dict[AnyPrimitive, Route] = {
     **lookups.ROUTES,
     **guards.ROUTES,
     **expansions.ROUTES,
+    **derivatives.ROUTES,
     attention: attend,
-    derivatives.composite_pullback: derivatives.by_engine,
 }

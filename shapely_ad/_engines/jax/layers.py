@@ -14,7 +14,14 @@ from shapely_ad._engines.foreign.engine import Lowering
 from shapely_ad._engines.foreign.forms import as_one_row
 from shapely_ad._ir.primitive import AnyPrimitive
 from shapely_ad._ir.values import Sizes
-from shapely_ad._ops import activations, convolution, networks, reductions, special, windows
+from shapely_ad._ops import (
+    activations,
+    convolution,
+    networks,
+    pooling,
+    reductions,
+    special,
+)
 from shapely_ad._ops.attention import attention
 from shapely_ad._ops.windows import Margins, Pair
 
@@ -75,8 +82,8 @@ WITH_HALVES: dict[AnyPrimitive, Lowering] = {
 }
 LAYERS: dict[AnyPrimitive, Lowering] = {
     **WITH_HALVES,
-    windows.max_pool: lambda x, **placement: _pooled(x, -math.inf, lax.max, **placement),
-    windows.avg_pool: lambda x, **placement: (
+    pooling.max_pool: lambda x, **placement: _pooled(x, -math.inf, lax.max, **placement),
+    pooling.avg_pool: lambda x, **placement: (
         _pooled(x, 0.0, lax.add, **placement) / math.prod(placement["window"])
     ),
     reductions.softmax: lambda x, axes: jax.nn.softmax(x, axes),

@@ -15,9 +15,18 @@ from shapely_ad._engines.foreign.forms import as_one_row
 from shapely_ad._engines.foreign.lookups import checked
 from shapely_ad._engines.torch.dtypes import in_dtype_of
 from shapely_ad._engines.torch.modes import is_plain
+from shapely_ad._ir.placement import is_transient
 from shapely_ad._ir.primitive import AnyPrimitive
 from shapely_ad._ir.values import Sizes, Value
-from shapely_ad._ops import activations, convolution, losses, networks, reductions, special, windows
+from shapely_ad._ops import (
+    activations,
+    convolution,
+    losses,
+    networks,
+    pooling,
+    reductions,
+    special,
+)
 from shapely_ad._ops import elementwise as e
 from shapely_ad._ops.attention import attention
 from shapely_ad._ops.windows import Margins, Pair
@@ -117,7 +126,7 @@ def cross_entropy(
     engine: Engine, logits: Value, labels: Value, *weight: Value, **params: Any
 ) -> Value:
     """The route, which checks the labels."""
-    if 0 in logits.shape:
+    if 0 in logits.shape or any(map(is_transient, weight)):  # PyTorch has no gradient for that.
         return engine.expanded(losses.cross_entropy, (logits, labels, *weight), params)[0]
     ignored = params.pop("ignore_index")
     safe, counts = checked(engine, "cross_entropy", labels, labels.ndim, logits.shape[-1], ignored)
@@ -135,8 +144,8 @@ LAYERS: dict[AnyPrimitive, Lowering] = {
     convolution.conv1d: as_one_row(_conv2d),
     convolution.conv2d: _conv2d,
     convolution.conv_transpose2d: _conv_transpose2d,
-    windows.max_pool: _pool(functional.max_pool2d, -math.inf),
-    windows.avg_pool: _pool(functional.avg_pool2d, 0),
+    pooling.max_pool: _pool(functional.max_pool2d, -math.inf),
+    pooling.avg_pool: _pool(functional.avg_pool2d, 0),
     attention: _attention,
     reductions.softmax: _along_one_axis(torch.softmax),
     reductions.log_softmax: _along_one_axis(torch.log_softmax),

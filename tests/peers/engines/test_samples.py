@@ -14,9 +14,11 @@ from tests.ops.test_transformed import arguments, shape_giving, transformable, v
 
 from .support import assert_same
 
+IGNORE_THEIR_KEY = "nn.init.zeros", "nn.init.ones", "nn.init.constant"
+
 
 def can_run(op, sample):
-    return transformable(op, sample) and op != "random.gamma"
+    return transformable(op, sample) and op not in ("random.gamma", *IGNORE_THEIR_KEY)
 
 
 def varies(op, sample):
