@@ -11,12 +11,13 @@ from collections.abc import Callable
 from typing import Literal, TypeAlias
 
 from shapely_ad import linalg, random
-from shapely_ad._shapes.dtypes import F32, F64, Float
+from shapely_ad._ops import sampling
+from shapely_ad._shapes.dtypes import F32, Float
 from shapely_ad._tensor.checking import check, check_number
 from shapely_ad._tensor.combining import einsum, where
 from shapely_ad._tensor.making import full
 from shapely_ad._tensor.storage import AnyTensor, ShapeLike, sizes
-from shapely_ad._tensor.tensor import wrap
+from shapely_ad._tensor.tensor import named, wrap
 
 __all__ = [
     "Initializer",
@@ -100,7 +101,8 @@ def orthogonal(
     """
     spec = check("nn.init.orthogonal", key, shape, dtype)
     rows, columns = sizes(spec)[0], math.prod(sizes(spec)[1:])
-    q, r = linalg.qr(random.normal(key, (max(rows, columns), min(rows, columns)), F64))
+    tall = max(rows, columns), min(rows, columns)
+    q, r = linalg.qr(named(sampling.normal(key._data, shape=tall, dtype="float64"), tall))
     q = where(einsum("ii->i", r) < 0, -q, q)  # QR's own choice of signs would bias the draw.
     matrix = (q if rows >= columns else q.T) * _spread("orthogonal", "gain", gain)
     return wrap(matrix.astype(dtype).reshape(sizes(spec))._data, spec)

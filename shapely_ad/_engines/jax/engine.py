@@ -55,7 +55,7 @@ class JaxEngine(Engine):
         plain = table.LOWERINGS | layers.LAYERS | layers.OTHER_COMPOSITES
         self.lowerings = {p: functools.partial(self._call, p, lower) for p, lower in plain.items()}
 
-    def _call(self, primitive: Primitive, lower: Any, *arrays: Any, **params: Any) -> Any:
+    def _call(self, primitive: Primitive, lower: Any, /, *arrays: Any, **params: Any) -> Any:
         if not any(map(words.is_wide, arrays)):
             return lower(*arrays, **params)
         if primitive in _OF_WORDS and words.is_wide(arrays[0]):

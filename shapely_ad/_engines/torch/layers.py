@@ -103,6 +103,8 @@ def _batch_norm(x: Any, scale: Any, shift: Any, eps: float) -> Any:
     count = x.numel() // x.shape[-1]
     if count == 1 or not eps:
         return NotImplemented
+    # The kernel's backward pass reads past a scale that is broadcast.
+    scale, shift = scale.contiguous(), shift.contiguous()
     rows = _channels_first(x) if x.ndim == 4 else x.reshape(count, -1)
     # With a momentum of 1, the running statistics become the batch's own.
     mean, variance = scale.new_zeros(scale.shape), scale.new_zeros(scale.shape)
@@ -118,7 +120,9 @@ def _batch_norm(x: Any, scale: Any, shift: Any, eps: float) -> Any:
 
 def _group_norm(x: Any, scale: Any, shift: Any, groups: int, eps: float) -> Any:
     # On the CPU, the kernel for channels last loses the variance of values far from zero.
-    out = torch.group_norm(x.movedim(-1, 1).contiguous(), groups, scale, shift, eps)
+    out = torch.group_norm(
+        x.movedim(-1, 1).contiguous(), groups, scale.contiguous(), shift.contiguous(), eps
+    )
     return in_dtype_of(x, out.movedim(1, -1))
 
 

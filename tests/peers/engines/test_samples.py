@@ -98,7 +98,7 @@ def test_the_other_operands_follow_any_one(sample, on_torch):
 @each_sample(lambda op, s: can_run(op, s) and float_names(s))
 def test_the_engines_own_gradient(sample, target):
     given = arguments(sample)
-    floats = {name: given[name] for name in float_names(sample)}
+    floats = {name: given[name] for name in sorted(float_names(sample))}
     expected = sa.grad(loss_of(sample, given))(floats)
     loss, placed = loss_of(sample, given), target(floats)
     if target.engine == "jax":
