@@ -14,7 +14,7 @@ MYPYS ?= mypy==2.0.0 mypy
 OLDEST_PYTHON ?= python3.11
 NEWEST_PYTHON ?= python3.15
 
-.PHONY: demo test test-engines test-lowest test-newest test-bounds fuzz matrix bench snapshots clean
+.PHONY: demo test test-engines test-gpu test-lowest test-newest test-bounds fuzz matrix bench snapshots clean
 
 demo: $(VENV)/.demo
 	$(BIN)/python examples/demo.py $(ARGS)
@@ -34,6 +34,11 @@ test-engines: export OPENBLAS_NUM_THREADS := 1
 test-engines:
 	$(MAKE) --silent VENV=build/engines build/engines/.peers
 	build/engines/bin/pytest -q tests/peers $(ARGS)
+
+# The conformance suite and the engines' benchmark on CUDA, with the PyTorch and JAX of PYTHON.
+test-gpu:
+	$(PYTHON) -m pytest -q tests/peers/engines -k cuda --every-sample $(ARGS)
+	$(PYTHON) benchmarks/engines.py --device cuda
 
 # Our own source is typed against today's stubs, so mypy runs here only within the tests.
 test-lowest: build/lowest.txt
@@ -71,6 +76,7 @@ bench: $(VENV)/.bench
 	$(BIN)/python benchmarks/models.py
 	$(BIN)/python benchmarks/operations.py
 	$(BIN)/python benchmarks/zoo.py
+	$(BIN)/python benchmarks/engines.py
 	$(BIN)/python benchmarks/control.py
 	$(BIN)/python benchmarks/overheads.py
 	$(BIN)/python benchmarks/scaling.py

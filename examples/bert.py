@@ -7,6 +7,7 @@ import argparse
 from dataclasses import dataclass
 from typing import Final, NewType, TypeVar
 
+from placement import parse_with_place
 from pretrained import Settings, fetch, plain_errors, read_tokenizer
 
 import shapely_ad as sa
@@ -143,13 +144,13 @@ def main() -> None:
     parser.add_argument(
         "--model", default="sentence-transformers/all-MiniLM-L6-v2", help="a hub name or a folder"
     )
-    args = parser.parse_args()
+    args, place = parse_with_place(parser)
     with plain_errors(parser):
         tokenizer = read_tokenizer(fetch(args.model, "tokenizer.json"))
         query, *sentences = (tokenizer.encode(text).ids for text in (args.query, *args.sentences))
-        scores = similarities(load(args.model), query, sentences)
-    for place in scores.argsort(0, descending=True).tolist():
-        print(f"{scores[place].item():6.3f}  {args.sentences[place]}")
+        scores = similarities(place(load(args.model)), query, sentences)
+    for at in scores.argsort(0, descending=True).tolist():
+        print(f"{scores[at].item():6.3f}  {args.sentences[at]}")
 
 
 if __name__ == "__main__":

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Final, Generic, TypeVar
 
 from PIL import Image
+from placement import HOST, Place, parse_with_place
 from sklearn.datasets import load_digits
 from tqdm import tqdm
 
@@ -159,10 +160,10 @@ def load_data() -> tuple[Tensor[F32, Example, 8, 8, 1], Tensor[Index[Digit], Exa
     return images, sa.indices(data.target, into=DIGITS).realize(Example)
 
 
-def run(path: Path, steps: int) -> None:
+def run(path: Path, steps: int, place: Place = HOST) -> None:
     keys = sa.random.split(sa.random.key(0), 3)
     path.open("ab").close()  # A path that cannot be written should fail before the training.
-    model = train(UNet(keys[0]), *load_data(), steps, keys[1])
+    model = train(place(UNet(keys[0])), *load_data(), steps, keys[1])
     picture(model, keys[2]).save(path, "PNG")
     print(f"wrote {path}")
 
@@ -171,11 +172,11 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--output", type=Path, default="samples.png", metavar="FILE")
     parser.add_argument("--steps", type=int, default=2000)
-    args = parser.parse_args()
+    args, place = parse_with_place(parser)
     if args.steps < 1:
         parser.error("--steps must be at least 1")
     try:
-        run(args.output, args.steps)
+        run(args.output, args.steps, place)
     except OSError as error:
         parser.exit(1, f"{parser.prog}: error: {error}\n")
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Final, Generic, Literal, TypeAlias, TypeVar
 
+from placement import HOST, Place, parse_with_place
 from sklearn.datasets import load_digits
 from tqdm import trange
 
@@ -102,9 +103,9 @@ def load_data() -> tuple[Dataset[int], Dataset[int]]:
     return Dataset(images[seen], labels[seen]), Dataset(images[held_out], labels[held_out])
 
 
-def run(path: Path, epochs: int) -> None:
+def run(path: Path, epochs: int, place: Place = HOST) -> None:
     seen, held_out = load_data()
-    checkpoint = fresh_start()
+    checkpoint = place(fresh_start())
     if path.exists():
         checkpoint = sa.load(path, like=checkpoint)
         print(f"resuming from {path}, after epoch {checkpoint.epochs.item()}")
@@ -118,11 +119,11 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--checkpoint", type=Path, default="digits.safetensors", metavar="FILE")
     parser.add_argument("--epochs", type=int, default=8, help="in all, with those already done")
-    args = parser.parse_args()
+    args, place = parse_with_place(parser)
     if args.epochs < 1:
         parser.error("--epochs must be at least 1")
     try:
-        run(args.checkpoint, args.epochs)
+        run(args.checkpoint, args.epochs, place)
     except (OSError, ValueError) as error:
         parser.exit(1, f"{parser.prog}: error: {error}\n")
 

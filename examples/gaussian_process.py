@@ -8,6 +8,7 @@ import math
 from typing import Final, Generic, TypeVar
 
 import numpy as np
+from placement import HOST, Place, parse_with_place
 from scipy import spatial, stats
 from tqdm import trange
 
@@ -85,9 +86,9 @@ def scipy_likelihood(model: Process[D], xs: Tensor[F64, N, D], ys: Tensor[F64, N
     return float(stats.multivariate_normal(cov=kernel + noise * np.eye(len(xs))).logpdf(ys.numpy()))
 
 
-def run(count: Example, steps: int) -> None:
+def run(count: Example, steps: int, place: Place = HOST) -> None:
     first, second = sa.random.split(sa.random.key(0))
-    xs, ys = generate(count, first)
+    xs, ys = place(generate(count, first))
     model = fit(xs, ys, steps)
     print("length scales:", ", ".join(f"{x:.1f}" for x in model.log_lengths.exp().tolist()))
     print(f"noise: {model.log_noise.exp().item():.3f}, and in truth {NOISE}")
@@ -101,5 +102,5 @@ def run(count: Example, steps: int) -> None:
 
 
 if __name__ == "__main__":
-    argparse.ArgumentParser(description=__doc__).parse_args()
-    run(count=Example(200), steps=100)
+    _, chosen = parse_with_place(argparse.ArgumentParser(description=__doc__), needs_f64=True)
+    run(count=Example(200), steps=100, place=chosen)

@@ -12,6 +12,7 @@ from pathlib import Path
 from pydoc_data.topics import topics
 from typing import Final, Generic, TypeVar
 
+from placement import HOST, Place, parse_with_place
 from pretrained import fetch, plain_errors, read_tokenizer
 from tqdm import tqdm, trange
 
@@ -105,10 +106,12 @@ def loss(model: GPT2[V, C, H, K], ids: Tensor[Index[V], B, Add[C, 1]]) -> Tensor
     return nn.cross_entropy(model(ids[:, :-1]), ids[:, 1:])
 
 
-def train(config: Config[V, C, H, K], text: list[int], steps: int) -> GPT2[V, C, H, K]:
+def train(
+    config: Config[V, C, H, K], text: list[int], steps: int, place: Place = HOST
+) -> GPT2[V, C, H, K]:
     ids = sa.indices(text, into=config.vocab)
     model_key, data_key = sa.random.split(sa.random.key(0))
-    model = GPT2(config, model_key)
+    model = place(GPT2(config, model_key))
     optimizer = sa.optim.AdamW(sa.optim.cosine_decay(5e-3, steps, warmup=steps // 10))
     state = optimizer.init(model)
     for key in (progress := tqdm(sa.random.split(data_key, steps), desc="training")):
@@ -199,23 +202,23 @@ def check_prompt(prompt: list[int], count: int, context: int) -> None:
         )
 
 
-def continue_pretrained(source: str, prompt: str, count: int) -> str:
+def continue_pretrained(source: str, prompt: str, count: int, place: Place = HOST) -> str:
     config = read_config(fetch(source, "config.json"))
     tokenizer = read_tokenizer(fetch(source, "tokenizer.json"))
     ids = tokenizer.encode(prompt).ids
     if tokenizer.get_vocab_size() > config.vocab:
         raise ValueError(f"the tokenizer of {source} has more tokens than its model")
     check_prompt(ids, count, config.context)
-    model = read_weights(fetch(source, "model.safetensors"), config)
+    model = place(read_weights(fetch(source, "model.safetensors"), config))
     return tokenizer.decode(generate(model, ids, count), skip_special_tokens=False)
 
 
-def continue_after_training(steps: int, prompt: str, count: int) -> str:
+def continue_after_training(steps: int, prompt: str, count: int, place: Place = HOST) -> str:
     """Train on Python's help topics, with bytes for tokens."""
     ids = list(prompt.encode())
     check_prompt(ids, count, SMALL.context)
     words = " ".join(topics.values()).split()
-    model = train(SMALL, list(" ".join(words).encode()), steps)
+    model = train(SMALL, list(" ".join(words).encode()), steps, place)
     return bytes(generate(model, ids, count)).decode(errors="replace")
 
 
@@ -226,7 +229,7 @@ def main() -> None:
     source = parser.add_mutually_exclusive_group()
     source.add_argument("--model", default="distilbert/distilgpt2", help="a hub name or a folder")
     source.add_argument("--train", type=int, metavar="STEPS", help="train a small model instead")
-    args = parser.parse_args()
+    args, place = parse_with_place(parser)
     if not args.prompt:
         parser.error("the prompt is empty")
     if args.tokens < 0:
@@ -235,9 +238,9 @@ def main() -> None:
         parser.error("--train takes at least 1 step")
     with plain_errors(parser):
         if args.train:
-            print(continue_after_training(args.train, args.prompt, args.tokens))
+            print(continue_after_training(args.train, args.prompt, args.tokens, place))
         else:
-            print(continue_pretrained(args.model, args.prompt, args.tokens))
+            print(continue_pretrained(args.model, args.prompt, args.tokens, place))
 
 
 if __name__ == "__main__":

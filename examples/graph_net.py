@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import Final, Generic, TypeVar
 
 import networkx
+from placement import HOST, Place, parse_with_place
 from tqdm import trange
 
 import shapely_ad as sa
@@ -102,8 +103,8 @@ def load_club() -> tuple[Graph, Tensor[Index[Side], Node]]:
     return Graph(nodes, senders, receivers), sa.indices(sides, into=SIDES).realize(nodes)
 
 
-def run(steps: int) -> None:
-    graph, sides = load_club()
+def run(steps: int, place: Place = HOST) -> None:
+    graph, sides = place(load_club())
     leaders = sa.indices([0, 33], into=graph.nodes)
     model = train(graph, leaders, sides[leaders], steps)
     correct = (model(graph).argmax(Side) == sides).index_exclude(leaders)
@@ -111,5 +112,5 @@ def run(steps: int) -> None:
 
 
 if __name__ == "__main__":
-    argparse.ArgumentParser(description=__doc__).parse_args()
-    run(steps=100)
+    _, chosen = parse_with_place(argparse.ArgumentParser(description=__doc__))
+    run(steps=100, place=chosen)

@@ -9,6 +9,7 @@ from typing import Final, Generic, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
+from placement import HOST, Place, parse_with_place
 from scipy import stats
 from tqdm import trange
 
@@ -106,8 +107,8 @@ def scipy_likelihood(system: System[D, M], noise: Noise[M], readings: Tensor[F64
     return float(normal.logpdf(readings.numpy().ravel()))
 
 
-def run(length: Time, steps: int) -> None:
-    system = System(MOTION, SENSORS)
+def run(length: Time, steps: int, place: Place = HOST) -> None:
+    system = System(place(MOTION), place(SENSORS))
     truth = Noise(sa.tensor(0.2, F64), sa.tensor([0.5, 1.0, 2.0], F64))
     states, readings = system.simulate(truth, length, sa.random.key(0))
     noise = fit(system, readings, steps)
@@ -122,5 +123,5 @@ def run(length: Time, steps: int) -> None:
 
 
 if __name__ == "__main__":
-    argparse.ArgumentParser(description=__doc__).parse_args()
-    run(length=Time(200), steps=100)
+    _, chosen = parse_with_place(argparse.ArgumentParser(description=__doc__), needs_f64=True)
+    run(length=Time(200), steps=100, place=chosen)

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Final, Generic, Literal, NamedTuple, NewType, TypeAlias, TypeVar
 
+from placement import HOST, Place, parse_with_place
 from pretrained import Settings, fetch, plain_errors, read_tokenizer
 from tqdm import trange
 
@@ -214,8 +215,10 @@ def as_chat(question: str) -> str:
     return "".join(f"<|im_start|>{turn}" for turn in turns)
 
 
-def chat(source: str, dtype: type[D], question: str, lesson: str | None, limit: int) -> None:
-    model, tokenizer = load(source, dtype), read_tokenizer(fetch(source, "tokenizer.json"))
+def chat(
+    source: str, dtype: type[D], question: str, lesson: str | None, limit: int, place: Place = HOST
+) -> None:
+    model, tokenizer = place(load(source, dtype)), read_tokenizer(fetch(source, "tokenizer.json"))
     prompt, (end,) = tokenizer.encode(as_chat(question)).ids, tokenizer.encode("<|im_end|>").ids
     if lesson is not None:
         model = teach(model, prompt, [*tokenizer.encode(lesson).ids, end], steps=20)
@@ -242,12 +245,12 @@ def main() -> None:
     parser.add_argument("--tokens", type=int, default=200, metavar="N", help="the longest reply")
     parser.add_argument("--bf16", action="store_true", help="hold the weights in 16 bits")
     parser.add_argument("--teach", metavar="REPLY", help="first train adapters to give this reply")
-    args = parser.parse_args()
+    args, place = parse_with_place(parser)
     with plain_errors(parser):
         if args.bf16:
-            chat(args.model, sa.BF16, args.question, args.teach, args.tokens)
+            chat(args.model, sa.BF16, args.question, args.teach, args.tokens, place)
         else:
-            chat(args.model, F32, args.question, args.teach, args.tokens)
+            chat(args.model, F32, args.question, args.teach, args.tokens, place)
 
 
 if __name__ == "__main__":

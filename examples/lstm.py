@@ -5,6 +5,7 @@ import math
 from pydoc_data.topics import topics
 from typing import Final, TypeAlias, TypeVar
 
+from placement import HOST, Place, parse_with_place
 from tqdm import tqdm
 
 import shapely_ad as sa
@@ -100,7 +101,7 @@ def beam_search(
     return characters, scores.max()
 
 
-def run(text: str, prompt: str, steps: int, beams: int, length: int) -> None:
+def run(text: str, prompt: str, steps: int, beams: int, length: int, place: Place = HOST) -> None:
     alphabet = sorted(set(text + prompt))
     vocab = Vocab(len(alphabet))
     codes = {character: code for code, character in enumerate(alphabet)}
@@ -109,7 +110,7 @@ def run(text: str, prompt: str, steps: int, beams: int, length: int) -> None:
     seen, held_out = sa.indices(ids[:cut], into=vocab), sa.indices(ids[cut:], into=vocab)
 
     keys = sa.random.split(sa.random.key(0), 3)
-    model = train(Writer(vocab, keys[0]), seen, steps, keys[1])
+    model = train(place(Writer(vocab, keys[0])), seen, steps, keys[1])
     print(f"held-out loss: {loss(model, held_out, keys[2]).item():.2f} nats per character")
 
     start = sa.indices([codes[character] for character in prompt], into=vocab)
@@ -125,12 +126,12 @@ def main() -> None:
     parser.add_argument("--steps", type=int, default=1000, help="of training")
     parser.add_argument("--beams", type=int, default=8)
     parser.add_argument("--length", type=int, default=50, help="of the continuation")
-    args = parser.parse_args()
+    args, place = parse_with_place(parser)
     if not args.prompt:
         parser.error("--prompt must not be empty")
     if min(args.steps, args.beams, args.length) < 1:
         parser.error("--steps, --beams and --length must be at least 1")
-    run("\n".join(topics.values()), args.prompt, args.steps, args.beams, args.length)
+    run("\n".join(topics.values()), args.prompt, args.steps, args.beams, args.length, place)
 
 
 if __name__ == "__main__":

@@ -8,6 +8,7 @@ from pathlib import Path
 from pydoc_data.topics import topics
 from typing import Final, TypeVar
 
+from placement import HOST, Place, parse_with_place
 from tqdm import tqdm
 
 import shapely_ad as sa
@@ -142,13 +143,13 @@ def train(model: Model, text: Tensor[Index[Byte], N], steps: int, key: sa.random
     return model
 
 
-def run(text: bytes, steps: int) -> None:
+def run(text: bytes, steps: int, place: Place = HOST) -> None:
     """Train on all but the last tenth of the text, and report on that tenth."""
     cut = len(text) * 9 // 10
     seen = sa.indices(list(text[:cut]), BYTES).realize(Text)
     rest = sa.indices(list(text[cut:]), BYTES).realize(Text)
     keys = sa.random.split(sa.random.key(0), 3)
-    model = train(Model(keys[0]), seen, steps, keys[1])
+    model = train(place(Model(keys[0])), seen, steps, keys[1])
 
     starts = sa.random.randint(keys[2], (HELD_OUT,), 0, rest.shape[0] - CONTEXT)
     contexts, targets = windows(rest, starts)
@@ -163,7 +164,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--text", type=Path, metavar="FILE", help="default: Python's help topics")
     parser.add_argument("--steps", type=int, default=500)
-    options = parser.parse_args()
+    options, place = parse_with_place(parser)
     if options.steps < 1:
         parser.error(f"--steps must be at least 1, but is {options.steps}")
     try:
@@ -172,7 +173,7 @@ def main() -> None:
         parser.error(f"cannot read {options.text}: {error.strerror}")
     if len(text) < MIN_BYTES:
         parser.error(f"{options.text} is too short: {len(text)} bytes, of {MIN_BYTES} needed")
-    run(text, options.steps)
+    run(text, options.steps, place)
 
 
 if __name__ == "__main__":

@@ -10,6 +10,7 @@ import argparse
 from dataclasses import dataclass
 from typing import Final
 
+from placement import HOST, Place, parse_with_place
 from tqdm import tqdm
 
 import shapely_ad as sa
@@ -82,9 +83,9 @@ def hit_rate(model: Recommender, batch: Batch) -> float:
     return (model(batch).argmax(Candidate) == 0).astype(F32).mean().item()
 
 
-def run(steps: int) -> None:
+def run(steps: int, place: Place = HOST) -> None:
     model_key, train_key, test_key = sa.random.split(sa.random.key(0), 3)
-    model, held_out = Recommender(model_key), generate(test_key)
+    model, held_out = place(Recommender(model_key)), generate(test_key)
     print(f"hit rate before training: {hit_rate(model, held_out):.1%}", flush=True)
 
     optimizer = sa.optim.Adam(0.02)
@@ -102,6 +103,7 @@ def run(steps: int) -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--steps", type=int, default=500)
-    if (steps := parser.parse_args().steps) < 1:
-        parser.error(f"--steps must be at least 1, but is {steps}")
-    run(steps)
+    args, where = parse_with_place(parser)
+    if args.steps < 1:
+        parser.error(f"--steps must be at least 1, but is {args.steps}")
+    run(args.steps, where)

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Final, Generic, Literal, TypeAlias, TypeVar
 
 import numpy as np
+from placement import parse_with_place
 from pretrained import Settings, fetch, plain_errors, print_likeliest, read_photograph
 from tqdm import tqdm
 
@@ -127,9 +128,9 @@ def main() -> None:
         "--classes", type=Path, nargs="+", metavar="PHOTOGRAPH", help="one of each new class"
     )
     parser.add_argument("--model", default="timm/resnet18.a1_in1k", help="a hub name or a folder")
-    args = parser.parse_args()
+    args, place = parse_with_place(parser)
     with plain_errors(parser):
-        image, model = read_images([args.photograph]), load(args.model)
+        image, model = read_images([args.photograph]), place(load(args.model))
         if args.classes:
             tuned = tune(model.body, read_images(args.classes), steps=20)
             print_likeliest(tuned(image).sum(0), [path.stem for path in args.classes])

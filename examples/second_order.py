@@ -7,6 +7,7 @@ then show which examples pull hardest on the fit.
 import argparse
 from typing import Final, TypeVar
 
+from placement import HOST, Place, parse_with_place
 from sklearn.datasets import load_breast_cancer
 from tqdm import trange
 
@@ -69,8 +70,8 @@ def load_data() -> tuple[Tensor[F64, Example, Add[Feature, 1]], Tensor[F64, Exam
     return xs.pad(((0, 0), (0, 1)), value=1.0), sa.tensor(tumours.target, F64).realize(Example)
 
 
-def run(steps: int) -> None:
-    xs, ys = load_data()
+def run(steps: int, place: Place = HOST) -> None:
+    xs, ys = place(load_data())
     weights = fit(xs, ys, steps)
     value, gradient = sa.value_and_grad(objective)(weights, xs, ys)
     correct = (xs @ weights > 0) == (ys > 0)
@@ -82,5 +83,5 @@ def run(steps: int) -> None:
 
 
 if __name__ == "__main__":
-    argparse.ArgumentParser(description=__doc__).parse_args()
-    run(steps=10)
+    _, chosen = parse_with_place(argparse.ArgumentParser(description=__doc__), needs_f64=True)
+    run(steps=10, place=chosen)

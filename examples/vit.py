@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Final, NewType, TypeVar
 
+from placement import parse_with_place
 from pretrained import Settings, fetch, plain_errors, print_likeliest, read_photograph
 
 import shapely_ad as sa
@@ -113,9 +114,11 @@ def main() -> None:
     parser.add_argument(
         "--model", default="google/vit-base-patch16-224", help="a hub name or a folder"
     )
-    args = parser.parse_args()
+    args, place = parse_with_place(parser)
     with plain_errors(parser):
-        print_likeliest(classify(load(args.model), args.photograph), Settings(args.model).labels())
+        print_likeliest(
+            classify(place(load(args.model)), args.photograph), Settings(args.model).labels()
+        )
 
 
 if __name__ == "__main__":

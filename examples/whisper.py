@@ -10,6 +10,7 @@ from typing import Final, NewType, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
+from placement import HOST, Place, parse_with_place
 from pretrained import Settings, fetch, plain_errors, read_tokenizer
 from scipy import signal
 from scipy.io import wavfile
@@ -198,7 +199,7 @@ def load(source: str) -> Whisper:
     )
 
 
-def run(source: str, path: Path, language: str) -> None:
+def run(source: str, path: Path, language: str, place: Place = HOST) -> None:
     speech, tokenizer = read_speech(path), read_tokenizer(fetch(source, "tokenizer.json"))
     marks = "startoftranscript", language, "transcribe", "notimestamps", "endoftext"
     found = [tokenizer.token_to_id(f"<|{mark}|>") for mark in marks]
@@ -206,7 +207,7 @@ def run(source: str, path: Path, language: str) -> None:
         raise ValueError(f"{source} has no token <|{marks[found.index(None)]}|>")
     *prompt, end = (token for token in found if token is not None)
     filters = np.array(Settings(source, "preprocessor_config.json").fields["mel_filters"])
-    model = load(source)
+    model = place(load(source))
     span = 2 * model.config.sounds * HOP
     for start in range(0, len(speech), span):
         frames = log_mel(speech[start : start + span], filters, model.config)
@@ -218,9 +219,9 @@ def main() -> None:
     parser.add_argument("speech", type=Path)
     parser.add_argument("--language", default="en", help="its code, such as en or fr")
     parser.add_argument("--model", default="openai/whisper-tiny", help="a hub name or a folder")
-    args = parser.parse_args()
+    args, place = parse_with_place(parser)
     with plain_errors(parser):
-        run(args.model, args.speech, args.language)
+        run(args.model, args.speech, args.language, place)
 
 
 if __name__ == "__main__":

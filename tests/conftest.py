@@ -17,7 +17,13 @@ SLOWEST = (
 )
 
 
-def pytest_configure():
+def pytest_addoption(parser):
+    words = "give XLA every sample in tests/peers/engines, and not a share of them"
+    parser.addoption("--every-sample", action="store_true", help=words)
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "one_in(count): the share of its cases that JAX runs")
     # The collector would otherwise walk all the tests, and Numba, again and again.
     gc.set_threshold(50_000, 20, 50)
     # A shell starts a background job with Ctrl-C ignored.

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import jax
@@ -33,7 +33,7 @@ from shapely_ad.sparse import CSR
 class _Keyed:
     """The part of a node that JAX compares, to decide whether two trees have one structure."""
 
-    key: Hashable
+    key: tuple[object, ...]
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, _Keyed) and other.key == self.key

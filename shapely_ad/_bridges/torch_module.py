@@ -1,5 +1,7 @@
 """A model as a `torch.nn.Module`."""
 
+# mypy: allow-untyped-decorators
+
 from __future__ import annotations
 
 import uuid

@@ -93,7 +93,7 @@ _FROZEN_FIELDS = vars(Module)["_frozen_fields"].__get__
 def for_each_subclass(watcher: Callable[[type], None]) -> None:
     """Call `watcher` for each class of module that there is, or ever will be."""
     _WATCHERS.append(watcher)
-    classes: list[type] = [Module]
+    classes: list[type[Module]] = [Module]
     for cls in classes:
         watcher(cls)
         classes += [child for child in cls.__subclasses__() if child not in classes]

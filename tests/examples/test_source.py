@@ -39,7 +39,7 @@ def test_escape_hatches_are_recognised():
     assert sorted(escape_hatches(source)) == ["# type: ignore", "Any", "Tensor", "cast"]
 
 
-@pytest.mark.parametrize("name", [*MODELS, "demo", "pretrained"])
+@pytest.mark.parametrize("name", [*MODELS, "demo", "pretrained", "placement"])
 def test_no_escape_hatches(name):
     assert escape_hatches(source_of(name)) == []
 

@@ -92,7 +92,7 @@ class Trial:
 def try_mutations(chosen, folder):
     """A trial of each mutation, and mypy's errors in the examples as they are, from one run."""
     names = dict(chosen)
-    sources = {f"{name}.py": source_of(name) for name in [*names, "pretrained"]}
+    sources = {f"{name}.py": source_of(name) for name in [*names, "pretrained", "placement"]}
     sources |= {f"mutant_{i}.py": mutation.source for i, (_, mutation) in enumerate(chosen)}
     for file, source in sources.items():
         (folder / file).write_text(source, encoding="utf-8")

@@ -38,7 +38,8 @@ def write_other_files(page, folder):
         (folder / name).write_text(content, encoding="utf-8")
 
 
-WITH_CODE = [page for page in PAGES if program(page)]
+# The code of that page needs PyTorch and JAX, and is tested beside them.
+WITH_CODE = [page for page in PAGES if program(page) and page.name != "engines.md"]
 
 
 @pytest.fixture(scope="module")

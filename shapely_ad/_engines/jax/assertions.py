@@ -1,5 +1,7 @@
 """Failing inside compiled code, which XLA can do only by calling back into Python."""
 
+# mypy: allow-untyped-decorators
+
 from __future__ import annotations
 
 from typing import Any

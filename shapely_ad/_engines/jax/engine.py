@@ -18,7 +18,7 @@ from shapely_ad._engines.foreign.routes import SHARED_ROUTES
 from shapely_ad._engines.jax import assertions, control, layers, table, words
 from shapely_ad._ir.dtypes import dtype_named
 from shapely_ad._ir.placement import Placed
-from shapely_ad._ir.primitive import AnyPrimitive, Primitive
+from shapely_ad._ir.primitive import AnyPrimitive
 from shapely_ad._ir.program import Program
 from shapely_ad._ir.tracers import concrete
 from shapely_ad._ir.values import Array, NumpyDType, Value, is_known, without_repeats
@@ -55,7 +55,7 @@ class JaxEngine(Engine):
         plain = table.LOWERINGS | layers.LAYERS | layers.OTHER_COMPOSITES
         self.lowerings = {p: functools.partial(self._call, p, lower) for p, lower in plain.items()}
 
-    def _call(self, primitive: Primitive, lower: Any, /, *arrays: Any, **params: Any) -> Any:
+    def _call(self, primitive: Any, lower: Any, /, *arrays: Any, **params: Any) -> Any:
         if not any(map(words.is_wide, arrays)):
             return lower(*arrays, **params)
         if primitive in _OF_WORDS and words.is_wide(arrays[0]):
@@ -73,7 +73,8 @@ class JaxEngine(Engine):
         return self.follow(safe).array
 
     def stored_dtype(self, dtype: NumpyDType) -> NumpyDType:
-        return np.dtype(jax.dtypes.canonicalize_dtype(dtype))
+        stored: NumpyDType = jax.dtypes.canonicalize_dtype(dtype)
+        return stored
 
     def need_dtype(self, dtype: NumpyDType) -> None:
         if dtype == np.float64 and not words.has_64_bits():

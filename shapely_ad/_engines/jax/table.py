@@ -1,5 +1,7 @@
 """The JAX op for each primitive."""
 
+# mypy: allow-untyped-decorators
+
 from __future__ import annotations
 
 import operator
@@ -84,11 +86,11 @@ def _searchsorted(ordered: Any, values: Any, right: bool) -> Any:
 
 
 def _update(how: str) -> Lowering:
-    @partial(jax.jit, static_argnames=("axis", "skips"))
     def update(x: Any, index: Any, source: Any, axis: int, skips: bool) -> Any:
         return getattr(x.at[(*[slice(None)] * axis, index)], how)(source, mode="drop")
 
-    return update
+    compiled: Lowering = jax.jit(update, static_argnames=("axis", "skips"))
+    return compiled
 
 
 @partial(jax.jit, static_argnames="axis")

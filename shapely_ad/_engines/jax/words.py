@@ -4,6 +4,8 @@ There a key is held in one of JAX's own key arrays, whose elements are opaque an
 *wide* array can be moved about and drawn from. Any other op narrows it, after a range check.
 """
 
+# mypy: allow-untyped-decorators
+
 from __future__ import annotations
 
 import math

@@ -158,10 +158,11 @@ def _cholesky(a: Any) -> Any:
 
 # These take a Python number for one operand, which spares making a tensor of it on the device.
 WITH_NUMBERS: dict[AnyPrimitive, Lowering] = {
-    e.add: torch.add,
-    e.subtract: torch.sub,
-    e.multiply: torch.mul,
-    e.divide: torch.div,
+    e.add: operator.add,
+    e.subtract: operator.sub,
+    e.multiply: operator.mul,
+    # Of a number, PyTorch would take the product with a reciprocal, which can overflow.
+    e.divide: lambda a, b: (b.new_full((), a) if type(a) is float else a) / b,
     e.multiply_no_nan: _multiply_no_nan,
     e.equal: operator.eq,
     e.not_equal: operator.ne,

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import zlib
 
 import pytest
 
@@ -14,6 +15,18 @@ with contextlib.suppress(ImportError):
     jax.config.update("jax_num_cpu_devices", 2)
     # Each of thousands of tiny programs runs once.
     jax.config.update("jax_disable_most_optimizations", True)
+
+
+def pytest_collection_modifyitems(config, items):
+    """XLA takes ten minutes over all cases. Where a test says so, it gets a fixed share of them."""
+
+    def is_spared(item):
+        mark = item.get_closest_marker("one_in")
+        return mark and "jax" in item.name and zlib.crc32(item.name.encode()) % mark.args[0]
+
+    if not config.getoption("--every-sample"):
+        config.hook.pytest_deselected(items=list(filter(is_spared, items)))
+        items[:] = [item for item in items if not is_spared(item)]
 
 
 @contextlib.contextmanager

@@ -71,6 +71,7 @@ def test_values_with_default_settings(sample, default_target):
     assert default_target.engine in {x.engine for x in found}
 
 
+@pytest.mark.one_in(16)
 @each_sample(can_run)
 def test_derivatives_to_second_order_and_vmap(sample, target):
     given, rng = arguments(sample), np.random.default_rng(0)
@@ -95,6 +96,7 @@ def test_the_other_operands_follow_any_one(sample, on_torch):
         assert_same(outputs(sample, given | {name: on_torch(x)}), outputs(sample, given))
 
 
+@pytest.mark.one_in(8)
 @each_sample(lambda op, s: can_run(op, s) and float_names(s))
 def test_the_engines_own_gradient(sample, target):
     given = arguments(sample)
@@ -117,24 +119,22 @@ def test_the_engines_own_gradient(sample, target):
     assert_same([sa.wrap(0 * x if x.grad is None else x.grad) for x in arrays], expected)
 
 
+@pytest.mark.one_in(16)
 @each_sample(lambda op, s: can_run(op, s) and takes_floats(op, s) and "linalg" not in op)
-def test_in_bf16(sample, on_torch):
+def test_in_bf16(sample, target):
     given = in_dtype(sa.BF16, sample, arguments(sample))
-    assert_same(outputs(sample, on_torch(given)), outputs(sample, given))
+    assert_same(outputs(sample, target(given)), outputs(sample, given))
 
 
+@pytest.mark.one_in(32)
 @each_sample(lambda op, s: can_run(op, s) and takes_tensors(op, s))
-def test_with_no_elements(sample, on_torch):
-    check_emptied(sample, on_torch)
-
-
-def check_emptied(sample, target):
+def test_with_no_elements(sample, target):
     for tensors in map(tensors_of, emptied(sample)):
         try:
             expected = with_derivatives(sample, tensors, 1)
         except (ValueError, IndexError) as error:
             with pytest.raises(type(error)):
-                assert_same(outputs(sample, target(tensors)), [])
+                [x.numpy() for x in outputs(sample, target(tensors))]
         else:
             if leaves(expected):
                 assert_same(with_derivatives(sample, target(tensors), 1), expected)

@@ -1,0 +1,127 @@
+"""`to_torch`, under PyTorch's own tools."""
+
+import copy
+import io
+
+import pytest
+
+import shapely_ad as sa
+from shapely_ad import nn
+
+from .support import assert_same
+from .test_placing import IDS, KEY, Net
+
+torch = pytest.importorskip("torch")
+# PyTorch's compilers use parts of it that it has deprecated.
+pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::FutureWarning")
+
+
+def weights_of(module):
+    return {path: sa.wrap(x) for path, x in module.state_dict().items()}
+
+
+def test_parameters_and_buffers_have_the_models_paths(on_torch):
+    model = on_torch(Net())
+    module = sa.to_torch(model)
+    assert set(module.state_dict()) == set(sa.to_dict(model))
+    assert set(dict(module.named_buffers())) == {"mask", "norm.running_mean", "norm.running_var"}
+    assert_same(sa.wrap(module(on_torch(IDS).unwrap())), model(IDS.realize(int)))
+    module.load_state_dict({path: x + 1 for path, x in module.state_dict().items()})
+    assert_same(model, Net())
+    assert_same(sa.from_dict(weights_of(module), like=model), sa.tree_map(lambda x: x + 1, model))
+
+
+def test_to_changes_the_dtype_and_the_device():
+    module, ids = sa.to_torch(Net()), torch.tensor([1, 2])
+    assert module.to(torch.float64)(ids).dtype == torch.float64
+    assert module.to("meta", torch.bfloat16)(ids.to("meta")).is_meta
+
+
+def test_autocast_narrows_products_and_keeps_our_types(on_torch):
+    layer, x = nn.Linear(64, 3, key=KEY), sa.random.normal(KEY, (2, 64))
+    with torch.autocast(on_torch.device, torch.bfloat16):
+        out = sa.wrap(sa.to_torch(on_torch(layer))(on_torch(x).unwrap()))
+    assert_same(out, layer(x), tolerance=0.02)
+    assert (out - layer(x)).abs().max() > 1e-4
+
+
+@pytest.mark.parametrize("backend", [None, "aot_eager"])
+def test_training_mode_updates_the_statistics(backend, on_torch):
+    module = sa.to_torch(on_torch(Net())).train()
+    forward = torch.compile(module, backend=backend, fullgraph=True) if backend else module
+    model = Net()
+    for ids in (IDS.realize(int), sa.tensor([1, 2, 3]), sa.tensor([6, 6, 1, 0, 2])):
+        out = forward(on_torch(ids).unwrap())
+        out.sin().sum().backward()
+        expected, model = nn.with_batch_statistics(model, lambda model, ids=ids: model(ids))
+        assert_same(sa.wrap(out), expected)
+    assert_same(sa.from_dict(weights_of(module), like=model), model)
+
+
+def test_compiled_code_takes_trees_branches_and_checks_indices(on_torch):
+    def f(table, given, scale):
+        row = sa.cond(given["at"] < 9, lambda: table[given["at"]].sqrt(), lambda: table.sum(0))
+        return {"row": row * scale, "rest": (sa.arange(2), None)}
+
+    compiled = torch.compile(sa.to_torch(f), backend="aot_eager", fullgraph=True)
+    table = on_torch(sa.tensor([[0.0, 0.0], [4.0, 9.0]])).unwrap().requires_grad_()
+
+    def call(at):
+        return compiled(table, {"at": on_torch(sa.tensor(at)).unwrap()}, scale=2.0)
+
+    assert call(1)["row"].tolist() == [4, 6] and call(1)["rest"][0].device == table.device
+    call(9)["row"].sum().backward()
+    assert table.grad.tolist() == [[2, 2], [2, 2]]
+    if on_torch.device == "cpu":  # On CUDA a failed assertion ends the process's use of the GPU.
+        with pytest.raises(RuntimeError, match="an index is out of range"):
+            call(-1)
+
+
+def test_torch_func_transforms_it():
+    module, ids = sa.to_torch(Net()), torch.tensor([[1, 2], [3, 3]])
+
+    def loss(weights, ids):
+        return torch.func.functional_call(module, weights, (ids,)).sin().sum()
+
+    each = torch.func.vmap(torch.func.grad(loss), (None, 0))
+    found = each(dict(module.named_parameters()), ids)["table.weight"]
+    expected = sa.vmap(lambda ids: sa.grad(lambda m: m(ids).sin().sum())(Net()))(sa.tensor(ids))
+    assert_same(sa.wrap(found), expected.table.weight)
+    with pytest.raises(IndexError, match="out of range"):
+        each(dict(module.named_parameters()), -ids)
+
+
+def test_copies_and_pickles_stand_alone():
+    module, ids, file = sa.to_torch(Net()), torch.tensor([1, 2]), io.BytesIO()
+    expected, twin = module(ids), copy.deepcopy(module)
+    torch.save(module, file)
+    del module
+    assert twin(ids).equal(expected)
+    assert torch.load(io.BytesIO(file.getvalue()), weights_only=False)(ids).equal(expected)
+
+
+def test_an_exported_lookup_does_not_wrap_a_negative_index(tmp_path):
+    runtime = pytest.importorskip("onnxruntime")
+    ids = torch.tensor([1, 2])
+    program = torch.onnx.export(sa.to_torch(Net()), (ids,), input_names=["ids"], dynamo=True)
+    program.save(tmp_path / "net.onnx")
+    session = runtime.InferenceSession(tmp_path / "net.onnx")
+    (out,) = session.run(None, {"ids": ids.numpy() + 3})
+    assert_same(sa.tensor(out), Net()(sa.tensor([4, 5])))
+    with pytest.raises(Exception, match="out of data bounds"):
+        session.run(None, {"ids": -ids.numpy()})
+
+
+def test_refusals():
+    class Clashing(Net):
+        def __init__(self):
+            self.training = sa.ones(1)
+
+    with pytest.raises(ValueError, match="the path training"):
+        sa.to_torch(Clashing())
+    with pytest.raises(TypeError, match="a model or a function"):
+        sa.to_torch({"w": sa.ones(1)})
+    module = sa.to_torch(Net())
+    module.unused = torch.nn.Parameter(torch.ones(3))
+    with pytest.raises(sa.ShapeError, match="unused"):
+        module(torch.tensor([1]))
