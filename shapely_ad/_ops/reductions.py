@@ -144,8 +144,7 @@ def variance(x: Value, axes: Sizes, correction: float) -> Value:
 
 def length(squares: Value) -> Value:
     """The root of a sum of squares. As with `abs`, its derivative at 0 is 0."""
-    zero = e.number(squares, 0)
-    return e.where(e.equal(squares, zero), zero, e.sqrt(squares))
+    return e.sqrt(e.relu(squares))  # Every engine's `relu` stops the infinite slope there.
 
 
 def norm(x: Value, axes: Sizes) -> Value:
