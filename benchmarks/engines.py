@@ -197,7 +197,7 @@ def overheads(device: str) -> None:
     }
     for name, (ours, native) in calls.items():
         timers = [timeit.Timer(partial(ours, *tensors)), timeit.Timer(partial(native, *arrays))]
-        rounds = [[timer.timeit(500) * 1e6 / 500 for timer in timers] for _ in range(15)]
+        rounds = [[timer.timeit(200) * 1e6 / 200 for timer in timers] for _ in range(40)]
         whole, base = map(min, zip(*rounds, strict=True))
         verdict = "met" if whole - base < MOST_MICROSECONDS else "MISSED"
         print(f"{name:20} adds {whole - base:5.1f} µs to PyTorch's {base:4.1f}  {verdict}")

@@ -41,6 +41,7 @@ class _Blueprint:
         self._outline, self._specs = outline(model), [x._spec for x in leaves(model)]
         self.paths = [dotted(path) for path, _ in walk(model)]
         self._has_statistics = any(isinstance(x, RunningBatchNorm) for _, x, _ in places(model))
+        self.latest_plan: Any = None
         self.name = uuid.uuid4().hex
         _BLUEPRINTS[self.name] = self
 
@@ -96,10 +97,35 @@ def _unwrapped(tree: object, near: Sequence[AnyTensor]) -> Any:
     return with_leaves(tree, (x.unwrap() for x in moved))
 
 
+def _without_dicts(tree: Any) -> tuple[Any, Any]:
+    """A step of a compiled graph gives only sequences. Also gives what `_with_dicts` needs."""
+    if type(tree) not in (dict, list, tuple):
+        return tree, None
+    keys = tuple(tree) if type(tree) is dict else None
+    pairs = list(map(_without_dicts, tree if keys is None else tree.values()))
+    items, plans = [item for item, _ in pairs], tuple(plan for _, plan in pairs)
+    return (items if type(tree) is list else tuple(items)), (keys, plans)
+
+
+def _with_dicts(tree: Any, plan: Any) -> Any:
+    if plan is None:
+        return tree
+    keys, plans = plan
+    items = [_with_dicts(tree[at], plans[at]) for at in range(len(plans))]
+    return type(tree)(items) if keys is None else {key: items[at] for at, key in enumerate(keys)}
+
+
 @torch.compiler.allow_in_graph
 def _call_whole(name: str, arrays: Sequence[Any], training: bool, args: Any, kwargs: Any) -> Any:
-    """Dynamo does not read this. The stage after it records the ops that it runs."""
-    return _BLUEPRINTS[name].call(arrays, training, args, kwargs)
+    """Dynamo runs this for its shapes and does not read it. The next stage records its ops."""
+    blueprint = _BLUEPRINTS[name]
+    out, blueprint.latest_plan = _without_dicts(blueprint.call(arrays, training, args, kwargs))
+    return out
+
+
+@torch.compiler.assume_constant_result
+def _latest_plan(name: str) -> Any:
+    return (_BLUEPRINTS[name].latest_plan,)
 
 
 class TorchModule(torch.nn.Module):  # type: ignore[misc]
@@ -142,4 +168,7 @@ class TorchModule(torch.nn.Module):  # type: ignore[misc]
             for name in steps:
                 found = getattr(found, name)
             arrays.append(found)
-        return _call_whole(self._blueprint.name, arrays, self.training, args, kwargs)
+        if not torch.compiler.is_dynamo_compiling():
+            return self._blueprint.call(arrays, self.training, args, kwargs)
+        out = _call_whole(self._blueprint.name, arrays, self.training, args, kwargs)
+        return _with_dicts(out, _latest_plan(self._blueprint.name)[0])

@@ -96,7 +96,7 @@ def or_zeros(tangent: Value | None, like: Value) -> Value:
 
 
 def reshaped(x: Value, shape: Sizes) -> Value:
-    return x if x.shape == shape else reshape(x, shape=shape)
+    return x if x.shape == shape else reshape.bind((x,), {"shape": shape})
 
 
 def flattened(x: Value, count: int | None = None) -> Value:

@@ -23,13 +23,15 @@ from shapely_ad._tensor.storage import Frozen, Storage
 _Function = TypeVar("_Function", bound=Callable[..., object])
 _Class = TypeVar("_Class", bound=type)
 _SELF_DESCRIBING = frozenset((int, str, NoneType, EllipsisType, type, Spec, Frozen, Sparse))
+_SEQUENCES = tuple, list
+_NUMBERS = float, int, np.integer, np.floating
 _MAX_CACHED = 1 << 14
 _results: dict[Hashable, Any] = {}
 
 
 def check(op: str, *arguments: object) -> Any:
     """What the op's shape rule gives for these arguments. It raises if they do not fit."""
-    key = (op, *map(_key, arguments))
+    key = (op, *map(key_of, arguments))
     try:
         return _results[key]
     except KeyError:
@@ -73,18 +75,20 @@ def describe(argument: object) -> object:
     return Foreign(type_name(argument))
 
 
-def _key(argument: object) -> object:
+def key_of(argument: object) -> object:
     """Tells apart what rules do and `==` does not: 1, 1.0, True, Batch(1) and Time(1)."""
+    if (cls := type(argument)) in _SELF_DESCRIBING:
+        return argument
     if isinstance(argument, Storage):
         return argument._spec
-    if type(argument) in _SELF_DESCRIBING:
-        return argument
-    if isinstance(argument, tuple | list):
-        return tuple(map(_key, argument))
+    if cls is bool:
+        return Foreign, bool, argument, None
+    if isinstance(argument, _SEQUENCES):
+        return tuple(map(key_of, argument))
     if isinstance(argument, slice):
-        return slice, _key(argument.start), _key(argument.stop), _key(argument.step)
+        return slice, key_of(argument.start), key_of(argument.stop), key_of(argument.step)
     if isinstance(argument, Layer):
-        return Layer, _key(argument.arguments)
+        return Layer, key_of(argument.arguments)
     value = describe(argument)
     return Foreign, type(value), value, provenance(value)
 
@@ -98,20 +102,20 @@ def positions(spec: Spec, axes: object) -> tuple[int, ...]:
     if axes is None:
         return tuple(range(len(spec.shape)))
     if type(axes) is int:
-        return (position(spec, axes),)
+        return (axes % len(spec.shape),)
     return tuple(sorted(find_axes(spec.shape, describe(axes))))
 
 
 def check_flag(op: str, name: str, value: object) -> bool:
     """For a flag that no shape rule sees. A string such as "none" would count as true."""
-    if not isinstance(value, bool | np.bool_):
+    if type(value) is not bool and not isinstance(value, np.bool_):
         raise TypeError(f"{op}: {name} is True or False, not {value!r}")
     return bool(value)
 
 
 def check_number(op: str, name: str, value: object) -> float:
     """For a setting that no shape rule sees."""
-    if not isinstance(value, int | float | np.integer | np.floating):
+    if not isinstance(value, _NUMBERS):
         raise TypeError(f"{op}: {name} must be a Python number, not {type(value).__name__}")
     return float(value)
 

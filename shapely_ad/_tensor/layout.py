@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 import math
 from collections.abc import Iterator, Sequence
@@ -48,6 +49,11 @@ MYPY = False  # mypy alone takes this name to be true.
 def _loose(arguments: tuple[Any, ...]) -> Sequence[Any]:
     """The arguments of `f(2, 3)`, also when it is written `f([2, 3])`."""
     return unwrapped(tuple(tuple(a) if isinstance(a, list) else a for a in arguments))
+
+
+@functools.cache
+def _swapping(rank: int, first: int, second: int) -> Sizes:
+    return tuple({first: second, second: first}.get(axis, axis) for axis in range(rank))
 
 
 def _lower(shape: Sizes, diagonal: int) -> Array:
@@ -101,10 +107,10 @@ class Layout(Storage[D_co]):
     def transpose(self, a: AxisLike, b: AxisLike) -> TensorOf[D_co]:
         """Swap two axes."""
         spec = check("Tensor.transpose", self, a, b)
-        order = list(range(len(spec.shape)))
-        first, second = position(self._spec, a), position(self._spec, b)
-        order[first], order[second] = second, first
-        return self._of(permuted(self._data, order), spec)
+        first, second, x = position(self._spec, a), position(self._spec, b), self._data
+        if first != second:
+            x = structure.permute.bind((x,), {"order": _swapping(len(spec.shape), first, second)})
+        return self._of(x, spec)
 
     @property
     def T(self) -> TensorOf[D_co]:

@@ -13,7 +13,7 @@ from shapely_ad._ops import elementwise as e
 from shapely_ad._ops import products, reductions, sorting
 from shapely_ad._ops.indexing import gather
 from shapely_ad._ops.structure import flattened, reduce_sum, reshaped
-from shapely_ad._shapes.dtypes import I64, Bool, Index
+from shapely_ad._shapes.dtypes import HALVES, I64, Bool, Index
 from shapely_ad._tensor.checking import (
     check,
     check_flag,
@@ -27,11 +27,15 @@ from shapely_ad._tensor.storage import AnyTensor, Axes, AxisLike, D_co, TensorOf
 
 
 def _over(primitive: Primitive) -> Callable[[Value, Sizes], Value]:
-    return lambda x, axes: primitive(x, axes=axes)
+    return lambda x, axes: primitive.bind((x,), {"axes": axes})
 
 
 def _countable(x: Value) -> Value:
-    return e.converted(x, NUMPY_DTYPES[I64]) if x.dtype == bool else x
+    return e.converted(x, NUMPY_DTYPES[I64]) if x.dtype.kind == "b" else x
+
+
+def _sum(x: Value, axes: Sizes) -> Value:
+    return reduce_sum.bind((_countable(x),), {"axes": axes})
 
 
 def _variance(op: str, correction: float) -> Callable[[Value, Sizes], Value]:
@@ -41,7 +45,7 @@ def _variance(op: str, correction: float) -> Callable[[Value, Sizes], Value]:
 
 
 def _any(x: Value, axes: Sizes) -> Value:
-    counts = reduce_sum(_countable(x), axes=axes)
+    counts = _sum(x, axes)
     return e.less(e.number(counts, 0), counts)
 
 
@@ -58,14 +62,15 @@ class Maths(Functions[D_co]):
     ) -> AnyTensor:
         spec = check(op, self, axis, keepdims)
         axes = positions(self._spec, axis)
-        out = e.in_single_precision(lambda x: reduce(x, axes), self._data)
+        if self._spec.dtype in HALVES:
+            out = e.in_single_precision(lambda x: reduce(x, axes), self._data)
+        else:
+            out = reduce(self._data, axes)
         return self._of(reshaped(out, sizes(spec)) if keepdims else out, spec)
 
     def sum(self, axis: Axes | None = None, keepdims: bool = False) -> AnyTensor:
         """The sum over some axes, or over all. A `Bool` tensor is counted, as `I64`."""
-        return self._reduce(
-            "Tensor.sum", lambda x, axes: reduce_sum(_countable(x), axes=axes), axis, keepdims
-        )
+        return self._reduce("Tensor.sum", _sum, axis, keepdims)
 
     def mean(self, axis: Axes | None = None, keepdims: bool = False) -> TensorOf[D_co]:
         """The mean over some axes, or over all."""
@@ -135,7 +140,9 @@ class Maths(Functions[D_co]):
     def softmax(self, axis: AxisLike) -> Self:
         """Probabilities in proportion to `exp(x)`, along an axis."""
         spec = check("Tensor.softmax", self, axis)
-        return self._like(reductions.softmax(self._data, axes=positions(spec, axis)), spec)
+        return self._like(
+            reductions.softmax.bind((self._data,), {"axes": positions(spec, axis)}), spec
+        )
 
     def log_softmax(self, axis: AxisLike) -> Self:
         """The logarithm of `softmax`, without overflow."""

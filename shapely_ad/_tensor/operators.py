@@ -6,10 +6,11 @@ from typing import TYPE_CHECKING, Self, cast
 
 import numpy as np
 
+from shapely_ad._ir.placement import Placed
 from shapely_ad._ir.primitive import Primitive
 from shapely_ad._ir.values import Value
 from shapely_ad._ops import elementwise as e
-from shapely_ad._ops.contraction import dot
+from shapely_ad._ops.contraction import dot, matmul
 from shapely_ad._shapes.dtypes import F32, HALVES, Bool
 from shapely_ad._shapes.habits import SCIPY_PRODUCT
 from shapely_ad._shapes.values import Spec
@@ -164,8 +165,10 @@ class Operators(Storage[D_co]):
             if has_kind({type(other)}, "scipy.sparse", "sparray", "spmatrix"):
                 raise TypeError(f"matmul (@): {SCIPY_PRODUCT}")
             return cast("AnyTensor", NotImplemented)
-        spec = check("Tensor.__matmul__", self, other)
-        return self._of(dot(self._data, other._data), spec)
+        spec, a, b = check("Tensor.__matmul__", self, other), self._data, other._data
+        # PyTorch and JAX make one product of a stack themselves.
+        is_direct = len(b.shape) == 2 and (len(a.shape) == 2 or (type(a) is Placed and a.ndim > 2))
+        return self._of(matmul.bind((a, b), {}) if is_direct else dot(a, b), spec)
 
     if not TYPE_CHECKING:
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import math
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -18,11 +18,14 @@ from shapely_ad._shapes.dims import UNKNOWN
 from shapely_ad._shapes.dtypes import I64, Bool
 from shapely_ad._shapes.rules.subscripts import stand_apart
 from shapely_ad._shapes.values import Spec
-from shapely_ad._tensor.checking import Bounds, check, describe
+from shapely_ad._tensor.checking import Bounds, check, describe, key_of
 from shapely_ad._tensor.storage import AnyTensor, Storage, sizes
 
 # What a key takes from one axis: a start, a length and a step, or the positions in a tensor.
 Pick: TypeAlias = tuple[int, int, int] | Storage[Any]
+_MAX_VIEWS = 1 << 12
+# For each key without tensors: the result's spec and sizes, and the slice unless it takes all.
+_views: dict[Hashable, Any] = {}
 
 
 def items_of(key: Any) -> tuple[Any, ...]:
@@ -36,11 +39,18 @@ def is_mask(item: object) -> bool:
 
 def subscript(x: Storage[Any], key: Any) -> AnyTensor:
     items = items_of(key)
-    spec = check("Tensor.__getitem__", x, items)
-    if not any(isinstance(item, Storage) for item in items):
-        return x._of(reshaped(_sliced(x._data, _picks(x._data.shape, items)), sizes(spec)), spec)
-    selection = Selection("subscript", x, items, spec)
-    return x._of(selection.read(), selection.spec)
+    if (plan := _views.get(known := (x._spec, *map(key_of, items)))) is None:
+        spec = check("Tensor.__getitem__", x, items)
+        if any(isinstance(item, Storage) for item in items):
+            selection = Selection("subscript", x, items, spec)
+            return x._of(selection.read(), selection.spec)
+        if len(_views) >= _MAX_VIEWS:
+            _views.clear()
+        bounds = tuple(_picks(x._data.shape, items))
+        plan = _views[known] = spec, sizes(spec), bounds != whole(x._data.shape) and bounds
+    spec, shape, bounds = plan
+    data = strided_slice.bind((x._data,), {"bounds": bounds}) if bounds else x._data
+    return x._of(reshaped(data, shape), spec)
 
 
 def with_length(spec: Spec, length: int) -> Spec:

@@ -10,7 +10,7 @@ import shapely_ad as sa
 from shapely_ad._ir.primitive import PRIMITIVES, Primitive
 from shapely_ad._ir.tracers import innermost
 from shapely_ad._shapes.rules import RULES
-from shapely_ad._tensor import checking
+from shapely_ad._tensor import checking, subscripts
 
 from .samples import SAMPLES
 from .support import float_names, results, takes_tensors, tensors_of
@@ -99,6 +99,7 @@ def test_samples_run_the_rule_that_they_are_filed_under(op, monkeypatch):
     monkeypatch.setitem(RULES, op, record)
     for sample in SAMPLES[op]:
         monkeypatch.setattr(checking, "_results", {})
+        monkeypatch.setattr(subscripts, "_views", {})
         checking.check_plain.cache_clear()
         ran.clear()
         results(sample)

@@ -154,10 +154,6 @@ class Engine(Place, ABC):
             fault.throw()
         return guarded
 
-    def finds_bad_positions(self, x: Value) -> bool:
-        """Whether a read of `x` by the library itself raises at once for any bad position."""
-        return False
-
     def drops_checks(self) -> bool:
         """Whether what is being traced will lose our checks, and has only those of its runtime."""
         return False

@@ -16,7 +16,7 @@ from typing import Any
 import numpy as np
 
 from shapely_ad._engines.foreign.engine import Engine, Route, as_on_host
-from shapely_ad._engines.foreign.faults import GATHERED, Fault
+from shapely_ad._engines.foreign.faults import Fault
 from shapely_ad._ir.errors import BadOffsets, OutOfRange
 from shapely_ad._ir.placement import setting
 from shapely_ad._ir.primitive import AnyPrimitive, Primitive
@@ -103,26 +103,13 @@ class _Folded:
         return permuted(x, list(map(self._order.index, range(len(shape)))))
 
 
-def _read_as_it_is(
-    engine: Engine, primitive: Primitive, x: Value, index: Value, axis: int
-) -> Value | None:
-    """The result, where the library's own check is as good as ours and finds nothing."""
-    if engine.finds_bad_positions(x) and GATHERED.get() is None and elements(x):
-        with contextlib.suppress(IndexError, RuntimeError):
-            return engine.one(primitive, x, e.converted(index, _I64), axis=axis)
-    return None
-
-
 def _index_select(engine: Engine, x: Value, index: Value, **params: Any) -> Value:
     axis, batch_dims, padding = params["axis"], params["batch_dims"], params["padding_index"]
-    is_plain = padding is None and not batch_dims
-    if is_plain and (out := _read_as_it_is(engine, indexing.index_select, x, index, axis)):
-        return out
     shape = indexing.index_select.infer(x, index, **params)[0]
     safe, is_live = checked(engine, "index_select", index, axis, x.shape[axis], padding)
     if 0 in shape or not x.shape[axis]:
         return constant(shape, x.dtype)
-    if is_plain:
+    if padding is None and not batch_dims:
         return engine.one(indexing.index_select, x, safe, axis=axis)
     folded = _Folded(x.shape, index.shape, axis, batch_dims)
     table, at = folded.fold(x), folded.axis
@@ -164,8 +151,6 @@ def _for_each_element(index: Value, x: Value) -> Value:
 
 
 def _gather(engine: Engine, x: Value, index: Value, axis: int) -> Value:
-    if out := _read_as_it_is(engine, indexing.gather, x, _for_each_element(index, x), axis):
-        return out
     safe = _for_each_element(checked(engine, "gather", index, axis, x.shape[axis], None)[0], x)
     if not elements(x):
         return constant(safe.shape, x.dtype)

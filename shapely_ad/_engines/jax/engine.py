@@ -15,7 +15,7 @@ from shapely_ad._engines.foreign.derivatives import pull_composite
 from shapely_ad._engines.foreign.engine import Arrays, Engine
 from shapely_ad._engines.foreign.faults import Fault, Verdict
 from shapely_ad._engines.foreign.routes import SHARED_ROUTES
-from shapely_ad._engines.jax import assertions, control, layers, table, words
+from shapely_ad._engines.jax import assertions, control, explicit, layers, table, words
 from shapely_ad._ir.dtypes import dtype_named
 from shapely_ad._ir.placement import Placed
 from shapely_ad._ir.primitive import AnyPrimitive
@@ -41,9 +41,10 @@ _OF_WORDS = {
 
 
 def _are_keys(array: Array) -> bool:
-    """Whether each row is a large seed, or two words as large as `split` gives."""
-    is_large = array != array.astype(np.int32)
-    return array.shape[-1:] == (2,) and bool(np.all(is_large[..., 1] | (array[..., 1] == 0)))
+    """Whether each row is a seed and a zero, or two words as large as `split` gives."""
+    if array.shape[-1:] != (2,):
+        return False
+    return bool(np.all((array != array.astype(np.int32)).all(-1) | (array[..., 1] == 0)))
 
 
 class JaxEngine(Engine):
@@ -57,7 +58,7 @@ class JaxEngine(Engine):
 
     def _call(self, primitive: Any, lower: Any, /, *arrays: Any, **params: Any) -> Any:
         if not any(map(words.is_wide, arrays)):
-            return lower(*arrays, **params)
+            return explicit.lowered(primitive, lower, arrays, params)
         if primitive in _OF_WORDS and words.is_wide(arrays[0]):
             return _OF_WORDS[primitive](arrays[0], *map(self._narrow, arrays[1:]), **params)
         if primitive in table.MOVES and primitive is not index_select:

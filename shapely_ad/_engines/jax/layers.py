@@ -100,4 +100,9 @@ LAYERS: dict[AnyPrimitive, Lowering] = {
     special.gelu: jax.nn.gelu,
 }
 # Ours has the right value and derivative, but under JAX's autodiff its parts would not.
-OTHER_COMPOSITES: dict[AnyPrimitive, Lowering] = {activations.softplus: jax.nn.softplus}
+OTHER_COMPOSITES: dict[AnyPrimitive, Lowering] = {
+    activations.softplus: jax.nn.softplus,
+    networks.normalize: lambda x, axis, eps: (
+        x / jnp.maximum(jnp.sqrt(jax.nn.relu(jnp.square(x).sum(axis, keepdims=True))), eps)
+    ),
+}

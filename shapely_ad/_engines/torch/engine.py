@@ -28,8 +28,10 @@ from shapely_ad._shapes.errors import DTypeError
 
 _ROUTES = SHARED_ROUTES | control.ROUTES | {losses.cross_entropy: layers.cross_entropy}
 _LOWERINGS = table.LOWERINGS | layers.LAYERS | layers.OTHER_COMPOSITES
-# Steps that are one call, whatever their operands.
-_DIRECT = {p: lower for p, lower in table.LOWERINGS.items() if p not in _ROUTES}
+# Steps that mostly are one call.
+_DIRECT = {p: lower for p, lower in _LOWERINGS.items() if p not in _ROUTES} | table.SHORTCUTS
+# Quicker than a scalar's `item`.
+_NUMBER_TYPES = {d: {"i": int, "b": bool}.get(d.kind, float) for d in OUR_DTYPES.values()}
 
 
 class TorchEngine(Engine):
@@ -47,14 +49,16 @@ class TorchEngine(Engine):
         arrays = []
         x: Any
         for x in operands:
-            if type(x) is Placed:
-                arrays.append(x.array if x.owner is self else self.follow(x))
-            elif not x.ndim and primitive in table.WITH_NUMBERS:
-                arrays.append(x.item())
+            if type(x) is Placed and x.owner is self and 0 not in x.shape:
+                arrays.append(x.array)
+            elif primitive in table.WITH_NUMBERS and type(x) is not Placed and not x.ndim:
+                arrays.append(_NUMBER_TYPES[x.dtype](x))
             else:
-                arrays.append(self.from_host(np.asarray(x)))
+                return self.apply_multi(primitive, operands, params)[0]
         out = lower(*arrays, **params) if params else lower(*arrays)
-        return Placed(self, out, tuple(out.shape), OUR_DTYPES[out.dtype])
+        if out is NotImplemented:
+            return self.apply_multi(primitive, operands, params)[0]
+        return Placed(self, out, (*out.shape,), OUR_DTYPES[out.dtype])
 
     def from_host(self, array: Array) -> Any:
         distinct, dtype = without_repeats(array), TORCH_DTYPES[array.dtype.name]
@@ -106,9 +110,6 @@ class TorchEngine(Engine):
 
     def nonzero(self, vector: Any) -> Any:
         return vector.nonzero()[:, 0]
-
-    def finds_bad_positions(self, x: Value) -> bool:
-        return type(x) is Placed and x.array.is_cpu and is_plain(x.array)
 
     def drops_checks(self) -> bool:
         return bool(torch.compiler.is_exporting())

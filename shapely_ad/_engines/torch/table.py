@@ -12,9 +12,11 @@ import torch
 from torch.nn import functional
 
 from shapely_ad._engines.foreign.engine import Lowering
+from shapely_ad._engines.foreign.faults import GATHERED
 from shapely_ad._engines.foreign.forms import ascending
 from shapely_ad._engines.torch import draws
 from shapely_ad._engines.torch.dtypes import TORCH_DTYPES, in_dtype_of
+from shapely_ad._engines.torch.modes import is_plain
 from shapely_ad._ir.primitive import AnyPrimitive
 from shapely_ad._ir.values import Sizes
 from shapely_ad._ops import elementwise as e
@@ -47,11 +49,15 @@ def _multiply_no_nan(a: Any, b: Any) -> Any:
     return torch.where(out.isnan() & ((a == 0) | (b == 0)), 0, out)
 
 
+def _is_float(x: Any) -> bool:
+    return type(x) is float or (type(x) is not int and x.is_floating_point())
+
+
 def _matmul(a: Any, b: Any) -> Any:
-    if a.is_floating_point() or a.is_cpu or not a.shape[-1]:
+    if (dtype := a.dtype).is_floating_point or a.is_cpu or not a.shape[-1]:
         return in_dtype_of(a, torch.matmul(a, b))
     pairs = zip(a.split(_INTEGER_DEPTH, -1), b.split(_INTEGER_DEPTH, -2), strict=True)
-    return sum((x[..., None] * y[..., None, :, :]).sum(-2, dtype=a.dtype) for x, y in pairs)
+    return sum((x[..., None] * y[..., None, :, :]).sum(-2, dtype=dtype) for x, y in pairs)
 
 
 def _over_axes(reduce: Callable[[Any, Sizes], Any]) -> Lowering:
@@ -94,11 +100,12 @@ def _flipped(x: Any, axes: Sizes) -> Any:
 
 
 def _slice(x: Any, bounds: Bounds) -> Any:
+    shape = x.shape
     for axis, (start, length, step) in enumerate(bounds):
         if step != 1:
             slices, backwards = ascending(bounds)
             return _flipped(x[(slice(None),) * axis + slices[axis:]], backwards)
-        if length != x.shape[axis]:
+        if length != shape[axis]:
             x = x.narrow(axis, start if length else 0, length)
     return x
 
@@ -124,11 +131,30 @@ def _add_slices(x: Any, *parts: Any, bounds: tuple[Bounds, ...]) -> Any:
 
 def _index_select(x: Any, index: Any, axis: int) -> Any:
     if axis == 0 and x.ndim == 2 and x.is_floating_point():
-        return functional.embedding(index, x)
+        return torch.embedding(x, index)
     if index.ndim == 1:
         return x.index_select(axis, index)
     shape = (*x.shape[:axis], *index.shape, *x.shape[axis + 1 :])
     return x.index_select(axis, index.reshape(-1)).reshape(shape)
+
+
+def _checked_by_pytorch(read: Lowering, x: Any, index: Any, axis: int) -> Any:
+    """On the CPU its own reads refuse any bad position. The route then says which."""
+    if not (x.is_cpu and is_plain(index)) or GATHERED.get() is not None:
+        return NotImplemented
+    try:
+        return read(x, index, axis)
+    except (IndexError, RuntimeError):
+        return NotImplemented
+
+
+def _plain_select(x: Any, index: Any, axis: int, batch_dims: int, padding_index: int | None) -> Any:
+    is_simple = padding_index is None and not batch_dims
+    return _checked_by_pytorch(_index_select, x, index, axis) if is_simple else NotImplemented
+
+
+def _gather(x: Any, index: Any, axis: int) -> Any:
+    return x.gather(axis, index)
 
 
 def _update(write: Callable[[Any, int, Any, Any], Any]) -> Lowering:
@@ -168,6 +194,7 @@ WITH_NUMBERS: dict[AnyPrimitive, Lowering] = {
     e.not_equal: operator.ne,
     e.less: operator.lt,
     e.less_equal: operator.le,
+    e.power: operator.pow,
 }
 _SAME_NAME = (
     *(e.sin, e.cos, e.tan, e.atan, e.exp, e.log, e.log1p, e.sqrt, e.tanh, e.sigmoid, e.relu),
@@ -181,7 +208,6 @@ LOWERINGS: dict[AnyPrimitive, Lowering] = {
     **WITH_NUMBERS,
     **{primitive: getattr(torch, primitive.name) for primitive in _SAME_NAME},
     e.negate: torch.neg,
-    e.power: operator.pow,
     e.sign: lambda x: torch.where(x.isnan(), x.detach(), x.sign()),
     e.is_finite: torch.isfinite,
     e.logical_and: torch.logical_and,
@@ -198,7 +224,7 @@ LOWERINGS: dict[AnyPrimitive, Lowering] = {
     structure.pad: _pad,
     structure.add_slices: _add_slices,
     structure.concat: lambda *parts, axis: torch.cat(parts, axis),
-    structure.reduce_sum: _over_axes(lambda x, axes: x.sum(axes, dtype=x.dtype)),
+    structure.reduce_sum: lambda x, axes: x.sum(axes, dtype=x.dtype) if axes else x,
     reductions.reduce_max: _over_axes(torch.amax),
     reductions.reduce_min: _over_axes(torch.amin),
     reductions.argmax: lambda x, axis: _ordered(x).argmax(axis),
@@ -216,7 +242,7 @@ LOWERINGS: dict[AnyPrimitive, Lowering] = {
     indexing.index_put: _update(torch.index_copy),
     indexing.index_max: _update(partial(_extremum, "amax")),
     indexing.index_min: _update(partial(_extremum, "amin")),
-    indexing.gather: lambda x, index, axis: x.gather(axis, index),
+    indexing.gather: _gather,
     indexing.scatter_add: lambda x, index, source, axis: x.scatter_add(axis, index, source),
     solvers.solve: _solve,
     solvers.solve_triangular: lambda a, b, lower: torch.linalg.solve_triangular(
@@ -232,4 +258,11 @@ LOWERINGS: dict[AnyPrimitive, Lowering] = {
     sampling.bits: draws.bits,
     sampling.unit_interval: draws.unit_interval,
     sampling.truncated_quantile: torch.special.ndtri,
+}
+# Tried before a route, for the common case that needs none.
+SHORTCUTS: dict[AnyPrimitive, Lowering] = {
+    indexing.index_select: _plain_select,
+    indexing.gather: partial(_checked_by_pytorch, _gather),
+    e.power: lambda a, b: a**b if _is_float(a) else NotImplemented,
+    e.convert: lambda x, dtype: NotImplemented if "int" in dtype else x.to(TORCH_DTYPES[dtype]),
 }

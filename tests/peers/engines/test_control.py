@@ -51,7 +51,7 @@ def test_a_branch_that_is_not_chosen_raises_nothing(default_target):
         return sa.cond(k < 3, lambda: table[k], lambda: table.sum())
 
     for call in (f, sa.jit(f)):
-        assert call(*default_target((sa.arange(3.0), sa.tensor(7)))).item() == 3
+        assert call(*default_target((sa.arange(0.0, 3), sa.tensor(7)))).item() == 3
 
 
 def test_keys_pass_through_loops_and_branches(default_target):

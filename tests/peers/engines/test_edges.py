@@ -43,7 +43,7 @@ VALUES = [
     "nn.attention(ties.T, ties[:, :2], ties[:, :2], causal=True)",
     "nn.attention(ties, ties, ties, causal=True, scale=0)",
     "nn.layer_norm(ties + 1000, ties[0], ties[1])",
-    "nn.batch_norm(ties + 1000, sa.ones(4), ties[1])",
+    "nn.batch_norm(ties.T + 100, sa.ones(2), ties[1, :2])",
     "nn.cross_entropy(ties, i[:2] * 0 - 100, ignore_index=-100)",
     *("sa.random.split(KEY, 3)", "sa.random.uniform(KEY, 999)", "sa.random.normal(KEY, 999)"),
     *("sa.random.randint(KEY, 99, -5, 2**31 - 9)", "sa.random.permutation(KEY, 99)"),
@@ -171,8 +171,8 @@ def test_mistakes_get_the_same_errors(target):
 
 
 def test_axis_names_survive(target, monkeypatch):
-    for maker in ("ones", "zeros"):
-        monkeypatch.setattr(sa, maker, lambda *given, f=getattr(sa, maker): target(f(*given)))
+    for make in (sa.ones, sa.zeros):
+        monkeypatch.setattr(sa, make.__name__, lambda *given, make=make: target(make(*given)))
     for expected, expressions in test_names.KEPT.items():
         for expression in expressions[:: 1 if target.engine == "torch" else 6]:
             if "gamma(KEY" not in expression:

@@ -111,7 +111,7 @@ def test_a_sharded_batch(axis_type, on_jax, tmp_path):
 @pytest.mark.parametrize("devices", [1, 2])
 def test_a_check_under_jaxs_vmap_fails_only_for_a_bad_index(devices, on_jax, monkeypatch):
     monkeypatch.setattr(jax, "device_count", lambda: devices)
-    f = jax.jit(jax.vmap(lambda k: sa.arange(6.0)[k]))
+    f = jax.jit(jax.vmap(lambda k: sa.arange(0.0, 6)[k]))
     assert f(on_jax(IDS)).tolist() == IDS.tolist()
     with pytest.raises(Exception, match="an index is out of range"):
         f(on_jax(IDS + 1)).numpy()

@@ -182,16 +182,15 @@ def test_layers_reach_jaxs_own_ops(on_jax, monkeypatch):
 
 
 def test_a_device_that_runs_ahead_reports_at_the_next_read(target, monkeypatch):
-    x, asked = target(sa.arange(3.0)), []
+    x, asked = target(sa.arange(0.0, 3)), []
 
     def late(engine, flag):
         return Verdict(lambda: False, lambda: asked.append(flag) or bool(flag))
 
     monkeypatch.setattr(type(x._data.owner), "verdict", late)
-    monkeypatch.setattr(type(x._data.owner), "finds_bad_positions", lambda *_: False)
     for read in (sa.Tensor.item, sa.Tensor.unwrap):
         asked.clear()
-        y = x[target(sa.tensor([5]))].sum() + x[target(sa.tensor(1))]
+        y = x.index_add(target(sa.tensor([5])), x[:1]).sum() + x.at[target(sa.tensor(1))].add(1)[0]
         assert not asked
         with pytest.raises(IndexError, match="index 5 is out of range"):
             read(y)

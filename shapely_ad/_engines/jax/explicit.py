@@ -1,0 +1,31 @@
+"""Meshes with explicit axes, on which JAX refuses some ops until told how to shard the result."""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import Any
+
+import jax
+from jax.sharding import NamedSharding, PartitionSpec, auto_axes
+
+from shapely_ad._engines.foreign.engine import Arrays, Lowering
+from shapely_ad._ir.primitive import AnyPrimitive
+from shapely_ad._ir.values import Params
+from shapely_ad._ops.indexing import index_select
+
+
+def _spec(array: Any) -> tuple[Any, ...]:
+    """For each axis, the explicit axes of the mesh that it is split over."""
+    return (*jax.typeof(array).sharding.spec, *[None] * array.ndim)[: array.ndim]
+
+
+def lowered(primitive: AnyPrimitive, lower: Lowering, arrays: Arrays, params: Params) -> Any:
+    """Where JAX asks, a lookup is sharded as its index is, and any other result is replicated."""
+    try:
+        return lower(*arrays, **params)
+    except Exception:  # JAX does not export the class of this error.
+        if (sharded := next((x for x in arrays if any(_spec(x))), None)) is None:
+            raise
+    spec = (*[None] * params["axis"], *_spec(arrays[1])) if primitive is index_select else ()
+    sharding = NamedSharding(jax.typeof(sharded).sharding.mesh, PartitionSpec(*spec))
+    return auto_axes(partial(lower, **params), out_sharding=sharding)(*arrays)
