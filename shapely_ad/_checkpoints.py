@@ -14,7 +14,7 @@ from shapely_ad._ir.placement import beside
 from shapely_ad._ir.tracers import concrete
 from shapely_ad._shapes.dtypes import F32, FLOATS, HALVES, Float, show_dtype
 from shapely_ad._shapes.errors import DTypeError, ShapeError
-from shapely_ad._shapes.habits import type_name
+from shapely_ad._shapes.habits import making_advice, type_name
 from shapely_ad._shapes.matching import same_shape
 from shapely_ad._tensor.storage import AnyTensor
 from shapely_ad._tensor.tensor import Tensor, named
@@ -64,9 +64,8 @@ def need_tensors(op: str, tensors: object) -> None:
         raise TypeError(f"{op} takes a dict of tensors, not {type_name(tensors)}")
     for path, x in tensors.items():
         if not isinstance(x, Tensor):
-            raise TypeError(
-                f"{op}: {path} is {type_name(x)}, not a tensor. Make one with sa.tensor"
-            )
+            kind = type_name(x)
+            raise TypeError(f"{op}: {path} is {kind}, not a tensor. {making_advice(kind)}")
 
 
 def save(path: FilePath, tree: object) -> None:

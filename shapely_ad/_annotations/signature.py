@@ -32,8 +32,10 @@ def name_of(function: object) -> str:
 class Signature:
     """Make one at the first call, by when the names in the annotations have been defined."""
 
-    def __init__(self, function: Callable[..., object], scope: Scope) -> None:
-        self.name = name_of(function)
+    def __init__(
+        self, function: Callable[..., object], scope: Scope, match: type[Match] = Match
+    ) -> None:
+        self.name, self._match = name_of(function), match
         self._signature = signature_of(function)
         self._reader = Reader()
         parameters = self._signature.parameters.values()
@@ -95,7 +97,7 @@ class Signature:
             raise TypeError(f"{self.name}() {error}") from None
         claims = list(self._claims(args, kwargs))
         specs = tuple(spec for _, value, _ in claims if (spec := _spec_of(value)))
-        return Verdict(self.name, specs, Match(self._reader.unknowns), claims)
+        return Verdict(self.name, specs, self._match(self._reader.unknowns), claims)
 
     def _claims(self, args: Args, kwargs: Kwargs) -> Iterator[tuple[Pattern, object, Place]]:
         """Each argument with its pattern, in the order of the parameters."""

@@ -23,8 +23,8 @@ def load(name: str) -> ModuleType:
         if error.name != name:
             raise
         raise ModuleNotFoundError(
-            f"the {name} engine needs the package {name}, which is not installed. "
-            f"Install it with: pip install 'shapely-ad[{name}]'",
+            f"the {name} engine needs the package {name}, which is not installed. Run "
+            f'pip install {name}, or in your clone of shapely_ad: pip install ".[{name}]"',
             name=name,
         ) from None
     engine, *_ = map(imported, ENGINES[name])

@@ -10,6 +10,7 @@ import numpy as np
 
 from shapely_ad._bridges.loading import ENGINES, load
 from shapely_ad._interpreters.abstract import Abstract
+from shapely_ad._interrupts import imported
 from shapely_ad._ir.errors import TracerError
 from shapely_ad._ir.placement import Placed
 from shapely_ad._ir.tracers import Tracer, concrete
@@ -18,6 +19,7 @@ from shapely_ad._shapes.arguments import within_rank_limit
 from shapely_ad._shapes.habits import type_name
 from shapely_ad._tensor.storage import AnyTensor
 from shapely_ad._tensor.tensor import Tensor, named
+from shapely_ad._transforms.module import Module
 from shapely_ad._transforms.trees import builder, stored_leaves, warn_of_hidden
 from shapely_ad._transforms.trees.hidden import arrays_in
 from shapely_ad._warnings import warn
@@ -30,6 +32,9 @@ def wrap(array: object) -> AnyTensor:
 
     It stays on its device, and inside that library's autograd or trace. `unwrap` undoes this.
     """
+    if (torch := sys.modules.get("torch")) and torch.compiler.is_dynamo_compiling():
+        unread: Callable[[object], AnyTensor] = torch.compiler.disable(_wrap_in_compiled_code)
+        return unread(array)
     for name, cls in (("torch", "Tensor"), ("jax", "Array")):
         if isinstance(array, getattr(sys.modules.get(name), cls, ())):
             data = load(name).wrapped(array)
@@ -38,6 +43,11 @@ def wrap(array: object) -> AnyTensor:
     raise TypeError(
         f"wrap makes a tensor of a torch.Tensor or a jax.Array, not {type_name(array)}. {advice}"
     )
+
+
+def _wrap_in_compiled_code(array: object) -> AnyTensor:
+    imported("shapely_ad._bridges.dynamo")  # From here on, Dynamo leaves our ops alone.
+    return wrap(array)
 
 
 def place(tree: _Tree, engine: str, device: Any = None) -> _Tree:
@@ -86,12 +96,13 @@ def _mover(engine: object, device: object) -> Callable[[Value], Value]:
     return lambda x: np.array(concrete(x, "place"), order="C") if type(x) is Placed else x
 
 
-def to_torch(model: Callable[..., Any]) -> Any:
+def to_torch(model: Module | Callable[..., Any]) -> Any:
     """A `torch.nn.Module` that calls `model`, and takes and gives PyTorch's tensors.
 
     Its parameters are copies of the model's, with their dotted paths as names. Frozen tensors and
     those that are no floats are its buffers. It starts in `eval` mode, where it gives what the
     model gives. After `train()`, each `RunningBatchNorm` uses the batch and updates its buffers.
+    Arguments take the axis names that the model's annotations declare.
     """
     load("torch")
     from shapely_ad._bridges.torch_module import TorchModule

@@ -78,6 +78,12 @@ def type_name(value: object) -> str:
     return f"{library}.{kind.__name__}" if is_confusing else kind.__name__
 
 
+def making_advice(kind: str) -> str:
+    """How to make a tensor of a value whose `type_name` this is."""
+    can_wrap = kind in ("torch.Tensor", "torch.Parameter", "jax.Array")
+    return f"Make one with sa.tensor{', which copies it, or with sa.wrap' * can_wrap}"
+
+
 def keyword_advice(
     op: str, given: Iterable[str | None], accepted: Collection[object]
 ) -> str | None:

@@ -11,7 +11,7 @@ from typing import Any, TypeAlias, TypeVar
 from shapely_ad._shapes.arguments import within_rank_limit, within_size_limit
 from shapely_ad._shapes.dims import ANY
 from shapely_ad._shapes.errors import Undecidable
-from shapely_ad._shapes.habits import refuse_axis_first
+from shapely_ad._shapes.habits import making_advice, refuse_axis_first
 from shapely_ad._shapes.values import ANY_TENSOR, UNDECIDED, Spec
 from shapely_ad._shapes.wording import in_context, kind_of, tensors_among
 
@@ -91,4 +91,5 @@ def as_tensor(value: object, name: str) -> Spec:
         return ANY_TENSOR
     if value == UNDECIDED:
         raise Undecidable(f"{name} may be one of several types")
-    raise TypeError(f"{name} must be a Tensor, not {kind_of(value)}. Make one with sa.tensor")
+    kind = kind_of(value)
+    raise TypeError(f"{name} must be a Tensor, not {kind}. {making_advice(kind)}")

@@ -6,10 +6,12 @@ from collections.abc import Callable
 from typing import Any, Generic, TypeVar, TypeVarTuple, cast
 
 from shapely_ad import random
+from shapely_ad._ir.placement import beside
 from shapely_ad._shapes.values import Layer
 from shapely_ad._tensor.checking import check, check_number
 from shapely_ad._tensor.combining import where
 from shapely_ad._tensor.storage import AnyTensor
+from shapely_ad._tensor.tensor import Tensor, wrap
 from shapely_ad._transforms.module import Module
 
 _Layers = TypeVarTuple("_Layers")
@@ -32,6 +34,8 @@ class Dropout(Module):
         check("nn.Dropout.__call__", Layer(()), x)
         if key is None or not self.rate:
             return x
+        if x.device != "cpu" and isinstance(key, Tensor):  # Draw there, and copy no mask over.
+            key = wrap(beside(key._data, x._data), key._spec)
         kept = random.uniform(key, x.shape) >= self.rate
         return cast("_Tensor", where(kept, x / (1 - self.rate), 0.0))
 

@@ -21,10 +21,9 @@ for ask in (lambda: sa.to_torch(abs), lambda: sa.place(sa.ones(1), "jax")):
         print(error)
 """
     lines = subprocess.check_output([sys.executable, "-c", code], text=True).splitlines()
-    assert [line.partition("with: ")[2] for line in lines] == [
-        "pip install 'shapely-ad[torch]'",
-        "pip install 'shapely-ad[jax]'",
-    ]
+    assert len(lines) == 2
+    for name, line in zip(("torch", "jax"), lines, strict=True):
+        assert f"pip install {name}" in line and line.endswith(f'pip install ".[{name}]"')
 
 
 def test_the_default_engine_is_a_place_too():

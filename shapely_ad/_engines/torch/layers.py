@@ -25,6 +25,7 @@ from shapely_ad._ops import (
     networks,
     pooling,
     reductions,
+    resizing,
     special,
 )
 from shapely_ad._ops import elementwise as e
@@ -69,6 +70,12 @@ def _pool(pool: Callable[..., Any], fill: float) -> Lowering:
         return _channels_last(x, pool(image, window, stride, padding))
 
     return lower
+
+
+def _resize(x: Any, size: Pair, mode: str) -> Any:
+    if 0 in size or (mode == "nearest" and x.dtype is torch.float64):  # It rounds otherwise there.
+        return NotImplemented
+    return _channels_last(x, functional.interpolate(_channels_first(x), size, mode=mode))
 
 
 def _attention(q: Any, k: Any, v: Any, mask: Any = None, *, causal: bool, scale: float) -> Any:
@@ -150,6 +157,7 @@ LAYERS: dict[AnyPrimitive, Lowering] = {
     convolution.conv_transpose2d: _conv_transpose2d,
     pooling.max_pool: _pool(functional.max_pool2d, -math.inf),
     pooling.avg_pool: _pool(functional.avg_pool2d, 0),
+    resizing.resize: _resize,
     attention: _attention,
     reductions.softmax: _along_one_axis(torch.softmax),
     reductions.log_softmax: _along_one_axis(torch.log_softmax),

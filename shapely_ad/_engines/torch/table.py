@@ -53,6 +53,10 @@ def _is_float(x: Any) -> bool:
     return type(x) is float or (type(x) is not int and x.is_floating_point())
 
 
+def _power(a: Any, b: Any) -> Any:
+    return in_dtype_of(a if isinstance(a, torch.Tensor) else b, a**b)
+
+
 def _matmul(a: Any, b: Any) -> Any:
     if (dtype := a.dtype).is_floating_point or a.is_cpu or not a.shape[-1]:
         return in_dtype_of(a, torch.matmul(a, b))
@@ -194,7 +198,7 @@ WITH_NUMBERS: dict[AnyPrimitive, Lowering] = {
     e.not_equal: operator.ne,
     e.less: operator.lt,
     e.less_equal: operator.le,
-    e.power: operator.pow,
+    e.power: _power,
 }
 _SAME_NAME = (
     *(e.sin, e.cos, e.tan, e.atan, e.exp, e.log, e.log1p, e.sqrt, e.tanh, e.sigmoid, e.relu),
@@ -263,6 +267,6 @@ LOWERINGS: dict[AnyPrimitive, Lowering] = {
 SHORTCUTS: dict[AnyPrimitive, Lowering] = {
     indexing.index_select: _plain_select,
     indexing.gather: partial(_checked_by_pytorch, _gather),
-    e.power: lambda a, b: a**b if _is_float(a) else NotImplemented,
+    e.power: lambda a, b: _power(a, b) if _is_float(a) else NotImplemented,
     e.convert: lambda x, dtype: NotImplemented if "int" in dtype else x.to(TORCH_DTYPES[dtype]),
 }

@@ -76,6 +76,22 @@ def test_what_is_made_like_a_tensor_lies_beside_it(target):
     assert {(y.engine, y.device) for y in made} == {(x.engine, x.device)}
 
 
+def test_dropout_draws_on_the_device_of_its_input(monkeypatch):
+    pytest.importorskip("torch")
+    uniform, keys = sa.random.uniform, []
+    monkeypatch.setattr(sa.random, "uniform", lambda k, shape: keys.append(k) or uniform(k, shape))
+    nn.Dropout(0.5)(sa.place(sa.ones(3), "torch", "meta"), key=KEY)
+    assert [key.device for key in keys] == ["meta"]
+
+
+def test_large_lookups_of_points(target):
+    x, i = sa.random.normal(KEY, (9, 9)), sa.random.randint(KEY, 1 << 17, 0, 9)
+    both = sa.value_and_grad(lambda x, i: x[i, i.flip(0)].mean())
+    assert_same(target.at_once(both)(*target((x, i))), both(x, i), target.engine)
+    with pytest.raises(IndexError, match="index 9 is out of range"):
+        target(x)[target(i), target(i + 1)].numpy()
+
+
 def test_two_places_never_mix():
     pytest.importorskip("torch"), pytest.importorskip("jax")
     places = ("torch", "cpu"), ("torch", "meta"), ("jax", "cpu:0"), ("jax", "cpu:1")

@@ -1,15 +1,17 @@
 """`to_torch`, under PyTorch's own tools."""
 
 import copy
+import dataclasses
 import io
+from typing import NamedTuple
 
 import pytest
 
 import shapely_ad as sa
-from shapely_ad import nn
+from shapely_ad import F32, Tensor, nn
 
 from .support import assert_same
-from .test_placing import IDS, KEY, Net
+from .test_placing import IDS, KEY, Batch, Net
 
 torch = pytest.importorskip("torch")
 # PyTorch's compilers use parts of it that it has deprecated.
@@ -75,6 +77,68 @@ def test_compiled_code_takes_trees_branches_and_checks_indices(on_torch):
     if on_torch.device == "cpu":  # On CUDA a failed assertion ends the process's use of the GPU.
         with pytest.raises(RuntimeError, match="an index is out of range"):
             call(-1)
+
+
+class Pair(NamedTuple):
+    first: Tensor[F32, 2]
+    second: float
+
+
+@dataclasses.dataclass(frozen=True)
+class Record:
+    pairs: list[Pair]
+
+
+def test_compiled_code_takes_records_and_several_modules(on_torch):
+    first = sa.to_torch(lambda record: {"pair": Pair(record.pairs[0].first * 2, 3.0)})
+    second = sa.to_torch(lambda pair: Record([Pair(pair.first + pair.second, 0.0)]))
+    f = torch.compile(lambda x: second(**first(x)), backend="aot_eager", fullgraph=True)
+    out = f(Record([Pair(on_torch(sa.ones(2)).unwrap(), 1.0)]))
+    assert (type(out), type(out.pairs), out.pairs[0].first.tolist()) == (Record, list, [5, 5])
+
+
+def test_any_number_of_modules_compile():
+    for count in range(10):
+        module = sa.to_torch(lambda x, count=count: x + count)
+        assert torch.compile(module, backend="eager", fullgraph=True)(torch.ones(())) == 1 + count
+
+
+def test_compiled_code_is_broken_off_at_our_own_tensors():
+    model, ids = Net(), torch.tensor([1, 2])
+    module, expected = sa.to_torch(model), model(sa.tensor(ids), KEY)
+    assert_same(sa.wrap(torch.compile(module, backend="eager")(ids, KEY)), expected)
+
+    def block(ids):
+        return sa.vmap(lambda row: row * 2)(model(sa.wrap(ids + 0), KEY)).unwrap() / 2
+
+    assert_same(sa.wrap(torch.compile(block, backend="eager")(ids)), expected)
+
+
+@pytest.mark.parametrize("backend", ["eager", "aot_eager"])
+def test_a_model_whose_shapes_depend_on_values_runs_uncompiled(backend):
+    compiled = torch.compile(sa.to_torch(lambda x: x[x > 0] * 2), backend=backend)
+    assert [compiled(torch.tensor(x)).tolist() for x in ([1, -1], [2, 3])] == [[2], [4, 6]]
+
+
+def test_arguments_take_the_names_in_the_annotations():
+    class Centred(nn.Module):
+        def __call__(self, x: Tensor[F32, Batch, int]):
+            return x - x.mean(Batch)
+
+    module, x = sa.to_torch(Centred()), torch.tensor([[1.0], [3.0]])
+    assert module(x).tolist() == module(x=x.double()).tolist() == [[-1], [1]]
+    with pytest.raises(sa.ShapeError, match="no axis is named Batch"):
+        module(x[0])
+
+
+def test_under_autocast_it_takes_what_pytorchs_layers_give(on_torch):
+    model = torch.nn.Sequential(torch.nn.Linear(2, 4), sa.to_torch(nn.Linear(4, 3, key=KEY)))
+    x = torch.rand(5, 2, device=on_torch.device)
+    expected = model.to(x.device)(x)
+    with torch.autocast(on_torch.device, torch.bfloat16):
+        assert_same(sa.wrap(model(x)), sa.wrap(expected), tolerance=0.03)
+        half = sa.wrap(x.bfloat16())
+        assert (half**2).unwrap().dtype == half.exp().unwrap().dtype == torch.bfloat16
 
 
 def test_torch_func_transforms_it():
