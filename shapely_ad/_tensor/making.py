@@ -134,7 +134,8 @@ def arange(
     `arange(n)` is the positions `0..n-1`, as an `Index` into an axis of size `n`.
     """
     spec = check("arange", start, stop, step, dtype, n)
-    first, last = (0, n if start is None else start) if stop is None else (start or 0, stop)
+    first = 0 if start is None or stop is None else start
+    last = stop if stop is not None else n if start is None else start
     assert last is not None
     if all(isinstance(x, int | np.integer) for x in (first, last, step)):
         values, shape = _whole_numbers(range(int(first), int(last), int(step))), spec.shape

@@ -159,7 +159,10 @@ class JaxEngine(Engine):
 
         def with_zeros(cotangents: Arrays) -> Arrays:
             pairs = zip(cotangents, results, strict=True)
-            return list(pullback([jnp.zeros_like(y) if x is None else x for x, y in pairs]))
+            given = [
+                jnp.zeros_like(y) if x is None else explicit.sharded_as(x, y) for x, y in pairs
+            ]
+            return list(pullback(given))
 
         return results, with_zeros
 
@@ -168,6 +171,8 @@ ENGINE = JaxEngine()
 
 
 def wrapped(array: Any) -> Placed:
+    if words.is_wide(array) and array.shape[-1:] == (2,) and not words.has_64_bits():
+        return ENGINE.placed(array, np.dtype(np.int64))  # What `unwrap` gives for our keys.
     if (dtype := dtype_named(str(array.dtype))) is None:
         raise DTypeError(f"wrap: no tensor has the dtype {array.dtype}. Convert it with astype")
     return ENGINE.placed(array, dtype)

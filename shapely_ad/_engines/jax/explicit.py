@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any
 
 import jax
-from jax.sharding import NamedSharding, PartitionSpec, auto_axes
+from jax.sharding import NamedSharding, PartitionSpec
 
 from shapely_ad._engines.foreign.engine import Arrays, Lowering
 from shapely_ad._ir.primitive import AnyPrimitive
@@ -19,6 +19,13 @@ def _spec(array: Any) -> tuple[Any, ...]:
     return (*jax.typeof(array).sharding.spec, *[None] * array.ndim)[: array.ndim]
 
 
+def sharded_as(array: Any, like: Any) -> Any:
+    if _spec(array) == _spec(like):
+        return array
+    mesh = jax.typeof(array if any(_spec(array)) else like).sharding.mesh
+    return jax.sharding.reshard(array, NamedSharding(mesh, PartitionSpec(*_spec(like))))
+
+
 def lowered(primitive: AnyPrimitive, lower: Lowering, arrays: Arrays, params: Params) -> Any:
     """Where JAX asks, a lookup is sharded as its index is, and any other result is replicated."""
     try:
@@ -28,4 +35,4 @@ def lowered(primitive: AnyPrimitive, lower: Lowering, arrays: Arrays, params: Pa
             raise
     spec = (*[None] * params["axis"], *_spec(arrays[1])) if primitive is index_select else ()
     sharding = NamedSharding(jax.typeof(sharded).sharding.mesh, PartitionSpec(*spec))
-    return auto_axes(partial(lower, **params), out_sharding=sharding)(*arrays)
+    return jax.sharding.auto_axes(partial(lower, **params), out_sharding=sharding)(*arrays)

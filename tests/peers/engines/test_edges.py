@@ -145,7 +145,7 @@ OTHER_FAULTS = [
     ("sa.linalg.solve_triangular(ties[:, 2:], ties)", np.linalg.LinAlgError),
     *(
         (f"nn.embedding_bag(ties, i, {o})", IndexError)
-        for o in ("i[:1]", "i.roll(-1, 0)", "5 * i[1:]")
+        for o in ("i[:1]", "i[sa.tensor([1, 0, 1])]", "5 * i[1:]")
     ),
     *(("n // n", ZeroDivisionError), ("5 % n", ZeroDivisionError), ("n**n", ValueError)),
     *(("odd.astype(I64)", OverflowError), ("(ties * 2**30).astype(I32)", OverflowError)),

@@ -47,6 +47,11 @@ def test_jit_keeps_types_names_and_what_is_frozen(on_jax):
     assert_same(jax.device_get(tree[:2]), tree[:2], "numpy")
 
 
+def test_a_key_survives_unwrap_and_wrap(on_jax):
+    keys = sa.random.split(KEY)
+    assert_same(sa.wrap(on_jax(keys).unwrap()), keys, "jax")
+
+
 def test_names_follow_vmap_and_scan(on_jax):
     x, seen = on_jax(sa.ones((Batch(2), Width(3)))), []
     rows = jax.vmap(lambda row: seen.append(repr(row.shape)) or row * 2)(x)
