@@ -14,6 +14,7 @@ from shapely_ad._interpreters.pending import Pending, Use, can_wait
 from shapely_ad._interpreters.views import ViewRecorder
 from shapely_ad._ir.dtypes import is_float
 from shapely_ad._ir.log import is_logging
+from shapely_ad._ir.placement import PLACES, place_of
 from shapely_ad._ir.primitive import (
     AnyPrimitive,
     Memory,
@@ -148,6 +149,9 @@ class Tape(ViewRecorder):
 
     _steps: list[Any]  # Each is an `_Entry`.
 
+    def place(self) -> None:
+        """A tangent on the tape is never computed."""
+
     def defer(self, tangent: _Deferred) -> Recorded:
         self._steps.append(tangent)
         return Recorded(self, tangent)
@@ -215,6 +219,8 @@ class Reverse(Forward):
         return Dual(self, out, self.tape.defer(tangent))
 
     def _record(self, primitive: Primitive, operands: Sequence[Value], params: Params) -> Value:
+        if PLACES and (results := self._by_engine(primitive, operands, params)):
+            return results[0]
         if primitive.pullback is not None:
             primals, tangents = self.separate(operands)
             if (back := primitive.pullback(present(tangents), *primals, **params)) is not None:
@@ -224,6 +230,17 @@ class Reverse(Forward):
         elif (results := self._at_once(primitive, operands, params)) is not None:
             return results[0]
         return super().apply(primitive, operands, params)
+
+    def _by_engine(
+        self, primitive: AnyPrimitive, operands: Sequence[Value], params: Params
+    ) -> Sequence[Value] | None:
+        """The results of a composite that PyTorch or JAX has whole, and so differentiates."""
+        place = None if primitive.decompose is None else place_of(operands)
+        if place is None or not place.takes_whole(primitive):
+            return None
+        primals, tangents = self.separate(operands)
+        results, pullback = place.pull(primitive, primals, present(tangents), params)
+        return list(map(self.join, results, self.tape.pulled(tangents, results, pullback)))
 
     def _at_once(
         self, primitive: AnyPrimitive, operands: Sequence[Value], params: Params
@@ -244,8 +261,11 @@ class Reverse(Forward):
         self, primitive: MultiPrimitive, operands: Sequence[Value], params: Params
     ) -> Sequence[Value]:
         if primitive.vjp is None:
-            at_once = self._at_once(primitive, operands, params)
-            return at_once or super().apply_multi(primitive, operands, params)
+            return (
+                self._by_engine(primitive, operands, params)
+                or self._at_once(primitive, operands, params)
+                or super().apply_multi(primitive, operands, params)
+            )
         primals, tangents = self.separate(operands)
         results, active, pullback = primitive.vjp(present(tangents), *primals, **params)
         self.refuse_closure(params.get("name", primitive.name), results)

@@ -10,7 +10,7 @@ import shapely_ad as sa
 from shapely_ad._ir.primitive import PRIMITIVES, Primitive
 from shapely_ad._ir.tracers import innermost
 from shapely_ad._shapes.rules import RULES
-from shapely_ad._tensor import checking
+from shapely_ad._tensor import checking, subscripts
 
 from .samples import SAMPLES
 from .support import float_names, results, takes_tensors, tensors_of
@@ -21,6 +21,7 @@ NOT_OPS = {
     *("default", "from_dlpack", "get_num_threads", "set_num_threads", "random.key"),
     *("scan", "cond", "while_loop", "remat", "eval_shape", "checked", "shape_rule"),
     *("trace", "save", "load", "to_dict", "from_dict"),
+    *("wrap", "place", "to_torch", "Tensor.unwrap", "Tensor.engine", "Tensor.device"),
     *("nn.from_state_dict", "nn.with_batch_statistics"),
     *("nn.Dropout", "nn.Sequential", "nn.Sequential.__call__"),
 }
@@ -98,6 +99,7 @@ def test_samples_run_the_rule_that_they_are_filed_under(op, monkeypatch):
     monkeypatch.setitem(RULES, op, record)
     for sample in SAMPLES[op]:
         monkeypatch.setattr(checking, "_results", {})
+        monkeypatch.setattr(subscripts, "_views", {})
         checking.check_plain.cache_clear()
         ran.clear()
         results(sample)
