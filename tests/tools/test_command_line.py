@@ -74,7 +74,7 @@ def test_github_annotations_start_at_the_repository(project, monkeypatch):
     assert result.returncode == 1
     assert result.stdout.startswith(
         "::error file=mon modèle #1/a%2Cb.py,line=3,endLine=3,col=5,endColumn=9,"
-        "title=shapely-ad [shape]::matmul"
+        "title=shapely-ad [shape]::mon modèle #1/a,b.py:3:5: matmul"
     )
 
 

@@ -32,6 +32,8 @@ def matmul(x: Spec, other: Spec) -> Spec:
         fix = "Transpose the left with .mT"
     else:
         fix = "The product sums over these two: make them the same size"
+    if show(b[-1]) == show(a[-2:][0]):
+        fix += ", or swap the operands"
     same_dim(inner, rows, "axis -1 of the left", f"axis {row_axis} of the right", fix)
     if len(b) <= 2:
         return Spec(dtype, a[:-1] + b[1:])

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 from mypy_plugin._reporting.codes import UNCHECKED
 from mypy_plugin._types.names import LIBRARY
-from shapely_ad._tools.analysis.internals import Build, BuildSource, Options, read_options
+from shapely_ad._tools.analysis.internals import Build, Options, read_options
 from shapely_ad._tools.analysis.results import Settings, SetupError
 
 _PLUGIN = "mypy_plugin"
@@ -29,16 +29,14 @@ _ALWAYS = {
 }
 
 
-def configure(
-    settings: Settings, paths: Sequence[str], cache: str
-) -> tuple[list[BuildSource], Options]:
-    """The sources at `paths`, or else the project's, and the options to check them with.
+def configure(settings: Settings, cache: str) -> Options:
+    """The options to check the project with.
 
     Other options would empty the project's cache, so `cache` names a folder of our own within it.
     """
     if settings.config_file and not os.path.isfile(settings.config_file):
         raise SetupError(f"cannot find the configuration file {settings.config_file}")
-    sources, options = read_options(settings.config_file, paths, _UNLESS_SET)
+    options = read_options(settings.config_file, _UNLESS_SET)
     for name, value in _ALWAYS.items():
         setattr(options, name, value)
     options.report_dirs = {}
@@ -52,14 +50,14 @@ def configure(
     # A library that mypy skips is Any, and then everything passes.
     library = options.per_module_options.setdefault(f"{LIBRARY}.*", {})
     library["follow_imports"] = "normal" if options.follow_imports == "normal" else "silent"
-    return sources, options
+    return options
 
 
-def require_library(build: Build, options: Options, importers: Sequence[str]) -> None:
+def require_library(build: Build, importers: Sequence[str]) -> None:
     """Refuse a build that lacks the library, which `ignore_missing_imports` would let pass."""
     for module in map(build.__getitem__, importers):
         if LIBRARY in module.missing and LIBRARY not in build:
-            python = options.python_executable
+            python = build.python
             where = f"among the packages of {python}" if python else "with no_site_packages set"
             raise SetupError(
                 f"{os.path.basename(module.path)} imports {LIBRARY}, but mypy cannot find that "

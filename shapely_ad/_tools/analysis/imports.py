@@ -1,12 +1,37 @@
-"""Walking the graph of imports."""
+"""Reading imports, and walking their graph."""
 
 from __future__ import annotations
 
-import ast
+import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from functools import lru_cache
+from typing import NamedTuple
+
+from shapely_ad._tools.analysis.disk import Stamp, stamp
+from shapely_ad._tools.analysis.messages import source_on_disk
 
 Imports = Mapping[str, Sequence[str]]
+
+_IMPORT = re.compile(
+    r"(?:^|[;:])[ \t]*(?:from +(\.*)([\w.]*) +import\b *(\([^)]*|[^\n;]+)|import +([^\n;]+))", re.M
+)
+_LISTED = re.compile(r"(?:^|[,(])\s*(\w[\w.]*)")
+
+
+class Import(NamedTuple):
+    name: str
+    level: int
+    """The number of dots before a relative name."""
+
+    @property
+    def top(self) -> str:
+        return self.name.partition(".")[0]
+
+    def absolute(self, package: str) -> str:
+        if self.level == 0:
+            return self.name
+        return ".".join(filter(None, (package.rsplit(".", self.level - 1)[0], self.name)))
 
 
 def dependencies(imports: Imports, start: str) -> list[str]:
@@ -38,14 +63,21 @@ def dependents(imports: Imports, names: Iterable[str]) -> set[str]:
     return found
 
 
-def written_imports(node: ast.AST) -> Iterator[str]:
-    """The absolute names that may be modules, in the imports at or below a statement."""
-    match node:
-        case ast.Import(names=names):
-            yield from (alias.name for alias in names)
-        case ast.ImportFrom(module=str(module), names=names, level=0):
-            yield module
-            yield from (f"{module}.{alias.name}" for alias in names)
-    for field in ("body", "orelse", "finalbody", "handlers", "cases"):
-        for child in getattr(node, field, ()):
-            yield from written_imports(child)
+def imports_in(text: str) -> tuple[Import, ...]:
+    """Whatever may be a module in the text's imports. It need not parse."""
+    found: list[Import] = []
+    for dots, module, members, modules in _IMPORT.findall(text):
+        listed = _LISTED.findall(re.sub("#.*", "", members or modules))
+        if members:
+            listed = [module, *(f"{module}.{name}".lstrip(".") for name in listed)]
+        found += (Import(name, len(dots)) for name in listed)
+    return tuple(dict.fromkeys(found))
+
+
+def imports_of_file(path: str) -> tuple[Import, ...]:
+    return _imports_of_file(path, stamp(path))
+
+
+@lru_cache(maxsize=4096)
+def _imports_of_file(path: str, seen: Stamp) -> tuple[Import, ...]:
+    return imports_in(source_on_disk(path).text)

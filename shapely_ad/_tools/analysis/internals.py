@@ -1,4 +1,4 @@
-"""Every use of mypy as a library: its options, its builds and its fine-grained updates.
+"""The uses of mypy as a library: its options, its builds and its fine-grained updates.
 
 These are what a new mypy may change, so they are kept in one place.
 """
@@ -7,67 +7,121 @@ from __future__ import annotations
 
 import io
 import os
+import re
 import stat
 import sys
 import zlib
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import redirect_stderr, redirect_stdout
 from typing import NamedTuple
 
 from mypy import build, defaults
 from mypy.config_parser import parse_config_file
 from mypy.errors import CompileError
-from mypy.find_sources import InvalidSourceList, create_source_list
+from mypy.find_sources import InvalidSourceList, SourceFinder
 from mypy.fscache import FileSystemCache
 from mypy.main import process_options
-from mypy.modulefinder import BuildSource
-from mypy.nodes import Expression
+from mypy.modulefinder import (
+    BuildSource,
+    FindModuleCache,
+    SearchPaths,
+    get_search_dirs,
+    matches_exclude,
+    matches_gitignore,
+    mypy_path,
+)
+from mypy.nodes import Expression, Var
 from mypy.options import Options
-from mypy.plugin import Plugin, ReportConfigContext
 from mypy.server.subexpr import get_subexpressions
 from mypy.server.update import FineGrainedBuildManager, ensure_trees_loaded
 from mypy.types import Type
 from mypy.typestate import type_state
 from mypy.util import hash_digest
 
+from shapely_ad._tools.analysis.disk import configures_mypy
+from shapely_ad._tools.analysis.overseer import Overseer
 from shapely_ad._tools.analysis.results import SetupError
 
-__all__ = ["BuildSource", "Options"]
+__all__ = ["Options"]
+
+# The start of what mypy prints of a file. It also reads those that are meant for other tools.
+_COMPLAINT = re.compile(r"^(?:(\S*(?:setup\.cfg|pyproject\.toml)): |\A|\S*mypy\.ini: )(?=.)", re.M)
 
 
 class Stopped(Exception):
-    """A build or an update met blocking errors. Its argument is all of the messages."""
+    """A build or an update met blocking errors."""
+
+    def __init__(self, messages: list[str]) -> None:
+        super().__init__(messages)
+        self.messages = messages
+
+    @property
+    def is_about_names(self) -> bool:
+        """Whether two files had one module name, or one file had two."""
+        clashes = "Source file found twice", "Duplicate module named"
+        return any(words in message for words in clashes for message in self.messages)
 
 
-def read_options(
-    config_file: str | None, paths: Sequence[str], unless_set: Mapping[str, bool]
-) -> tuple[list[BuildSource], Options]:
-    """The sources at `paths`, or else those that the project names, and the project's options."""
+def read_options(config_file: str | None, unless_set: Mapping[str, bool]) -> Options:
     flags = [] if config_file is None else [f"--config-file={config_file}"]
-    complaints, probe = io.StringIO(), Options().apply_changes(dict(unless_set))
+    said, probe = io.StringIO(), Options().apply_changes(dict(unless_set))
     try:
-        with redirect_stdout(io.StringIO()), redirect_stderr(complaints):
-            arguments = [*flags, *map(os.path.abspath, paths)]
-            sources, options = process_options(arguments, require_targets=False)
+        with redirect_stdout(io.StringIO()), redirect_stderr(said):
+            options = process_options([*flags, os.devnull])[1]  # We find the files ourselves.
     except SystemExit:
-        raise SetupError(complaints.getvalue().rpartition("error: ")[2].strip()) from None
+        raise SetupError(said.getvalue().rpartition("error: ")[2].strip()) from None
     except (OSError, UnicodeError, ValueError, TypeError, AttributeError) as error:
         raise SetupError(f"cannot read mypy's configuration: {error}") from None
     # mypy prints most mistakes in a configuration, and then goes on without those settings.
-    if complaints.getvalue():
-        raise SetupError(complaints.getvalue().strip())
-    parse_config_file(probe, lambda: None, config_file)
+    for complaint in _COMPLAINT.finditer(said.getvalue()):
+        if config_file or complaint[1] is None or configures_mypy(complaint[1]):
+            raise SetupError(said.getvalue()[complaint.start() :].strip())
+    parse_config_file(probe, lambda: None, config_file, stderr=said)
     for name in unless_set:
         setattr(options, name, getattr(probe, name))
-    options._per_module_cache = None  # Finding a package has filled it, and options may change.
-    return sources, options
+    options._per_module_cache = None  # Options may yet change.
+    return options
 
 
-def find_sources(path: str, options: Options, files: Overlay) -> list[BuildSource]:
-    try:
-        return create_source_list([path], options, files)
-    except InvalidSourceList as error:
-        raise SetupError(str(error)) from None
+def configured_modules(options: Options) -> dict[str, str]:
+    """By path, those of the configuration's `packages` and `modules`."""
+    if not (options.packages or options.modules):
+        return {}
+    installed = tuple(get_search_dirs(options.python_executable)[0])
+    search_paths = SearchPaths((os.getcwd(),), tuple(user_search_path(options)), installed, ())
+    finder = FindModuleCache(search_paths, FileSystemCache(), options)
+    modules = {}
+    for name in (*(options.packages or ()), *(options.modules or ())):
+        if not (sources := finder.find_modules_recursive(name)):
+            raise SetupError(f"cannot find {name}, which mypy's configuration lists")
+        for source in sources if name in (options.packages or ()) else sources[:1]:
+            if source.path and os.path.isfile(source.path):
+                modules[os.path.abspath(source.path)] = source.module
+    options._per_module_cache = None
+    return modules
+
+
+def user_search_path(options: Options) -> list[str]:
+    return list(map(os.path.abspath, mypy_path() + options.mypy_path))
+
+
+def is_excluded(options: Options, path: str) -> bool:
+    files = FileSystemCache()
+    is_ignored = options.exclude_gitignore and matches_gitignore(path, files, False)
+    return is_ignored or matches_exclude(path, options.exclude, files, False)
+
+
+def module_and_base(options: Options, files: Overlay) -> Callable[[str], tuple[str, str] | None]:
+    """What mypy calls a file and where that name starts, unless it refuses a folder's name."""
+    finder = SourceFinder(files, options)
+
+    def find(path: str) -> tuple[str, str] | None:
+        try:
+            return finder.crawl_up(path)
+        except InvalidSourceList:
+            return None
+
+    return find
 
 
 class Overlay(FileSystemCache):
@@ -100,15 +154,9 @@ class Overlay(FileSystemCache):
         return super().hash_digest(path) if data is None else hash_digest(data)
 
 
-class _Recheck(Plugin):
-    """Makes the cache miss for some modules, and leaves it as it was for the next run."""
-
-    def __init__(self, options: Options, modules: Collection[str]) -> None:
-        super().__init__(options)
-        self._stale = modules
-
-    def report_config_data(self, ctx: ReportConfigContext) -> bool:
-        return ctx.is_check and ctx.id in self._stale
+class Update(NamedTuple):
+    messages: list[str]
+    types: dict[Expression, Type]
 
 
 class Module(NamedTuple):
@@ -126,27 +174,34 @@ class Build:
 
     def __init__(
         self,
-        sources: Sequence[BuildSource],
+        modules: Mapping[str, str],
+        search_path: Sequence[str],
         options: Options,
-        files: Overlay | None = None,
+        files: Overlay,
         recheck: Collection[str] = (),
     ) -> None:
+        """For `modules`, by path. Imports are looked for in `mypy_path`, then in `search_path`."""
         sys.setrecursionlimit(defaults.RECURSION_LIMIT)
-        plugins = [_Recheck(options, recheck)]
+        # mypy searches the folders of its sources, from the last to the first.
+        folders = enumerate(reversed(search_path))
+        sources = [BuildSource(None, f"__root{n}__", "", folder) for n, folder in folders]
+        sources += [BuildSource(path, name) for path, name in modules.items()]
+        self._overseer = Overseer(
+            options, files, [*user_search_path(options), *search_path], recheck
+        )
+        plugins = [self._overseer]
         try:
-            self._result = build.build(list(sources), options, fscache=files, extra_plugins=plugins)
+            self._result = build.build(sources, options, fscache=files, extra_plugins=plugins)
         except CompileError as error:
             raise Stopped(error.messages) from None
         self._manager, self._graph = self._result.manager, self._result.graph
         self._updates: FineGrainedBuildManager | None = None
         self.messages = self._result.errors
+        self.python = options.python_executable
         self.rechecked = self._manager.rechecked_modules
 
     def __contains__(self, name: str) -> bool:
         return name in self._graph
-
-    def __len__(self) -> int:
-        return len(self._graph)
 
     def __iter__(self) -> Iterator[Module]:
         return map(self.__getitem__, list(self._graph))
@@ -166,8 +221,12 @@ class Build:
     def typeshed(self) -> tuple[str, ...]:
         return self._manager.search_paths.typeshed_path
 
-    def can_find(self, name: str) -> bool:
-        return isinstance(self._manager.find_module_cache.find_module(name, fast_path=True), str)
+    def defines(self, name: str) -> bool:
+        """Whether the module `a` has something for `a.b`, other than an import that failed."""
+        parent, _, member = name.rpartition(".")
+        tree = self._manager.modules.get(parent)
+        symbol = tree and tree.names.get(member)
+        return bool(symbol and symbol.node and not isinstance(symbol.node, Var))
 
     def close(self) -> None:
         self._manager.metastore.close()
@@ -183,11 +242,12 @@ class Build:
         for each in (options, *(options._per_module_cache or {}).values()):
             each.fine_grained_incremental = each.export_types = True
             each.cache_dir = os.devnull
+        self._overseer.modules = set(self._graph)
         self._updates = FineGrainedBuildManager(self._result)
         self._updates.flush_cache()  # The build has emptied the trees that it parsed.
 
-    def update(self, name: str) -> tuple[list[str], dict[Expression, Type]]:
-        """Check a module afresh. Gives the messages, and the types of its expressions."""
+    def update(self, name: str) -> Update:
+        """Check a module afresh."""
         manager, updates = self._manager, self._updates
         assert updates is not None
         manager.fscache.flush()
@@ -200,7 +260,7 @@ class Build:
             if updates.blocking_error is not None:
                 raise Stopped(messages)
             tree, types = manager.modules[name], manager.all_types
-            return messages, {e: types[e] for e in get_subexpressions(tree) if e in types}
+            return Update(messages, {e: types[e] for e in get_subexpressions(tree) if e in types})
         finally:
             options.preserve_asts = False
             manager.all_types.clear()
@@ -215,6 +275,6 @@ class Build:
             for message in errors.format_messages(path, errors.file_messages(path), formatter)
         ]
 
-    def forget_subtypes(self) -> None:
+    def forget_types(self) -> None:
         """mypy remembers every pair of types that it has compared, and edits make new types."""
         type_state.reset_all_subtype_caches()

@@ -6,6 +6,7 @@ import json
 import os
 import re
 from collections.abc import Callable, Iterable
+from functools import cache
 
 from shapely_ad._tools.analysis.results import Problem
 from shapely_ad._tools.analysis.source import Extent, Source
@@ -16,6 +17,7 @@ _PLAIN = re.compile(r"(?:mypy: )?(?:error: )?(.*)", re.DOTALL)
 
 def read_problems(messages: Iterable[str], source_of: Callable[[str], Source]) -> list[Problem]:
     problems: list[Problem] = []
+    source_of = cache(source_of)
     for message in messages:
         problem = _read(message, source_of)
         if problems and _explains(problem, problems[-1]):

@@ -25,6 +25,8 @@ class Problem(NamedTuple):
     code: str | None
     message: str
     notes: tuple[str, ...] = ()
+    cell: int | None = None
+    """In a notebook, the cell within which the span's lines count."""
 
 
 class Shape(NamedTuple):
@@ -52,6 +54,8 @@ class Analysis:
     """Those of `problems` that a checker without the plugin would miss."""
     hints: tuple[Hint, ...]
     shapes: tuple[Shape, ...]
+    gaps: tuple[Problem, ...] = ()
+    """Notes on what is not being checked, and errors of syntax, in the text that was asked of."""
 
 
 @dataclass(frozen=True)
@@ -60,6 +64,19 @@ class Settings:
 
     config_file: str | None = None
     strict_shapes: bool = False
+
+
+class Replacement(NamedTuple):
+    span: Span
+    text: str
+
+
+class Fix(NamedTuple):
+    """An edit that has been tried, and takes `problem` away."""
+
+    title: str
+    problem: Problem
+    edits: tuple[Replacement, ...]
 
 
 class SetupError(Exception):

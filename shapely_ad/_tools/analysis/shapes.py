@@ -97,8 +97,8 @@ class _Finder:
             for part, item in zip(target.elts, _unpacked(typ, target.elts), strict=True):
                 self._assign(part, item, value)
         elif isinstance(target, ast.Name | ast.Attribute):
-            if typ is None and _extent(target) in self._definitions:
-                typ = self._types[_extent(target)]
+            if typ is None and Extent.of(target) in self._definitions:
+                typ = self._types[Extent.of(target)]
             if typ is None:
                 return
             self._assigned[target] = typ
@@ -143,7 +143,7 @@ class _Finder:
     def _type(self, node: ast.expr) -> Type | None:
         if isinstance(getattr(node, "ctx", None), ast.Store):
             return self._assigned.get(node)
-        return self._types.get(_extent(node))
+        return self._types.get(Extent.of(node))
 
     def _is_tensor(self, node: ast.expr) -> bool:
         typ = self._type(node)
@@ -154,7 +154,7 @@ class _Finder:
         return None if typ is None else self._label_of(typ)
 
     def _span(self, node: ast.expr) -> Span:
-        return self._source.span(_extent(node))
+        return self._source.span(Extent.of(node))
 
 
 def _children(node: ast.AST) -> Iterator[ast.AST]:
@@ -165,10 +165,6 @@ def _children(node: ast.AST) -> Iterator[ast.AST]:
             for child in value if isinstance(value, list) else (value,):
                 if isinstance(child, ast.AST):
                     yield child
-
-
-def _extent(node: ast.expr) -> Extent:
-    return Extent(node.lineno, node.col_offset, node.end_lineno, node.end_col_offset)
 
 
 def _receiver(node: ast.expr) -> ast.expr | None:

@@ -7,8 +7,10 @@ import io
 import re
 import tokenize
 import warnings
-from typing import NamedTuple
+from functools import cached_property
+from typing import Any, NamedTuple
 
+from shapely_ad._tools.analysis.disk import is_notebook
 from shapely_ad._tools.analysis.results import Position, Span
 
 # Unlike str.splitlines, neither Python nor an editor ends a line at a form feed.
@@ -23,6 +25,11 @@ class Extent(NamedTuple):
     end_line: int | None
     end_column: int | None
 
+    @classmethod
+    def of(cls, node: Any) -> Extent:
+        """For a node of Python's own tree."""
+        return cls(node.lineno, node.col_offset, node.end_lineno, node.end_col_offset)
+
 
 class Source:
     def __init__(self, text: str) -> None:
@@ -36,6 +43,15 @@ class Source:
 
     def line(self, number: int) -> str:
         return self.lines[number] if number < len(self.lines) else ""
+
+    def offset(self, position: Position) -> int:
+        """Into the text. A line beyond the last means its end."""
+        line, column = position
+        return self._starts[line] + column if line < len(self.lines) else len(self.text)
+
+    @cached_property
+    def _starts(self) -> list[int]:
+        return [0, *(end.end() for end in LINE_END.finditer(self.text))]
 
     def span(self, extent: Extent) -> Span:
         """The same place in characters. One without columns is the whole of its line."""
@@ -63,10 +79,22 @@ def parse(text: str, path: str) -> ast.Module:
     with warnings.catch_warnings(action="ignore"):
         try:
             tree = ast.parse(text, path)
-            compile(text, path, "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT, dont_inherit=True)
+            if not is_notebook(path):  # Each of its cells has been compiled by itself.
+                compile(text, path, "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT, dont_inherit=True)
         except ValueError as error:  # A null byte, or half of a surrogate pair.
             raise SyntaxError(str(error)) from None
     return tree
+
+
+def shared_ends(old: str, new: str) -> tuple[int, int]:
+    """How many characters are the same at the start, and then at the end."""
+    head = _common_length(old, new)
+    return head, _common_length(old[head:][::-1], new[head:][::-1])
+
+
+def _common_length(a: str, b: str) -> int:
+    length = min(len(a), len(b))
+    return next((n for n in range(length) if a[n] != b[n]), length)
 
 
 def as_saved(text: str) -> bytes:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections import Counter
 from collections.abc import Collection
 
@@ -22,17 +23,24 @@ class Tally:
 
     def record(self, site: Site, verdict: Verdict) -> None:
         node = site.context
-        op = site.module.fullname, Extent(node.line, node.column, node.end_line, node.end_column)
-        visit = site.standing, verdict
-        self._visits[op] = max(visit, self._visits.get(op, visit))
+        extent = Extent(node.line, node.column, node.end_line, node.end_column)
+        self._keep((site.module.path, extent), (site.standing, verdict))
 
-    def count(self, modules: Collection[str]) -> Counter[Verdict]:
-        visits = self._visits.items()
-        return Counter(verdict for (module, _), (_, verdict) in visits if module in modules)
+    def include(self, other: Tally, paths: Collection[str]) -> None:
+        """Take in what another run found in these files."""
+        for (path, extent), visit in other._visits.items():
+            if (path := os.path.abspath(path)) in paths:
+                self._keep((path, extent), visit)
 
-    def failures(self, module: str) -> list[Extent]:
+    def count(self) -> Counter[Verdict]:
+        return Counter(verdict for _, verdict in self._visits.values())
+
+    def failures(self, path: str) -> list[Extent]:
         return [
             extent
             for (owner, extent), (_, verdict) in self._visits.items()
-            if owner == module and verdict is Verdict.FAILED
+            if verdict is Verdict.FAILED and os.path.abspath(owner) == path
         ]
+
+    def _keep(self, op: tuple[str, Extent], visit: tuple[Standing, Verdict]) -> None:
+        self._visits[op] = max(visit, self._visits.get(op, visit))

@@ -19,7 +19,7 @@ PASSED, FAILED, NOT_CHECKED = 0, 1, 2
 _EXIT_CODES = """exit codes:
   0  no errors
   1  errors were found
-  2  the code could not be checked: a wrong path, a broken configuration, a syntax error"""
+  2  not all could be checked: a wrong path, a broken configuration, a syntax error"""
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -106,7 +106,7 @@ def _parser() -> argparse.ArgumentParser:
         "paths",
         nargs="*",
         metavar="PATH",
-        help="files and folders (default: those in mypy's configuration, or else this folder)",
+        help="files, notebooks and folders (default: those that mypy is set to check, or else .)",
     )
     check.add_argument(
         "--format",
@@ -114,7 +114,9 @@ def _parser() -> argparse.ArgumentParser:
         default="text",
         help="github gives annotations for GitHub Actions (default: text)",
     )
-    shapes = command("shapes", "print a file with each line's shapes beside it", _EXIT_CODES)
+    shapes = command(
+        "shapes", "print a file or a notebook with each line's shapes beside it", _EXIT_CODES
+    )
     shapes.add_argument("file", metavar="FILE")
     lsp = command("lsp", "run the language server on standard input and output")
     lsp.add_argument(

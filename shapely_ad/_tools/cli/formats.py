@@ -9,6 +9,7 @@ from functools import cache
 from pathlib import Path
 
 from shapely_ad._tools.analysis.messages import source_on_disk
+from shapely_ad._tools.analysis.notebooks.cells import read_cells
 from shapely_ad._tools.analysis.results import Problem, Span
 from shapely_ad._tools.analysis.source import Source
 
@@ -16,15 +17,13 @@ _BOLD, _RED, _BLUE = "1", "1;31", "34"
 
 
 def as_text(problem: Problem) -> str:
-    place = "shapely-ad" if problem.path is None else shown_path(problem.path)
-    if problem.span is not None:
-        place += f":{problem.span.start.line + 1}:{problem.span.start.column + 1}"
+    place = _place(problem)
     colour = _RED if problem.severity == "error" else _BLUE
     code = f"  [{problem.code}]" if problem.code and problem.severity == "error" else ""
     severity = _painted(f"{problem.severity}:", colour)
     lines = [f"{_painted(f'{place}:', _BOLD)} {severity} {problem.message}{code}"]
     if problem.path is not None and problem.span is not None:
-        lines += _underlined(_source(problem.path), problem.span, colour)
+        lines += _underlined(_source(problem.path, problem.cell), problem.span, colour)
     lines += [f"      {_painted('note:', _BLUE)} {note}" for note in problem.notes]
     return "\n".join(lines)
 
@@ -33,6 +32,7 @@ def as_fields(problem: Problem) -> dict[str, object]:
     numbers = [None] * 4 if problem.span is None else [n + 1 for end in problem.span for n in end]
     return {
         "path": problem.path and shown_path(problem.path),
+        **({} if problem.cell is None else {"cell": problem.cell + 1}),
         **dict(zip(("line", "column", "end_line", "end_column"), numbers, strict=True)),
         "severity": problem.severity,
         "code": problem.code,
@@ -44,9 +44,10 @@ def as_fields(problem: Problem) -> dict[str, object]:
 def as_annotation(problem: Problem) -> str:
     """A workflow command of GitHub Actions, whose paths start at the repository's root."""
     properties: dict[str, object] = {}
+    root = os.environ.get("GITHUB_WORKSPACE")
     if problem.path is not None:
-        properties["file"] = shown_path(problem.path, os.environ.get("GITHUB_WORKSPACE"))
-    if problem.span is not None:
+        properties["file"] = shown_path(problem.path, root)
+    if problem.span is not None and problem.cell is None:  # GitHub knows nothing of cells.
         start, end = problem.span
         properties |= {"line": start.line + 1, "endLine": end.line + 1}
         if start.line == end.line:  # GitHub takes columns only within one line.
@@ -56,7 +57,8 @@ def as_annotation(problem: Problem) -> str:
         f"{name}={escaped(str(value)).replace(':', '%3A').replace(',', '%2C')}"
         for name, value in properties.items()
     )
-    message = escaped("\n".join((problem.message, *problem.notes)))
+    # GitHub keeps ten annotations of a step, and its log shows only the message of each.
+    message = escaped("\n".join((f"{_place(problem, root)}: {problem.message}", *problem.notes)))
     return f"::{'error' if problem.severity == 'error' else 'notice'} {listed}::{message}"
 
 
@@ -76,9 +78,21 @@ def width(text: str) -> int:
     return sum(2 if unicodedata.east_asian_width(letter) in "WF" else 1 for letter in visible)
 
 
+def _place(problem: Problem, root: str | None = None) -> str:
+    place = "shapely-ad" if problem.path is None else shown_path(problem.path, root)
+    if problem.cell is not None:
+        place += f":cell {problem.cell + 1}"
+    if problem.span is not None:
+        place += f":{problem.span.start.line + 1}:{problem.span.start.column + 1}"
+    return place
+
+
+_cells = cache(read_cells)
+
+
 @cache
-def _source(path: str) -> Source:
-    return source_on_disk(path)
+def _source(path: str, cell: int | None) -> Source:
+    return source_on_disk(path) if cell is None else Source("\n".join(_cells(path).lines[cell]))
 
 
 def _underlined(source: Source, span: Span, colour: str) -> list[str]:

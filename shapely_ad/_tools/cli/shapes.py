@@ -6,9 +6,12 @@ import os
 import sys
 from collections import defaultdict
 from contextlib import redirect_stdout
+from itertools import pairwise
 
+from shapely_ad._tools.analysis.analyst import Analyst
+from shapely_ad._tools.analysis.disk import is_notebook
+from shapely_ad._tools.analysis.notebooks.cells import Cells, read_cells
 from shapely_ad._tools.analysis.results import Analysis, Blocked, Settings, SetupError
-from shapely_ad._tools.analysis.session import Session
 from shapely_ad._tools.analysis.source import Source
 from shapely_ad._tools.cli import FAILED, NOT_CHECKED, PASSED
 from shapely_ad._tools.cli.formats import as_text, width
@@ -20,30 +23,46 @@ _WIDEST = 72
 def shapes(file: str, settings: Settings) -> int:
     path = os.path.abspath(file)
     try:
-        source = Source.read(path)
+        content = read_cells(path) if is_notebook(path) else Source.read(path).text
+    except SetupError as error:
+        raise SetupError(f"{file}: {error}") from None
     except (OSError, UnicodeError, SyntaxError) as error:
         raise SetupError(f"cannot read {file}: {getattr(error, 'strerror', error)}") from None
     try:
         with redirect_stdout(sys.stderr):
-            analysis = Session(settings).analyse(path, {path: source.text}, [path])
+            analysis = Analyst(settings).analyse(path, {path: content}, [path])
     except SyntaxError as error:
         raise SetupError(f"{file}:{error.lineno or 1}: {error.msg}") from None
     except Blocked as blocked:
         print(*map(as_text, blocked.problems), sep="\n", file=sys.stderr)
         return NOT_CHECKED
-    print(_listing(source, analysis), end="")
+    lines = _listing(analysis)
+    print(_by_cell(lines, content) if isinstance(content, Cells) else _joined(lines), end="")
+    for gap in analysis.gaps:
+        print(as_text(content.in_cell(gap) if isinstance(content, Cells) else gap), file=sys.stderr)
+    if any(gap.code is not None for gap in analysis.gaps):  # check gives an error for these.
+        return NOT_CHECKED
     return FAILED if analysis.shape_problems else PASSED
 
 
-def _listing(source: Source, analysis: Analysis) -> str:
+def _listing(analysis: Analysis) -> list[str]:
     """The source, with its shapes as comments in one column."""
-    comments = _comments(source, analysis)
-    lines = source.lines[:-1] if source.lines[-1] == "" else list(source.lines)
+    source = Source(analysis.text)
+    comments, lines = _comments(source, analysis), list(source.lines)
     widths = [width(lines[number]) for number in comments]
     column = max((cells for cells in widths if cells <= _WIDEST), default=0)
     for number, comment in comments.items():
         lines[number] += f"{' ' * (column - width(lines[number]))}  # {comment}"
-    return "".join(f"{line}\n" for line in lines)
+    return lines
+
+
+def _joined(lines: list[str]) -> str:
+    return "".join(f"{line}\n" for line in (lines[:-1] if lines[-1] == "" else lines))
+
+
+def _by_cell(lines: list[str], cells: Cells) -> str:
+    parts = (_joined(lines[start:end]) for start, end in pairwise(cells.starts))
+    return "\n".join(f"# %% cell {number}\n{part}" for number, part in enumerate(parts, 1) if part)
 
 
 def _comments(source: Source, analysis: Analysis) -> dict[int, str]:

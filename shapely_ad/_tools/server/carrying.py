@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from difflib import SequenceMatcher
 
 from shapely_ad._tools.analysis.results import Analysis, Position, Problem, Span
-from shapely_ad._tools.analysis.source import Source
+from shapely_ad._tools.analysis.source import Source, shared_ends
 
 
 def carry(analysis: Analysis, text: str) -> Analysis:
@@ -65,13 +65,4 @@ class _Edit:
         return None
 
     def _kept(self, line: int, new_line: int) -> tuple[int, int]:
-        """How many characters are the same at the start of a line, and at its end."""
-        old, new = self._old[line], self._new[new_line]
-        head = _shared(old, new)
-        return head, _shared(old[head:][::-1], new[head:][::-1])
-
-
-def _shared(a: str, b: str) -> int:
-    """The length of the common prefix."""
-    length = min(len(a), len(b))
-    return next((n for n in range(length) if a[n] != b[n]), length)
+        return shared_ends(self._old[line], self._new[new_line])

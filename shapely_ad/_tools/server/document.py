@@ -1,14 +1,14 @@
-"""An open buffer, and what is known of it in the protocol's terms."""
+"""An open file or notebook, and what is known of it."""
 
 from __future__ import annotations
 
 import asyncio
 import os
-
-from lsprotocol import types
-from pygls.workspace import PositionCodec
+from collections.abc import Iterable
+from itertools import pairwise
 
 from shapely_ad._tools.analysis.disk import stamp
+from shapely_ad._tools.analysis.notebooks.cells import Cells
 from shapely_ad._tools.analysis.results import (
     Analysis,
     Blocked,
@@ -18,51 +18,55 @@ from shapely_ad._tools.analysis.results import (
     SetupError,
     Span,
 )
-from shapely_ad._tools.analysis.source import LINE_END, Source
+from shapely_ad._tools.server.buffer import Buffer
 from shapely_ad._tools.server.carrying import carry
 from shapely_ad._tools.server.worker import Answer, Crash
 
-_BOM = "\ufeff"
-_SEVERITIES = {
-    "error": types.DiagnosticSeverity.Error,
-    "note": types.DiagnosticSeverity.Information,
-}
-
 
 class Document:
-    def __init__(self, item: types.TextDocumentItem, path: str, codec: PositionCodec) -> None:
-        self.uri, self.version, self.path = item.uri, item.version, path
-        self._codec = codec
-        self._buffer = Source(item.text)
-        self._analysis = Analysis(self.text, (), (), (), ())
-        """The last that succeeded."""
+    """A file has one buffer. A notebook has one for each cell, and its lines run through them."""
+
+    def __init__(self, uri: str, path: str, buffers: Iterable[Buffer], is_notebook: bool) -> None:
+        self.uri, self.path, self._is_notebook = uri, path, is_notebook
+        self.buffers = list(buffers)
+        self.revision = 0
+        self.take_edits()
+        self._analysis = self._carried = Analysis(self._text, (), (), (), ())
+        """The last that succeeded, and what still stands of it."""
         self._answer = Answer(self._analysis, None, {})
-        self._given: tuple[int, tuple[Hint, ...]] | None = None
-        """The hints that the client last got, and for which version."""
+        self._given: dict[str, tuple[int, list[Hint]]] = {}
+        """The hints that the client last got for each buffer, and for which version."""
         self.settled = asyncio.Event()
-        """Set while the last answer is that for the buffer as it stands."""
+        """Set while the last answer is that for the buffers as they stand."""
+
+    def take_edits(self) -> None:
+        """To be called once the buffers have changed."""
+        self.revision += 1
+        self.content: str | Cells
+        if self._is_notebook:
+            self.content = Cells(b.text if b.language == "python" else "" for b in self.buffers)
+            self._text, starts = self.content.text, self.content.starts
+        else:
+            self.content = self._text = self.buffers[0].text
+            starts = [0, len(self._text) + 1]
+        self.lines = {
+            b: range(*ends) for b, ends in zip(self.buffers, pairwise(starts), strict=True)
+        }
 
     @property
-    def text(self) -> str:
-        return self._buffer.text.removeprefix(_BOM)
+    def analysis(self) -> Analysis:
+        if self._carried.text != self._text:
+            self._carried = carry(self._analysis, self._text)
+        return self._carried
 
     @property
     def has_crashed(self) -> bool:
         return isinstance(self._answer.outcome, Crash)
 
-    def edit(self, params: types.DidChangeTextDocumentParams) -> None:
-        self.version = params.text_document.version
-        for change in params.content_changes:
-            text = change.text
-            if isinstance(change, types.TextDocumentContentChangePartial):
-                start, end = self._offset(change.range.start), self._offset(change.range.end)
-                text = self._buffer.text[:start] + text + self._buffer.text[end:]
-            self._buffer = Source(text)
-
     def accept(self, answer: Answer) -> None:
         self._answer = answer
         if isinstance(answer.outcome, Analysis):
-            self._analysis = answer.outcome
+            self._analysis = self._carried = answer.outcome
 
     def depends_on(self, path: str) -> bool:
         if isinstance(self._answer.outcome, SyntaxError | Crash):
@@ -72,46 +76,39 @@ class Document:
     def is_behind_the_disk(self) -> bool:
         return any(stamp(path) != seen for path, seen in self._answer.watched.items())
 
+    def within(self, buffer: Buffer, span: Span) -> Span:
+        """A span of the whole document, by the lines of one buffer."""
+        return Span(*(Position(line - self.lines[buffer].start, column) for line, column in span))
+
+    def give_hints(self, buffer: Buffer) -> list[Hint]:
+        self._given = {b.uri: self._given[b.uri] for b in self.buffers if b.uri in self._given}
+        self._given[buffer.uri] = buffer.version, (hints := self._hints(buffer))
+        return hints
+
     def has_outdated_hints(self) -> bool:
-        """Whether the client's hints have changed with no edit here, as through an import."""
-        if self._given is None or self._given[0] != self.version:
-            return False
-        return self._given[1] != carry(self._analysis, self.text).hints
+        """Whether the client's hints have changed with no edit there, as by an earlier cell."""
+        given = (
+            (buffer, *self._given[buffer.uri])
+            for buffer in self.buffers
+            if buffer.uri in self._given
+        )
+        return any(version == b.version and hints != self._hints(b) for b, version, hints in given)
 
-    def hints(self, within: types.Range) -> list[types.InlayHint]:
-        hints = carry(self._analysis, self.text).hints
-        self._given = self.version, hints
-        start, end = self._from_client(within.start), self._from_client(within.end)
-        return [
-            types.InlayHint(
-                self._to_client(span.end),
-                f": {label}" if kind == "name" else label,
-                types.InlayHintKind.Type,
-                padding_left=kind != "name",
-                padding_right=kind == "link",
-            )
-            for span, label, kind in hints
-            if start <= span.end <= end
-        ]
-
-    def hover(self, at: types.Position) -> types.Hover | None:
-        position, shapes = self._from_client(at), carry(self._analysis, self.text).shapes
-        around = [shape for shape in shapes if shape.span.start <= position < shape.span.end]
-        if not around or not around[-1].label:
-            return None
-        span, label = around[-1]
-        content = types.MarkupContent(types.MarkupKind.Markdown, f"```python\n{label}\n```")
-        return types.Hover(content, self._range(span))
-
-    def diagnostics(self, all_errors: bool) -> list[types.Diagnostic]:
-        analysis = carry(self._analysis, self.text)
-        problems = list(analysis.problems if all_errors else analysis.shape_problems)
-        obstacle = None
+    def problems(self, all_errors: bool) -> list[Problem]:
+        problems = list(self.analysis.problems if all_errors else self.analysis.shape_problems)
         match self._answer.outcome:
-            case SyntaxError(msg=message, lineno=line) if all_errors:
-                problems.append(
-                    Problem(None, self._line((line or 1) - 1), "error", "syntax", message)
-                )
+            case SyntaxError(msg=message, lineno=line) if all_errors and not self._is_notebook:
+                span = self.buffers[0].whole_line((line or 1) - 1)
+                problems.append(Problem(None, span, "error", "syntax", message))
+            case Analysis(gaps=gaps) if all_errors:
+                problems += [gap for gap in gaps if gap.severity == "error"]
+        return problems
+
+    def warnings(self) -> list[Problem]:
+        """Why shapes are not being checked, in all of the document or in a part."""
+        match self._answer.outcome:
+            case Analysis(gaps=gaps):
+                return [gap for gap in gaps if gap.severity == "note"]
             case Blocked(problems=found):
                 first = next((p for p in found if p.severity == "error"), found[0])
                 number = f":{first.span.start.line + 1}" if first.span else ""
@@ -121,52 +118,11 @@ class Document:
                 obstacle = str(error)
             case Crash(summary=summary):
                 obstacle = f"mypy crashed ({summary}). It starts again at the next edit"
-        diagnostics = list(map(self._diagnostic, problems))
-        if obstacle is not None:
-            message = f"Shapes are not being checked: {obstacle}"
-            severity, where = types.DiagnosticSeverity.Warning, self._range(self._line(0))
-            diagnostics.append(types.Diagnostic(where, message, severity, source="shapely-ad"))
-        return diagnostics
+            case SyntaxError():
+                return []
+        return [Problem(None, None, "note", None, f"Shapes are not being checked: {obstacle}")]
 
-    def _diagnostic(self, problem: Problem) -> types.Diagnostic:
-        return types.Diagnostic(
-            self._range(problem.span or self._line(0)),
-            "\n".join((problem.message, *problem.notes)),
-            _SEVERITIES[problem.severity],
-            code=problem.code,
-            source="shapely-ad",
-        )
-
-    def _line(self, number: int) -> Span:
-        number = min(number, len(self._buffer.lines) - 1)
-        return Span(Position(number, 0), Position(number, len(self._buffer.lines[number])))
-
-    def _range(self, span: Span) -> types.Range:
-        return types.Range(self._to_client(span.start), self._to_client(span.end))
-
-    def _hidden(self, line: int) -> int:
-        """The columns that the client counts and the analysis does not."""
-        return int(line == 0 and self._buffer.text.startswith(_BOM))
-
-    def _to_client(self, position: Position) -> types.Position:
-        line, column = position
-        before = self._buffer.line(line)[: column + self._hidden(line)]
-        return types.Position(line, self._codec.client_num_units(before))
-
-    def _from_client(self, position: types.Position) -> Position:
-        return Position(position.line, max(0, self._column(position) - self._hidden(position.line)))
-
-    def _column(self, position: types.Position) -> int:
-        """In characters. A position beyond the end of its line means that end."""
-        line, units = self._buffer.line(position.line), 0
-        for column, letter in enumerate(line):
-            if units >= position.character:
-                return column
-            units += self._codec.client_num_units(letter)
-        return len(line)
-
-    def _offset(self, position: types.Position) -> int:
-        starts = [0, *(end.end() for end in LINE_END.finditer(self._buffer.text))]
-        if position.line >= len(starts):
-            return len(self._buffer.text)
-        return starts[position.line] + self._column(position)
+    def _hints(self, buffer: Buffer) -> list[Hint]:
+        lines = self.lines[buffer]
+        hints = (hint for hint in self.analysis.hints if hint.span.end.line in lines)
+        return [hint._replace(span=self.within(buffer, hint.span)) for hint in hints]

@@ -12,9 +12,10 @@ from urllib.parse import urlsplit
 
 from pygls.uris import to_fs_path
 
-from shapely_ad._tools.analysis.disk import CONFIG_NAMES, is_installed
+from shapely_ad._tools.analysis.disk import CONFIG_NAMES, configures_mypy, is_installed, is_package
 
-_MYPY_SECTION = re.compile(rb"^\s*\[+\s*(tool\.)?mypy\b", re.MULTILINE)
+# The stubs that another checker bundles, which its "go to definition" opens.
+_TYPESHED = re.compile(r"/typeshed(-fallback)?/(stdlib|stubs)/.*\.pyi$")
 
 
 class Project(NamedTuple):
@@ -34,18 +35,18 @@ def path_of(uri: str, workspace: Iterable[str]) -> str | None:
     if (name := to_fs_path(uri)) is None:
         return None
     path = Path(name).parent.resolve() / Path(name).name  # As mypy's working folder is resolved.
-    is_stub = any(part.startswith("typeshed") for part in path.parent.parts)
+    is_stub = _TYPESHED.search(path.as_posix())
     is_standard = path.is_relative_to(Path(sysconfig.get_path("stdlib")).resolve())
     return None if is_stub or is_standard or is_installed(str(path)) else str(path)
 
 
 def project_of(path: str, workspace: Iterable[str]) -> Project:
     above = [folder for folder in Path(path).parents if folder.is_dir()]
-    base = next((folder for folder in above if not _is_package(folder)), above[0])
+    base = next((folder for folder in above if not is_package(folder)), above[0])
     opened = _folders(workspace)
     fallback = next((folder for folder in above if folder in opened), base)
     for folder in above:
-        if _configures_mypy(folder):
+        if any(configures_mypy(folder / name) for name in CONFIG_NAMES):
             return Project(str(folder), str(base))
         if (folder / ".git").exists() or (folder / ".hg").exists():  # mypy too looks no further.
             break
@@ -54,17 +55,3 @@ def project_of(path: str, workspace: Iterable[str]) -> Project:
 
 def _folders(workspace: Iterable[str]) -> list[Path]:
     return [Path(name).resolve() for name in map(to_fs_path, workspace) if name]
-
-
-def _is_package(folder: Path) -> bool:
-    return (folder / "__init__.py").exists() or (folder / "__init__.pyi").exists()
-
-
-def _configures_mypy(folder: Path) -> bool:
-    for name in CONFIG_NAMES:
-        try:
-            if _MYPY_SECTION.search((folder / name).read_bytes()) or name.endswith(".ini"):
-                return True
-        except OSError:
-            continue
-    return False

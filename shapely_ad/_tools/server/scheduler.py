@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from typing import Protocol
 
-from shapely_ad._tools.analysis.results import Settings
+from shapely_ad._tools.analysis.results import Fix, Settings, Span
 from shapely_ad._tools.server.document import Document
 from shapely_ad._tools.server.places import Project, project_of
 from shapely_ad._tools.server.worker import Answer, Crash, Question, Worker
@@ -34,6 +34,7 @@ class Scheduler:
         """From the least recently used."""
         self._waiting: list[Document] = []
         self._wake = asyncio.Event()
+        self._turn = asyncio.Lock()
 
     def open(self, document: Document) -> None:
         self.close(document.uri)
@@ -58,6 +59,11 @@ class Scheduler:
             if document.settled.is_set() and document.is_behind_the_disk():
                 self._queue(document)
 
+    async def fixes(self, document: Document, at: Span) -> Sequence[Fix]:
+        # A client may cancel the request, but a worker's answer must be read to its end.
+        project = project_of(document.path, self._workspace())
+        return (await asyncio.shield(self._ask(project, document, [], at))).fixes
+
     async def run(self) -> None:
         try:
             while True:
@@ -70,7 +76,7 @@ class Scheduler:
                 if not self._waiting:
                     self.look_at_disk()
         finally:
-            for worker in self._workers.values():
+            for worker in list(self._workers.values()):
                 await worker.stop()
 
     def _queue(self, document: Document) -> None:
@@ -102,9 +108,14 @@ class Scheduler:
                 self._listener.checked(document)
                 document.settled.set()
 
-    async def _ask(self, project: Project, document: Document, targets: list[str]) -> Answer:
-        worker = self._workers[project] = self._workers.pop(project, Worker(project.root))
-        if len(self._workers) > _MOST_WORKERS:
-            await self._workers.pop(next(iter(self._workers))).stop()
-        buffers = {other.path: other.text for other in (*self.documents.values(), document)}
-        return await worker.ask(Question(self._settings, document.path, buffers, targets))
+    async def _ask(
+        self, project: Project, document: Document, targets: list[str], fixes_at: Span | None = None
+    ) -> Answer:
+        async with self._turn:
+            worker = self._workers[project] = self._workers.pop(project, Worker(project.root))
+            if len(self._workers) > _MOST_WORKERS:
+                await self._workers.pop(next(iter(self._workers))).stop()
+            buffers = {other.path: other.content for other in (*self.documents.values(), document)}
+            return await worker.ask(
+                Question(self._settings, document.path, buffers, targets, fixes_at)
+            )

@@ -5,31 +5,25 @@ from __future__ import annotations
 import asyncio
 import os
 import traceback
-from collections.abc import Iterator
 
 from lsprotocol import types
 from pygls.lsp.server import LanguageServer
-from pygls.protocol import LanguageServerProtocol, lsp_method
 
 from shapely_ad._tools.analysis.results import Settings
 from shapely_ad._tools.server.document import Document
-from shapely_ad._tools.server.places import path_of
 from shapely_ad._tools.server.scheduler import Scheduler
+from shapely_ad._tools.server.synchronisation import NOTEBOOKS, Protocol, follow_documents
+from shapely_ad._tools.server.view import View
 from shapely_ad._tools.server.worker import Crash
 
-
-class _Protocol(LanguageServerProtocol):
-    @lsp_method(types.TEXT_DOCUMENT_DID_CHANGE)
-    def lsp_text_document__did_change(
-        self, params: types.DidChangeTextDocumentParams
-    ) -> Iterator[object]:
-        """Leave edits to `Document`: pygls would also end a line at a form feed or U+2028."""
-        yield self.fm.features[types.TEXT_DOCUMENT_DID_CHANGE], (params,), None
+_QUICK_FIX = types.CodeActionKind.QuickFix
 
 
 class _Server(LanguageServer):
     def __init__(self, settings: Settings, all_errors: bool, version: str) -> None:
-        super().__init__("shapely-ad", version, protocol_cls=_Protocol)
+        super().__init__(
+            "shapely-ad", version, protocol_cls=Protocol, notebook_document_sync=NOTEBOOKS
+        )
         self.scheduler = Scheduler(settings, self, self.folders)
         self.was_shut_down = False
         self._all_errors = all_errors
@@ -43,18 +37,28 @@ class _Server(LanguageServer):
         self._task = asyncio.create_task(self.scheduler.run())
         self._task.add_done_callback(_die_if_failed)
 
-    async def settled(self, uri: str) -> Document | None:
-        """The document, once all that it rests on has been checked."""
-        if (document := self.scheduler.documents.get(uri)) is not None:
-            self.scheduler.look_at_disk([document])
-            await document.settled.wait()
-        return document
+    async def settled(self, uri: str) -> View | None:
+        """The file or cell, once all that it rests on has been checked."""
+        if (view := self._view(uri)) is not None:
+            self.scheduler.look_at_disk([view.document])
+            await view.document.settled.wait()
+        return self._view(uri)
+
+    def _view(self, uri: str) -> View | None:
+        documents = self.scheduler.documents.values()
+        return next((View(d, b) for d in documents for b in d.buffers if b.uri == uri), None)
+
+    def hover_format(self) -> types.MarkupKind:
+        documents = self.client_capabilities.text_document
+        preferred = documents and documents.hover and documents.hover.content_format
+        return preferred[0] if preferred else types.MarkupKind.Markdown
 
     def checked(self, document: Document) -> None:
-        diagnostics = document.diagnostics(self._all_errors)
-        self.text_document_publish_diagnostics(
-            types.PublishDiagnosticsParams(document.uri, diagnostics, document.version)
-        )
+        for buffer in document.buffers:
+            diagnostics = View(document, buffer).diagnostics(self._all_errors)
+            self.text_document_publish_diagnostics(
+                types.PublishDiagnosticsParams(buffer.uri, diagnostics, buffer.version)
+            )
         # A client asks again by itself only after an edit to the same document.
         workspace = self.client_capabilities.workspace
         can_refresh = workspace and workspace.inlay_hint and workspace.inlay_hint.refresh_support
@@ -79,7 +83,7 @@ def _die_if_failed(task: asyncio.Task[None]) -> None:
 def serve(settings: Settings, all_errors: bool, version: str) -> int:
     """Serve one client on standard input and output, and give the exit code."""
     server = _Server(settings, all_errors, version)
-    scheduler = server.scheduler
+    follow_documents(server, server.scheduler, server.folders)
 
     @server.feature(types.INITIALIZE)
     def initialize(params: types.InitializeParams) -> None:
@@ -89,41 +93,26 @@ def serve(settings: Settings, all_errors: bool, version: str) -> int:
     def shutdown(params: None) -> None:
         server.was_shut_down = True
 
-    @server.feature(types.TEXT_DOCUMENT_DID_OPEN)
-    def did_open(params: types.DidOpenTextDocumentParams) -> None:
-        item = params.text_document
-        if (path := path_of(item.uri, server.folders())) is not None:
-            scheduler.open(Document(item, path, server.workspace.position_codec))
-
-    @server.feature(types.TEXT_DOCUMENT_DID_CHANGE)
-    def did_change(params: types.DidChangeTextDocumentParams) -> None:
-        if (document := scheduler.documents.get(params.text_document.uri)) is not None:
-            document.edit(params)
-            scheduler.changed(document)
-
-    @server.feature(types.TEXT_DOCUMENT_DID_CLOSE)
-    def did_close(params: types.DidCloseTextDocumentParams) -> None:
-        uri = params.text_document.uri
-        scheduler.close(uri)
-        server.text_document_publish_diagnostics(types.PublishDiagnosticsParams(uri, []))
-
-    @server.feature(types.TEXT_DOCUMENT_DID_SAVE)
-    def did_save(params: types.DidSaveTextDocumentParams) -> None:
-        scheduler.look_at_disk()
-
-    @server.feature(types.WORKSPACE_DID_CHANGE_WATCHED_FILES)
-    def did_change_files(params: types.DidChangeWatchedFilesParams) -> None:
-        scheduler.look_at_disk()
-
     @server.feature(types.TEXT_DOCUMENT_INLAY_HINT)
     async def inlay_hints(params: types.InlayHintParams) -> list[types.InlayHint]:
-        document = await server.settled(params.text_document.uri)
-        return [] if document is None else document.hints(params.range)
+        view = await server.settled(params.text_document.uri)
+        return [] if view is None else view.hints(params.range)
 
     @server.feature(types.TEXT_DOCUMENT_HOVER)
     async def hover(params: types.HoverParams) -> types.Hover | None:
-        document = await server.settled(params.text_document.uri)
-        return None if document is None else document.hover(params.position)
+        view = await server.settled(params.text_document.uri)
+        return None if view is None else view.hover(params.position, server.hover_format())
+
+    @server.feature(types.TEXT_DOCUMENT_CODE_ACTION, types.CodeActionOptions([_QUICK_FIX]))
+    async def quick_fixes(params: types.CodeActionParams) -> list[types.CodeAction]:
+        if _QUICK_FIX not in (params.context.only or [_QUICK_FIX]):
+            return []
+        view = await server.settled(params.text_document.uri)
+        if view is None or (span := view.span_to_fix(params.range)) is None:
+            return []
+        revision = view.document.revision
+        fixes = await server.scheduler.fixes(view.document, span)
+        return list(map(view.action, fixes)) if view.document.revision == revision else []
 
     server.start_io()
     return 0 if server.was_shut_down else 1

@@ -3,30 +3,47 @@
 from __future__ import annotations
 
 import asyncio
+import faulthandler
 import os
 import pickle
+import queue
 import signal
 import struct
 import sys
+import threading
+import time
 import traceback
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from shapely_ad._tools.analysis.disk import Stamp
-from shapely_ad._tools.analysis.results import Analysis, Blocked, Settings, SetupError
+from shapely_ad._tools.analysis.notebooks.cells import Cells
+from shapely_ad._tools.analysis.results import Analysis, Blocked, Fix, Settings, SetupError, Span
+
+if TYPE_CHECKING:
+    from shapely_ad._tools.analysis.analyst import Analyst
 
 _LENGTH = struct.Struct("<Q")
 # With -P, a project's own random.py or json.py cannot stand in for Python's.
 _COMMAND = sys.executable, "-P", "-c", f"from {__name__} import main; main()"
 
 
+class Patience(NamedTuple):
+    """The seconds after which mypy is taken to be stuck."""
+
+    update: float = 30
+    build: float = 600
+
+
 class Question(NamedTuple):
     settings: Settings
     path: str
-    buffers: Mapping[str, str]
+    buffers: Mapping[str, str | Cells]
     targets: Sequence[str]
     """The files that will be asked about next, which a new build should take in too."""
+    fixes_at: Span | None = None
+    patience: Patience = Patience()
 
 
 class Crash(NamedTuple):
@@ -40,6 +57,7 @@ class Answer(NamedTuple):
     """The buffers that bear on the outcome. None means that any may."""
     watched: Mapping[str, Stamp]
     """What on the disk does, as it was then."""
+    fixes: Sequence[Fix] = ()
 
 
 class Worker:
@@ -58,7 +76,7 @@ class Worker:
                 )
             except OSError as error:
                 return Answer(SetupError(f"cannot start mypy: {error}"), None, {})
-        process = self._process
+        process, began = self._process, time.monotonic()
         assert process.stdin is not None and process.stdout is not None
         try:
             process.stdin.write(pickle.dumps(question))
@@ -66,7 +84,11 @@ class Worker:
             [length] = _LENGTH.unpack(await process.stdout.readexactly(_LENGTH.size))
             answer: Answer = pickle.loads(await process.stdout.readexactly(length))
         except (OSError, EOFError):
-            answer = Answer(Crash(f"its process ended with code {await process.wait()}"), None, {})
+            code, seconds = await process.wait(), time.monotonic() - began
+            cause = f"its process ended with code {code}"
+            if code == 1 and seconds >= question.patience.update:  # As faulthandler ends it.
+                cause = f"it was stopped after {seconds:.0f} s with no answer"
+            answer = Answer(Crash(cause), None, {})
         if isinstance(answer.outcome, Crash):
             await self.stop()
         return answer
@@ -84,22 +106,49 @@ def main() -> None:
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     answers = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # Another plugin may print.
-    from shapely_ad._tools.analysis.session import Session
+    questions: queue.SimpleQueue[Question] = queue.SimpleQueue()
+    threading.Thread(target=_listen, args=[questions], daemon=True).start()
+    from shapely_ad._tools.analysis.analyst import Analyst
 
-    session = None
-    with suppress(EOFError, BrokenPipeError):
+    question = questions.get()
+    analyst = Analyst(question.settings, on_build=lambda: _allow(question.patience.build))
+    with suppress(BrokenPipeError):
         while True:
-            settings, path, buffers, targets = pickle.load(sys.stdin.buffer)
-            session = session or Session(settings)
-            outcome: Analysis | SyntaxError | Blocked | SetupError | Crash
-            try:
-                outcome = session.analyse(path, buffers, targets)
-            except (SyntaxError, Blocked, SetupError) as error:
-                outcome = error.with_traceback(None)
-            except (Exception, SystemExit) as error:
-                outcome = Crash(f"{type(error).__name__}: {error}", traceback.format_exc())
-            data = pickle.dumps(Answer(outcome, session.imported_by(path), session.watched))
+            _allow(question.patience.update)
+            data = pickle.dumps(_answer(analyst, question))
             answers.write(_LENGTH.pack(len(data)) + data)
             answers.flush()
-            session.tidy()
-    os._exit(0)  # Freeing mypy's heap object by object would take seconds.
+            faulthandler.cancel_dump_traceback_later()
+            analyst.session.tidy()
+            question = questions.get()
+    os._exit(0)
+
+
+def _listen(questions: queue.SimpleQueue[Question]) -> None:
+    """On a thread of its own, so that even a busy worker ends with its server."""
+    try:
+        with suppress(EOFError):
+            while True:
+                questions.put(pickle.load(sys.stdin.buffer))
+    finally:
+        os._exit(0)  # Freeing mypy's heap object by object would take seconds.
+
+
+def _allow(seconds: float) -> None:
+    """Then log the stack and exit. This needs no GIL, which compiled mypy may hold for ever."""
+    faulthandler.dump_traceback_later(seconds, exit=True)
+
+
+def _answer(analyst: Analyst, question: Question) -> Answer:
+    _, path, buffers, targets, fixes_at, _ = question
+    outcome: Analysis | SyntaxError | Blocked | SetupError | Crash
+    fixes: Sequence[Fix] = ()
+    try:
+        if fixes_at is not None:
+            fixes = analyst.fixes(path, buffers, targets, fixes_at)
+        outcome = analyst.analyse(path, buffers, targets)
+    except (SyntaxError, Blocked, SetupError) as error:
+        outcome = error.with_traceback(None)
+    except (Exception, SystemExit) as error:
+        outcome = Crash(f"{type(error).__name__}: {error}", traceback.format_exc())
+    return Answer(outcome, analyst.session.imported_by(path), analyst.session.watched, fixes)

@@ -1,0 +1,1 @@
+"""Notebooks as Python modules, line for line. IPython and nbformat load only when needed."""
