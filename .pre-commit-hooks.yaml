@@ -4,6 +4,6 @@
   entry: shapely-ad check
   # The project's own environment: in a separate one, mypy would not find what the code imports.
   language: system
-  types_or: [python, pyi]
-  # An edit to one file can break a shape in another, so the whole project is checked.
+  # To edit or delete one file can break a shape in another, so the whole project is checked.
+  always_run: true
   pass_filenames: false

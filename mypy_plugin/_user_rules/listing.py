@@ -57,7 +57,7 @@ def _listed_in(config: Path) -> list[str] | None:
         section = tools.get(SECTION) if isinstance(tools, dict) else None
         names = section.get("rules") if isinstance(section, dict) else None
     else:
-        parser = configparser.RawConfigParser()
+        parser = configparser.RawConfigParser(strict=False)  # Other tools may allow repeats.
         parser.read_string(text)
         names = parser.get(SECTION, "rules", fallback=None)
     if isinstance(names, str):

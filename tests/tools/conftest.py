@@ -3,6 +3,7 @@ import shutil
 
 import pytest
 
+from tests.tools.client import Client
 from tests.tools.support import Project
 
 
@@ -13,6 +14,23 @@ def warm_cache(tmp_path_factory):
     project.write("empty.py", "import shapely_ad\n")
     assert project.run("check").returncode == 0
     return project.folder / ".mypy_cache" / "shapely-ad" / "check"
+
+
+@pytest.fixture(scope="session")
+def server(tmp_path_factory):
+    capabilities = {
+        "workspace": {"inlayHint": {"refreshSupport": True}},
+        "notebookDocument": {"synchronization": {}},
+    }
+    with Client(tmp_path_factory.mktemp("server"), capabilities=capabilities) as client:
+        yield client
+
+
+@pytest.fixture
+def client(server, project):
+    """A server that other tests have used, with this project as its workspace."""
+    with server.working_in(project.folder):
+        yield server
 
 
 @pytest.fixture

@@ -1,11 +1,12 @@
 """`shapely-ad check` and `shapely-ad shapes`, run as a user or a CI job runs them."""
 
+import os
 import subprocess
 import sys
 
 import pytest
 
-from tests.tools.support import BAD, GOOD, HEADER, counts, places
+from tests.tools.support import BAD, COMMAND, GOOD, HEADER, counts, places
 
 MIXED = """\
 import shapely_ad as sa
@@ -21,7 +22,7 @@ def run(n: int, w: sa.Tensor[sa.F32, int, 4]) -> None:
 
 
 def test_help_and_version(project):
-    assert project.run("--version").stdout.startswith("shapely-ad ")
+    assert subprocess.check_output([*COMMAND, "--version"]).startswith(b"shapely-ad ")
     assert "exit codes" in project.run("check", "--help").stdout
     assert project.run().returncode == project.run("check", "--strict").returncode == 2
 
@@ -78,15 +79,6 @@ def test_github_annotations_start_at_the_repository(project, monkeypatch):
     )
 
 
-def test_each_op_counts_once_and_strict_shapes_fails_on_the_unchecked(project):
-    project.write("model.py", MIXED)
-    status, report = project.check()
-    assert (status, counts(report)) == (0, (5, 2, 0))
-    status, report = project.check("--strict-shapes")
-    assert (status, counts(report)) == (1, (5, 2, 0))
-    assert places(report) == [("model.py", 7, "shape-unchecked")]
-
-
 LOST = """\
 from typing import Any
 import shapely_ad as sa
@@ -101,12 +93,14 @@ def run(bare: sa.Tensor[Any, *tuple[Any, ...]], x: sa.Tensor[sa.F32, 2], scale: 
 """
 
 
-def test_every_op_on_a_lost_shape_is_counted_and_the_loss_is_listed_once(project):
-    project.write("model.py", LOST)
-    assert counts(project.check()[1]) == (3, 6, 0)
-    status, report = project.check("--strict-shapes")
-    assert (status, counts(report)) == (1, (3, 6, 0))
-    assert places(report) == [("model.py", line, "shape-unchecked") for line in (5, 7)]
+def test_each_op_counts_once_and_strict_shapes_lists_each_loss_once(project):
+    for source, ops, listed in ((MIXED, (5, 2, 0), [7]), (LOST, (3, 6, 0), [5, 7])):
+        project.write("model.py", source)
+        status, report = project.check()
+        assert (status, counts(report)) == (0, ops)
+        status, report = project.check("--strict-shapes")
+        assert (status, counts(report)) == (1, ops)
+        assert places(report) == [("model.py", line, "shape-unchecked") for line in listed]
 
 
 def test_a_warm_cache_changes_nothing(project):
@@ -119,11 +113,24 @@ def test_a_warm_cache_changes_nothing(project):
     assert places(project.check("train.py")[1]) == [("train.py", 1, "import-not-found")]
 
 
+def test_the_cache_follows_a_branch_switch(project):
+    project.write("pk/__init__.py", "")
+    project.write("use.py", "from pk import layers\nlayers.x.sum(1)\n")
+    assert places(project.check("use.py")[1]) == [("use.py", 1, "attr-defined")]
+    for shape, found in (("2, 3", []), ("2,   ", [("use.py", 2, "shape")])):
+        layers = project.write("pk/layers.py", f"{HEADER}x = sa.zeros(({shape}))\n")
+        os.utime(layers, (1000, 1000))  # To mypy, a file of the same size and time is the same.
+        assert places(project.check("use.py")[1]) == found
+
+
 @pytest.mark.parametrize(
     ("name", "config"),
     [
         ("mypy.ini", "[mypy]\nfiles = src\n[mypy-net.old]\nignore_errors = True\n"),
-        ("setup.cfg", "[mypy]\nfiles = src\n[mypy-net.old]\nignore_errors = True\n"),
+        (
+            "setup.cfg",
+            "[mypy]\npackages = net\nmypy_path = src\n[mypy-net.old]\nignore_errors = True\n",
+        ),
         (
             "pyproject.toml",
             '[tool.mypy]\nfiles = ["src"]\nplugins = ["mypy_plugin"]\npretty = true\n'
@@ -157,6 +164,8 @@ def test_a_function_without_annotations_is_checked(project):
         ({"mypy.ini": "[mypy]\nplugins = absent\n"}, [], "absent"),
         ({"mypy.ini": "[mypy]\nenable_error_code = shape-typo\n"}, [], "shape-typo"),
         ({"pyproject.toml": "[tool.mypy\n"}, [], "pyproject.toml"),
+        ({"setup.cfg": "[mypy]\nstrict = 1\nstrict = 1\n"}, [], "setup.cfg"),
+        ({"mypy.ini": "[mypy]\npackages = absent\n"}, [], "cannot find absent"),
         ({"model.py": "x = (\n"}, [], "model.py:1"),
         ({"model.py": b"x = '\xff'\n"}, [], "model.py"),
         (

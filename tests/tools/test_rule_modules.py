@@ -5,7 +5,6 @@ from mypy.options import Options
 
 from mypy_plugin._user_rules.listing import read_listing
 from mypy_plugin._user_rules.loading import RuleFault, RuleModules
-from tests.tools.client import Client
 
 RULES = """\
 from shapely_ad.rules import TensorSpec
@@ -68,12 +67,11 @@ def test_check_runs_the_listed_rules_alone_and_sees_an_edit(project):
     assert not (project.folder / "ran").exists()
 
 
-def test_the_server_follows_a_saved_rule(project):
-    with Client(project.folder) as client:
-        uri = client.open(lay_out(project))
-        assert client.labels(uri)[0] == "F32[3]"
-        project.write("net/rules.py", RULES.replace("+ 1", "+ 20"))
-        assert client.labels(uri)[0] == "F32[22]"
+def test_the_server_follows_a_saved_rule(project, client):
+    uri = client.open(lay_out(project))
+    assert client.labels(uri)[0] == "F32[3]"
+    project.write("net/rules.py", RULES.replace("+ 1", "+ 20"))
+    assert client.labels(uri)[0] == "F32[22]"
 
 
 def modules(folder, files, config="mypy.ini"):

@@ -59,14 +59,7 @@ def plugin(version):
 """
 
 
-@pytest.fixture
-def client(project):
-    capabilities = {"workspace": {"inlayHint": {"refreshSupport": True}}}
-    with Client(project.folder, capabilities=capabilities) as client:
-        yield client
-
-
-def test_hints_hover_and_a_clean_exit(project, client):
+def test_hints_and_hover(project, client):
     uri = client.open(project.write("model.py", MODEL))
     assert client.hints(uri) == [
         (10, 5, ": Batch"),
@@ -82,11 +75,11 @@ def test_hints_hover_and_a_clean_exit(project, client):
     assert client.hover(uri, 12, 16) == "F32[Batch, T, D]"
     assert client.hover(uri, 13, 22) == "Batch*T"
     assert client.hover(uri, 13, 14) == "F32[Batch*T, 3*D]"
+    at = {"textDocument": {"uri": uri}, "position": position(10, 4)}
+    markdown = {"kind": "markdown", "value": "```python\nBatch\n```"}
+    assert client.request("textDocument/hover", at)["contents"] == markdown
     assert client.hover(uri, 14, 5) is client.hover(uri, 99, 99) is None
     assert client.diagnostics(uri) == []
-    client.request("shutdown")
-    client.notify("exit")
-    assert client.process.wait() == 0
 
 
 def test_unsaved_edits_and_text_that_does_not_parse(project, client):
@@ -228,13 +221,37 @@ def test_a_src_layout_needs_no_configuration(project, client):
     assert client.labels(uri) == ["F32[7]"]
 
 
-def test_all_errors_adds_mypys_own(project):
-    with Client(project.folder, "--all-errors", "--stdio") as client:
+@pytest.mark.parametrize(
+    "statement", ["from pk.layers import x", "from pk import layers; x = layers.x"]
+)
+def test_an_import_that_goes_and_returns(project, client, statement):
+    project.write("pk/__init__.py", "")
+    layers = project.write("pk/layers.py", HEADER + "x = sa.zeros((2, 3))\n")
+    uri = client.open(project.write("typeshed_tools/train.py", f"{statement}\ny = x.T\n"))
+    assert client.labels(uri)[-1] == "F32[3, 2]"
+    away = layers.rename(layers.with_suffix(".txt"))
+    [warning] = client.diagnostics(uri)
+    assert (warning["severity"], client.labels(uri)) == (2, [])
+    assert "pk.layers" in warning["message"]
+    away.rename(layers)
+    client.change(uri, "z = y.T\n", (2, 0))
+    assert (client.diagnostics(uri), client.labels(uri)[-1]) == ([], "F32[2, 3]")
+
+
+def test_all_errors_a_plain_text_client_and_a_clean_exit(project):
+    plain = {"textDocument": {"hover": {"contentFormat": ["plaintext"]}}}
+    with Client(project.folder, "--all-errors", "--stdio", capabilities=plain) as client:
         uri = client.open("untitled:Untitled-1", BAD + "n: int = 'text'\n")
         assert client.faults(uri) == [(2, "shape"), (3, "assignment")]
+        at = {"textDocument": {"uri": uri}, "position": position(1, 0)}
+        hover = client.request("textDocument/hover", at)["contents"]
+        assert hover == {"kind": "plaintext", "value": "F32[2, 3]"}
         client.change(uri, ")\n", (4, 0))
         assert client.faults(uri)[-1] == (4, "syntax")
         assert client.hints(client.open("git:/model.py", GOOD)) == []
+        client.request("shutdown")
+        client.notify("exit")
+        assert client.process.wait() == 0
 
 
 def test_a_crash_is_reported_and_survived(project, client):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+import warnings
 from bisect import bisect_right
 from collections.abc import Iterable
 from itertools import accumulate
@@ -40,13 +41,14 @@ class Cells:
 def read_cells(path: str) -> Cells:
     import nbformat
 
-    # It logs each departure from its schema, such as a missing id. None bears on the code.
+    # It logs or warns of each departure from its schema, as of a cell with no id.
     logging.getLogger("traitlets").setLevel(logging.CRITICAL)
     try:
         text = Path(path).read_text(encoding="utf-8-sig")
         if not text.strip():  # As editors leave a new notebook.
             return Cells([])
-        notebook = nbformat.reads(text, as_version=4)
+        with warnings.catch_warnings(action="ignore"):
+            notebook = nbformat.reads(text, as_version=4)
         language = _language(notebook.metadata)
         cells = Cells(cell.source if _is_python(cell) else "" for cell in notebook.cells)
     except OSError as error:

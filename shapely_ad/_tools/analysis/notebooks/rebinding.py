@@ -26,9 +26,9 @@ _NAMED_BY_STRING = {
 }
 
 
-def renamings(cells: Iterable[tuple[int, PythonCell]]) -> list[Splice]:
+def renamings(cells: Iterable[tuple[int, PythonCell]], taken: Iterable[str]) -> list[Splice]:
     """For cells in order, each with the line at which it starts."""
-    history = _History()
+    history = _History(taken)
     visitors = []
     for number, (start, cell) in enumerate(cells, 1):
         visitors.append(visitor := _Renamer(history, cell, start, f"__cell{number}"))
@@ -44,8 +44,8 @@ def renamings(cells: Iterable[tuple[int, PythonCell]]) -> list[Splice]:
 
 
 class _History:
-    def __init__(self) -> None:
-        self.spellings: dict[str, str] = {}
+    def __init__(self, taken: Iterable[str]) -> None:
+        self.spellings = {name: name for name in taken}
         self.first_spellings: dict[str, str] = {}
         self.kinds: dict[str, str | None] = {}
         """A variable, or what was imported. None for a definition."""

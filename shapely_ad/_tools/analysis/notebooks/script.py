@@ -17,12 +17,14 @@ from shapely_ad._tools.analysis.source import Extent, Source
 _IPYTHONS_NAMES = re.compile(
     rf"{SHELL}|display|get_ipython|In|Out|__IPYTHON__|_{{1,3}}|_i{{1,3}}|_i?\d+|_[iod]h"
 )
+# A name that is left undefined is Any, and a tensor that is passed to one would be listed.
+_DISPLAY = "def display(*objects: object, **options: object) -> None: pass"
 _UNDEFINED = "name-defined", "used-before-def"
 _AWAIT_OUTSIDE = re.compile(r".*\b(await|async)\b.* outside .*function")
 
 
 class Script:
-    """It has the lines of `cells.text`, one for one."""
+    """It has the lines of `cells.text`, one for one, and then one more."""
 
     def __init__(self, path: str, cells: Cells) -> None:
         self.path, self.cells = path, cells
@@ -32,11 +34,11 @@ class Script:
             zip(cells.starts, map(self._translate, range(len(cells.lines))), strict=False)
         )
         plain = [line for _, cell in placed for line in cell.lines]
-        splices = renamings(placed)
+        splices = renamings(placed, taken=["display"])
         splices += [splice for start, cell in placed for splice in _carrying_on(start, cell)]
         self._magics = Rewrite.between([line for cell in cells.lines for line in cell], plain)
         self._names = Rewrite(plain, splices)
-        self.text = "\n".join(self._names.lines)
+        self.text = "\n".join((*self._names.lines, _DISPLAY))
         self._rebound = set(RENAMED.findall(self.text))
         unseen = (start for start, cell in placed if cell.defines_unseen_names)
         self._names_known_until = next(unseen, len(plain))
@@ -87,6 +89,8 @@ class Script:
         return cell
 
     def _is_allowed_in_notebooks(self, problem: Problem) -> bool:
+        if problem.span and problem.span.start.line >= self.cells.starts[-1]:
+            return True
         quoted = re.search(r'"(\w+)"', problem.message)
         name = as_written(quoted[1]) if quoted else ""
         if problem.code in _UNDEFINED and problem.span:
