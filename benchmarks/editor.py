@@ -43,8 +43,7 @@ def edited(source: str, function: ast.FunctionDef, kind: str) -> Edit:
     last = function.body[-1]
     lines[last.lineno - 1 : last.lineno - 1] = [" " * last.col_offset + line for line in added]
     if kind == KINDS[1]:
-        end = max([*function.args.args, *function.args.defaults], key=_end)
-        line, column = _end(end)
+        line, column = _end((function.args.defaults or function.args.args)[-1])
         parameter = f", *spares: sa.Tensor[sa.F32, {size}]"
         lines[line - 1] = lines[line - 1][:column] + parameter + lines[line - 1][column:]
     return Edit("\n".join(lines), size, is_wrong=len(added) > 1)

@@ -32,7 +32,7 @@ _COMMAND = sys.executable, "-P", "-c", f"from {__name__} import main; main()"
 class Patience(NamedTuple):
     """The seconds after which mypy is taken to be stuck."""
 
-    update: float = 30
+    update: float = 60
     build: float = 600
 
 
