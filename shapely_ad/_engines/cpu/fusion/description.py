@@ -2,8 +2,7 @@
 
 A kernel takes a tuple of flat arrays, a table of int64 `numbers`, and a range of steps. A step is
 a tile of the matrix: a block of rows, and a stretch of columns. For a kernel that scatters, the
-range is instead the rows of its result that it may write. Last come how many threads of a `Team`
-share the range, and the team's `run`, which for one thread is not used.
+range is instead the rows of its result that it may write.
 """
 
 from __future__ import annotations
@@ -13,12 +12,14 @@ from typing import Generic, Literal, NamedTuple, TypeVar
 
 import numpy as np
 
+from shapely_ad._engines.cpu.native.terms import LANES
 from shapely_ad._ir.values import NumpyDType
 
 T = TypeVar("T")
-LANES = 16
 # Lines of scratch start at multiples of this many bytes, which the widest vector takes.
 LINE_ALIGNMENT = 8 * LANES
+# A line has room for a float64 total and a float32 part of it, for each column.
+LINE_ITEMSIZE = 16
 # Added one by one, more float32 terms than this lose over a millionth of their sum.
 SHORT_SUM = 32
 
@@ -114,6 +115,12 @@ class Description(NamedTuple):
             ends = (passes[arg] + (self.nodes[arg].action == "reduce") for arg in node.args)
             passes.append(max(ends, default=0))
         return passes
+
+    def is_long_sum(self, number: int) -> bool:
+        """Whether a node adds float32 terms, and moves each `SHORT_SUM` of them on to float64."""
+        node = self.nodes[number]
+        is_sum = node.action in ("reduce", "accumulate") and node.dtype == "float64"
+        return is_sum and self.nodes[node.args[0]].dtype == "float32"
 
     def lines(self) -> list[int]:
         """The nodes that need a row of scratch: running totals, and what outlives a pass."""

@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
+from dataclasses import dataclass
 
 import numpy as np
 
-from shapely_ad._engines.cpu.fusion.codegen.memory import Pointer, each_vector, on_stack
 from shapely_ad._engines.cpu.fusion.codegen.places import Locator
 from shapely_ad._engines.cpu.fusion.codegen.rows import RowCode, Tile
-from shapely_ad._engines.cpu.fusion.codegen.terms import (
+from shapely_ad._engines.cpu.fusion.description import SHORT_SUM, Description, Header, LongSums
+from shapely_ad._engines.cpu.native.memory import Pointer, each_vector, on_stack, task_arguments
+from shapely_ad._engines.cpu.native.terms import (
     INT64,
     Term,
     Variable,
@@ -18,25 +19,32 @@ from shapely_ad._engines.cpu.fusion.codegen.terms import (
     literal,
     when,
 )
-from shapely_ad._engines.cpu.fusion.description import SHORT_SUM, Description, Header, LongSums
 
 _ROWS_AHEAD = 24
 _CHUNK = 2048
 
 
+@dataclass(frozen=True)
+class Fused:
+    """The task of a description."""
+
+    description: Description
+
+    def emit(self, frame: Pointer) -> None:
+        start, stop, numbers, arrays = task_arguments(
+            frame, *map(np.dtype, self.description.dtypes)
+        )
+        emit_kernel(self.description, arrays, numbers, start, stop)
+
+
 def emit_kernel(
-    builder: Any, description: Description, addresses: Sequence[Any], table: Any, *bounds: Any
+    description: Description, arrays: Sequence[Pointer], given: Pointer, start: Term, stop: Term
 ) -> None:
-    pairs = zip(addresses, description.dtypes, strict=True)
-    arrays = [Pointer(builder, address, np.dtype(dtype)) for address, dtype in pairs]
     # LLVM turns this copy into registers and constants.
-    given, numbers = (
-        Pointer(builder, table, INT64),
-        on_stack(builder, INT64, len(description.numbers)),
-    )
+    builder = given.builder
+    numbers = on_stack(builder, INT64, len(description.numbers))
     for n, known in enumerate(description.numbers):
         numbers.at(n).set_item(given.at(n).item() if known is None else literal(builder, known))
-    start, stop = (Term(builder, bound, INT64) for bound in bounds)
     rows, columns, *tile_shape = (numbers.at(n).item() for n in range(len(Header._fields)))
     code = RowCode(description, arrays, numbers)
     last = len(description.nodes) - 1
@@ -55,11 +63,13 @@ def _over_tiles(
     with counting(start, stop) as step:
         block = step / across
         top, left = block * height, (step - block * across) * width
-        tile = Tile(left, columns.intrinsic("smin", left + width), step, block)
-        bottom = rows.intrinsic("smin", top + height)
-        with code.accumulating(tile), counting(top, bottom) as row:
-            code.prefetch((rows - 1).intrinsic("smin", row + _ROWS_AHEAD), columns)
-            code.emit(row, tile)
+        tile = Tile(left, columns.at_most(left + width), step, block)
+        bottom = rows.at_most(top + height)
+        with code.accumulating(tile), counting(top, bottom, SHORT_SUM) as first:
+            with counting(first, bottom.at_most(first + SHORT_SUM)) as row:
+                code.prefetch((rows - 1).at_most(row + _ROWS_AHEAD), columns)
+                code.emit(row, tile)
+            code.carry(tile)
 
 
 def _over_entries(
@@ -77,13 +87,13 @@ def _over_entries(
     with counting(zero, entries, _CHUNK) as first:
         # Listing them first takes no branch, and tells what to prefetch.
         found = Variable(zero)
-        with counting(first, entries.intrinsic("smin", first + _CHUNK)) as entry:
+        with counting(first, entries.at_most(first + _CHUNK)) as entry:
             value, is_live = target.entry(entry * pieces)
             owned.at(found.get()).set_item(entry)
             found.set(found.get() + (is_live & (value >= low) & (value < high)).to(INT64))
         count = found.get()
         with counting(zero, count) as position:
-            ahead = owned.at((count - 1).intrinsic("smin", position + _ROWS_AHEAD)).item()
+            ahead = owned.at((count - 1).at_most(position + _ROWS_AHEAD)).item()
             code.prefetch(ahead * pieces, target.pitch)
             entry = owned.at(position).item()
             with counting(entry * pieces, (entry + 1) * pieces) as row:

@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from shapely_ad._engines.cpu.fusion.codegen.memory import Pointer
-from shapely_ad._engines.cpu.fusion.codegen.terms import INT64, Term, counting
 from shapely_ad._engines.cpu.fusion.description import Place
 from shapely_ad._engines.cpu.kernels.memory import CACHE_LINE
+from shapely_ad._engines.cpu.native.memory import Pointer
+from shapely_ad._engines.cpu.native.terms import INT64, Term, counting
 
 _FLOAT64 = np.dtype(np.float64)
 # The CPU follows the rest of a long row by itself.
@@ -58,7 +58,7 @@ class Locator:
 
     def prefetch(self, row: Term, columns: Term) -> None:
         start, itemsize = self.row(row), self.array.dtype.itemsize
-        count = columns.intrinsic("smin", _PREFETCHED_BYTES // itemsize)
+        count = columns.at_most(_PREFETCHED_BYTES // itemsize)
         with counting(count.like(0), count, CACHE_LINE // itemsize) as position:
             start.at(position).prefetch()
         start.at(count - 1).prefetch()
