@@ -9,6 +9,8 @@ const vscode = require("vscode");
 const { LanguageClient } = require("vscode-languageclient/node");
 
 const SECTION = "shapely-ad";
+const FILE_SCHEMES = ["file", "untitled"];
+const CELL_SCHEME = "vscode-notebook-cell";
 const PROBE = `
 from importlib.util import find_spec
 print("library" if not find_spec("shapely_ad") else "extra" if not find_spec("pygls") else "nothing")
@@ -26,17 +28,28 @@ function enqueue(action) {
   return queue;
 }
 
-/** A document outside every folder goes with the first. */
+function notebookOf(document) {
+  const holds = (notebook) => notebook.getCells().some((cell) => cell.document === document);
+  return vscode.workspace.notebookDocuments.find(holds);
+}
+
+/** A cell goes with its notebook, and a document outside every folder with the first. */
 function folderOf(document) {
-  return vscode.workspace.getWorkspaceFolder(document.uri) ?? vscode.workspace.workspaceFolders?.[0];
+  const { uri } = notebookOf(document) ?? document;
+  return vscode.workspace.getWorkspaceFolder(uri) ?? vscode.workspace.workspaceFolders?.[0];
 }
 
 function keyOf(folder) {
   return folder?.uri.toString() ?? "";
 }
 
+/** The old side of a diff is a notebook too, under a scheme such as git. */
+function isEditable(document) {
+  return FILE_SCHEMES.includes(document.uri.scheme);
+}
+
 function isPython(document) {
-  return document.languageId === "python" && ["file", "untitled"].includes(document.uri.scheme);
+  return document.languageId === "python" && isEditable(notebookOf(document) ?? document);
 }
 
 function resolve(setting, root) {
@@ -80,13 +93,18 @@ function serverArguments(settings, root) {
   return args;
 }
 
-/** Every client is offered every Python document, and passes on those of its own folder. */
+/** Every client is offered every file and notebook, and passes on those of its own folder. */
 function onlyFor(folder) {
   const owns = (document) => keyOf(folderOf(document)) === keyOf(folder);
   return {
-    didOpen: async (document, next) => owns(document) && next(document),
-    didChange: async (event, next) => owns(event.document) && next(event),
-    didClose: async (document, next) => owns(document) && next(document),
+    middleware: {
+      didOpen: async (document, next) => owns(document) && next(document),
+      didChange: async (event, next) => owns(event.document) && next(event),
+      didClose: async (document, next) => owns(document) && next(document),
+    },
+    notebookDocumentOptions: {
+      filterCells: (notebook, cells) => (isEditable(notebook) && owns(notebook) ? cells : []),
+    },
   };
 }
 
@@ -105,10 +123,10 @@ async function start(folder) {
     "shapely_ad",
     { command: python, args: serverArguments(settings, root), options: { cwd: root } },
     {
-      documentSelector: ["file", "untitled"].map((scheme) => ({ scheme, language: "python" })),
+      documentSelector: [...FILE_SCHEMES, CELL_SCHEME].map((scheme) => ({ scheme, language: "python" })),
       workspaceFolder: folder,
       outputChannel: log,
-      middleware: onlyFor(folder),
+      ...onlyFor(folder),
     },
   );
   await client.start();
@@ -151,6 +169,10 @@ async function activate(context) {
     log,
     vscode.commands.registerCommand(`${SECTION}.restart`, restart),
     vscode.workspace.onDidOpenTextDocument((document) => enqueue(() => serve(document))),
+    vscode.workspace.onDidOpenNotebookDocument((notebook) => {
+      // Its cells were opened before it, when they could not yet be told from those of a diff.
+      for (const cell of notebook.getCells()) enqueue(() => serve(cell.document));
+    }),
     vscode.workspace.onDidChangeWorkspaceFolders(restart),
     vscode.workspace.onDidChangeConfiguration((change) => {
       if (change.affectsConfiguration(SECTION)) restart();

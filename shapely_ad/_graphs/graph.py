@@ -9,8 +9,10 @@ from typing import TYPE_CHECKING, Any, Generic
 from typing_extensions import TypeVar
 
 from shapely_ad._files.container import FilePath
+from shapely_ad._graphs.diagram import as_dot, diagram
+from shapely_ad._graphs.drawing import as_svg
 from shapely_ad._graphs.interface import Interface
-from shapely_ad._graphs.printing import as_dot, as_text
+from shapely_ad._graphs.printing import as_text
 from shapely_ad._graphs.reading import read_graph
 from shapely_ad._graphs.writing import write_graph
 from shapely_ad._ir.errors import OutOfRange
@@ -52,9 +54,12 @@ class Graph(Generic[F]):
     def __repr__(self) -> str:
         return as_text(self._interface, self._trace)
 
+    def _repr_svg_(self) -> str | None:
+        return as_svg(diagram(self._interface, self._trace))
+
     def to_dot(self) -> str:
         """The graph in Graphviz's DOT language."""
-        return as_dot(self._interface, self._trace)
+        return as_dot(self._interface.name, diagram(self._interface, self._trace))
 
     def save(self, path: FilePath) -> None:
         """Write the graph and its constants to a file, which is replaced in one step."""

@@ -18,6 +18,7 @@ from shapely_ad._shapes.errors import DTypeError
 from shapely_ad._shapes.habits import ATTRIBUTES
 from shapely_ad._shapes.values import Spec
 from shapely_ad._tensor.checking import check
+from shapely_ad._tensor.display import tensor_html
 from shapely_ad._tensor.export import Export
 from shapely_ad._tensor.indexing import Indexing
 from shapely_ad._tensor.layout import Layout
@@ -92,6 +93,9 @@ class Tensor(Maths[D_co], Layout[D_co], Indexing[D_co], Export[D_co], Generic[D_
 
     def __deepcopy__(self, memo: object) -> TensorOf[D_co]:
         return self.__copy__()
+
+    def _repr_html_(self) -> str:
+        return tensor_html(self)
 
     if not TYPE_CHECKING:  # These only explain mistakes, which a checker should go on reporting.
 

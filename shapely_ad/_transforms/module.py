@@ -76,6 +76,11 @@ class Module(metaclass=_FreezeAfterInit):
     def __reduce__(self) -> tuple[object, ...]:
         return assemble, (type(self), list(fields_of(self).items()))
 
+    def _repr_html_(self) -> str:
+        from shapely_ad._transforms.trees.summary import model_html  # That module needs this one.
+
+        return model_html(self)
+
     def __repr__(self) -> str:
         fields = ", ".join(f"{name}={_outline(value)}" for name, value in fields_of(self).items())
         return f"{type(self).__name__}({fields})"
