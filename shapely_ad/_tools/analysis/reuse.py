@@ -1,4 +1,4 @@
-"""After an edit within one function, keeping what is known of the others.
+"""After an edit to one function, keeping what is known of the others.
 
 mypy checks the whole of an edited module. It is given one with their bodies left out.
 """
@@ -18,7 +18,7 @@ _Placed = TypeVar("_Placed", bound=Hint | Shape | Problem)
 _Function = ast.FunctionDef | ast.AsyncFunctionDef
 
 # These let a body bear on other code. A match in a string or a comment merely costs time.
-_REACHES_OUT = re.compile(r"\b(global|import|yield|mypy:)|#\s*type:(?!\s*ignore)")
+_REACHES_OUT = re.compile(r"\b(global|import|mypy:)|#\s*type:(?!\s*ignore)")
 _SAYS_NOTHING = re.compile(r"\s*(#(?!.*(mypy|type|coding)).*)?")
 
 
@@ -28,6 +28,12 @@ class _Sealed(NamedTuple):
     lines: range
     body: range
     text: list[str]
+    name: str | None
+    """Set if only code that spells this name can reach it, which is not so for a method."""
+
+    @property
+    def signature(self) -> list[str]:
+        return self.text[: -len(self.body)]
 
 
 class Outline:
@@ -38,20 +44,34 @@ class Outline:
         self._functions = [f for node in _functions(tree) if (f := _sealed(node, source.lines))]
         rest = list(source.lines)
         for function in reversed(self._functions):
-            rest[function.body.start : function.body.stop] = ["\0"]
+            hidden = function.lines if function.name else function.body
+            rest[hidden.start : hidden.stop] = [f"\0{function.name}"]
         self._interface = [line for line in rest if not _SAYS_NOTHING.fullmatch(line)]
 
-    def unchanged_since(self, old: Outline) -> list[tuple[_Sealed, _Sealed]]:
+    def unchanged_since(self, old: Outline, is_in_cycle: bool) -> list[tuple[_Sealed, _Sealed]]:
         """Each function that would be checked as before, as it was and as it is."""
         if self._interface != old._interface:
             return []
-        pairs = zip(old._functions, self._functions, strict=True)
-        return [(before, now) for before, now in pairs if before.text == now.text]
+        pairs = list(zip(old._functions, self._functions, strict=True))
+        redeclared = [now for before, now in pairs if before.signature != now.signature]
+        if redeclared and (is_in_cycle or any(map(self._may_pass_on, redeclared))):
+            return []
+        return [
+            (before, now)
+            for before, now in pairs
+            if before.text == now.text and not any(_names(now.text, f) for f in redeclared)
+        ]
+
+    def _may_pass_on(self, function: _Sealed) -> bool:
+        """Whether the type of anything else, such as a field, may come from its signature."""
+        outside = [line for line in self._interface if not line.startswith("\0")]
+        outside += (line for f in self._functions if f is not function for line in f.signature)
+        return _names(outside, function)
 
     def without(self, unchanged: Iterable[tuple[_Sealed, _Sealed]]) -> str:
         """The text with those bodies emptied, and every other line in its place."""
         lines = list(self._lines)
-        for _, (_, body, _) in unchanged:
+        for body in (now.body for _, now in unchanged):
             first = lines[body.start]
             filler = f"{first[: len(first) - len(first.lstrip())]}raise"
             lines[body.start : body.stop] = [filler] + [""] * (len(body) - 1)
@@ -83,6 +103,10 @@ def restore(new: Analysis, old: Analysis, unchanged: list[tuple[_Sealed, _Sealed
     )
 
 
+def _names(lines: Iterable[str], function: _Sealed) -> bool:
+    return function.name is None or bool(re.search(rf"\b{function.name}\b", "\n".join(lines)))
+
+
 def _functions(scope: ast.Module | ast.ClassDef) -> Iterator[_Function]:
     for node in scope.body:
         if isinstance(node, ast.ClassDef):
@@ -103,7 +127,11 @@ def _sealed(node: _Function, lines: list[str]) -> _Sealed | None:
     text = lines[whole.start : whole.stop]
     if _REACHES_OUT.search("\n".join(text)) or _sets_attributes(node.body):
         return None
-    return _Sealed(whole, body, text)
+    may_be_coroutine = isinstance(node, ast.AsyncFunctionDef) or node.decorator_list
+    if may_be_coroutine and any("yield" in line for line in text):  # That changes its type.
+        return None
+    is_named = node.col_offset == 0 and not node.name.startswith("__")
+    return _Sealed(whole, body, text, node.name if is_named else None)
 
 
 def _is_filler(statement: ast.stmt) -> bool:

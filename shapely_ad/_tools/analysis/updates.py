@@ -89,7 +89,7 @@ class LiveBuild:
         if path in self._analyses:
             return self._analyses[path]
         outline, earlier = Outline(self.buffers.source(path), tree), self._earlier.get(path)
-        if earlier and (unchanged := outline.unchanged_since(earlier[0])):
+        if earlier and (unchanged := outline.unchanged_since(earlier[0], self._is_in_cycle(path))):
             with self.buffers.showing(path, outline.without(unchanged)):
                 skip = {function.lines.start + 1 for _, function in unchanged}
                 analysis = restore(self._check(path, tree, skip), earlier[1], unchanged)
@@ -97,6 +97,10 @@ class LiveBuild:
             analysis = self._check(path, tree, ())
         self._analyses[path], self._earlier[path] = analysis, (outline, analysis)
         return analysis
+
+    def _is_in_cycle(self, path: str) -> bool:
+        name, imports = self.modules[path], self._imports()
+        return any(name in imports.get(other, ()) for other in dependencies(imports, name))
 
     def _imports(self) -> dict[str, Sequence[str]]:
         return {name: self.build[name].imports for name in self.modules.values()}

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import faulthandler
+import gc
 import os
 import pickle
 import queue
@@ -110,11 +111,16 @@ def main() -> None:
     threading.Thread(target=_listen, args=[questions], daemon=True).start()
     from shapely_ad._tools.analysis.analyst import Analyst
 
+    def on_build() -> None:
+        _allow(question.patience.build)
+        gc.enable()
+
     question = questions.get()
-    analyst = Analyst(question.settings, on_build=lambda: _allow(question.patience.build))
+    analyst = Analyst(question.settings, on_build)
     with suppress(BrokenPipeError):
         while True:
             _allow(question.patience.update)
+            gc.disable()  # An update's garbage can wait for `tidy`.
             data = pickle.dumps(_answer(analyst, question))
             answers.write(_LENGTH.pack(len(data)) + data)
             answers.flush()
