@@ -49,8 +49,8 @@ def subscript(x: Storage[Any], key: Any) -> AnyTensor:
             return x._of(selection.read(), selection.spec)
         if len(_views) >= _MAX_VIEWS:
             _views.clear()
-        bounds = tuple(_picks(x._data.shape, items))
-        plan = _views[known] = spec, sizes(spec), bounds != whole(x._data.shape) and bounds
+        picks = tuple(_picks(x._data.shape, items))
+        plan = _views[known] = spec, sizes(spec), None if picks == whole(x._data.shape) else picks
     spec, shape, bounds = plan
     data = strided_slice.bind((x._data,), {"bounds": bounds}) if bounds else x._data
     return x._of(reshaped(data, shape), spec)

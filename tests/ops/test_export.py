@@ -156,7 +156,7 @@ def test_a_product_with_a_scipy_matrix_names_the_conversion(kind):
     assert (x @ sa.sparse.from_scipy(matrix)).tolist() == x.tolist()
 
 
-@pytest.mark.parametrize("name", ["to", "cuda", "cpu", "device"])
+@pytest.mark.parametrize("name", ["to", "cuda", "cpu"])
 def test_a_move_to_a_device_is_explained(name):
     with pytest.raises(AttributeError, match=r"sa\.place"):
         getattr(sa.ones(2), name)

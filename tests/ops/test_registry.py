@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import shapely_ad as sa
-from shapely_ad._ir.primitive import PRIMITIVES, Primitive
+from shapely_ad._ir.primitive import MANY_ELEMENTS, PRIMITIVES, Primitive
 from shapely_ad._ir.tracers import innermost
 from shapely_ad._shapes.rules import RULES
 from shapely_ad._tensor import checking, subscripts
@@ -132,6 +132,8 @@ def test_every_primitive_is_reached_and_infers_its_result(monkeypatch):
     sa.optim.global_norm(sa.grad(lambda table: table(sa.arange(2)).sum())(table))
     sa.grad(lambda xs: (xs[0] @ xs[1]).sum())((sa.sparse.from_dense(sa.eye(2)), sa.ones((2, 3))))
     sa.grad(lambda x: x[0] * x[1])(sa.ones(2))
+    many = sa.zeros(MANY_ELEMENTS, sa.I64)
+    sa.eye(2)[many, many]
     ours = {
         value
         for module in vars(sa._ops).values()
