@@ -208,9 +208,12 @@ class Build:
 
     def __getitem__(self, name: str) -> Module:
         state = self._graph[name]
-        imports = [*state.dependencies, *(state.ancestors or ())]
         path, ignores = os.path.abspath(state.xpath), state.options.ignore_errors
-        return Module(name, path, imports, state.suppressed, state.ignore_all, ignores)
+        return Module(name, path, self.imports(name), state.suppressed, state.ignore_all, ignores)
+
+    def imports(self, name: str) -> list[str]:
+        state = self._graph[name]
+        return [*state.dependencies, *(state.ancestors or ())]
 
     @property
     def search_path(self) -> list[str]:

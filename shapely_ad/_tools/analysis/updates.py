@@ -76,7 +76,8 @@ class LiveBuild:
         edited, imports = {self.modules[other] for other in changed}, self._imports()
         for other in list(self._earlier):
             name = self.modules[other]
-            if other not in self.buffers.texts or name in dependents(imports, edited - {name}):
+            rest = edited - {name}
+            if other not in self.buffers.texts or (rest and name in dependents(imports, rest)):
                 del self._earlier[other]
         affected = dependents(imports, edited)
         self._outdated |= edited | (affected - self._followed)
@@ -103,7 +104,7 @@ class LiveBuild:
         return any(name in imports.get(other, ()) for other in dependencies(imports, name))
 
     def _imports(self) -> dict[str, Sequence[str]]:
-        return {name: self.build[name].imports for name in self.modules.values()}
+        return {name: self.build.imports(name) for name in self.modules.values()}
 
     def _check(self, path: str, tree: ast.Module, skip: Collection[int]) -> Analysis:
         name = self.modules[path]
