@@ -34,7 +34,7 @@ def draw_ops(axes: Any, rows: list[Row]) -> None:
         for way, place in ((EAGER, at - 0.17), (JITTED, at + 0.17)):
             ratios = [getattr(row, way) for row in rows if row.family == family]
             axes.scatter(ratios, [place] * len(ratios), s=12, color=COLOURS[way], alpha=0.7)
-            axes.scatter(statistics.geometric_mean(ratios), place, 150, "black", "|")
+            axes.scatter(statistics.geometric_mean(ratios), place, 150, "black", marker="|")
     axes.set_xscale("log", base=2)
     axes.xaxis.set_major_formatter("{x:g}")
     axes.set_yticks(range(len(families)), families)
