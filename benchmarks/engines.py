@@ -39,8 +39,9 @@ def transformer(device: str) -> Task:
     return networks.gpt(batch=16, length=512, width=512, vocab=8000)
 
 
-def resnet18(device: str) -> Task:
-    batch, side = (8, 64) if device == "cpu" else (128, 224)
+def resnet18(device: str, side: int | None = None) -> Task:
+    batch, usual_side = (8, 64) if device == "cpu" else (128, 224)
+    side = side or usual_side
     keys = sa.random.split(sa.random.key(0), 4)
     model = resnet.ResNet(resnet.Body(64, keys[0]), 1000, keys[1])
     images = sa.random.uniform(keys[2], (batch, side, side, 3))
@@ -207,6 +208,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("words", nargs="*", help="time only the rows with one of these")
     parser.add_argument("--device", choices=STEPS_IN_A_RUN, default="cpu")
+    parser.add_argument("--side", type=int, help="of the ResNet's images, in pixels")
     args = parser.parse_args()
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # PyTorch shares the GPU.
     if args.device == "cuda":
@@ -220,8 +222,8 @@ def main() -> None:
 
     if is_wanted("overheads"):
         overheads(args.device)
-    for name, task in (("Transformer", transformer), ("ResNet-18", resnet18)):
-        training(task(args.device), name, args.device, is_wanted)
+    training(transformer(args.device), "Transformer", args.device, is_wanted)
+    training(resnet18(args.device, args.side), "ResNet-18", args.device, is_wanted)
 
 
 if __name__ == "__main__":
