@@ -20,6 +20,7 @@ PAGE = test_docs.ROOT / "docs" / "engines.md"
 WITHOUT_PEERS = f"""{CONFIG}
 [mypy-jax.*,optax.*,torch.*]
 follow_imports = skip
+ignore_missing_imports = True
 """
 
 
