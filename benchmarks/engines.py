@@ -159,6 +159,7 @@ def training(task: Task, name: str, device: str, is_wanted: Callable[[str], bool
         "torch.compile": (COMPILED_TARGET, lambda: on_torch(task, device, torch.compile), None),
         "jax.jit": (COMPILED_TARGET, lambda: on_jax(task, device), "jax"),
     }
+    torch.compiler.reset()  # Or it takes this model for the last one at new sizes.
     for way, (target, make, engine) in ways.items():
         if not is_wanted(work := f"{name}, {way}"):
             continue

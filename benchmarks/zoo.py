@@ -148,6 +148,7 @@ def main() -> None:
     rows = []
     for measure, names in ((inference, zoo_models.MODELS), (training, zoo_models.STEPS)):
         for name in filter(is_wanted, names):
+            torch.compiler.reset()  # Or it takes this model for the last one at new sizes.
             rows.append(measure(name, args.rounds, not args.no_compilers))
             print(line(rows[-1]), flush=True)
     if args.json:
