@@ -154,14 +154,16 @@ def all_ours(task: Task, engine: str, device: str) -> Contender:
 
 
 def training(task: Task, name: str, device: str, is_wanted: Callable[[str], bool]) -> None:
+    as_laid_out = partial(torch.compile, options={"layout_optimization": False})
     ways: dict[str, tuple[float, Callable[[], dict[str, Contender]], str | None]] = {
         "PyTorch, eager": (EAGER_TARGET, lambda: on_torch(task, device, lambda f: f), "torch"),
         "torch.compile": (COMPILED_TARGET, lambda: on_torch(task, device, torch.compile), None),
+        "layouts kept": (COMPILED_TARGET, lambda: on_torch(task, device, as_laid_out), None),
         "jax.jit": (COMPILED_TARGET, lambda: on_jax(task, device), "jax"),
     }
     torch.compiler.reset()  # Or it takes this model for the last one at new sizes.
     for way, (target, make, engine) in ways.items():
-        if not is_wanted(work := f"{name}, {way}"):
+        if not is_wanted(work := f"{name}, {way}") or ("layouts" in way and not is_resnet(task)):
             continue
         contenders = {key: in_runs(step, device) for key, step in make().items()}
         for train in contenders.values():

@@ -117,8 +117,9 @@ def _batch_norm(x: Any, scale: Any, shift: Any, eps: float) -> Any:
     mean, variance = scale.new_zeros(scale.shape), scale.new_zeros(scale.shape)
     out = functional.batch_norm(rows, mean, variance, scale, shift, True, 1.0, eps)
     variance = variance * (1 - 1 / count)
-    if not is_plain(x):  # A compiler shares this with the norm's own pass.
-        variance, mean = torch.var_mean(x, tuple(range(x.ndim - 1)), correction=0)
+    if not is_plain(x):  # Spelt as in the norm's own pass, so that a compiler shares the two.
+        found = torch.var_mean(rows, [0, *range(2, rows.ndim)], correction=0, keepdim=True)
+        variance, mean = (statistic.reshape(-1) for statistic in found)
     elif x.requires_grad:
         mean, variance = _Statistics.apply(x, mean, variance)
     out = _channels_last(x, out) if x.ndim == 4 else in_dtype_of(x, out.reshape(x.shape))
