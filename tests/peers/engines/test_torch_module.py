@@ -60,6 +60,16 @@ def test_training_mode_updates_the_statistics(backend, on_torch):
     assert_same(sa.from_dict(weights_of(module), like=model), model)
 
 
+def test_a_convolution_and_its_norm_train_with_the_layouts_kept(on_torch):
+    model = nn.Sequential(nn.Conv2d(3, 4, 3, key=KEY), nn.RunningBatchNorm(4))
+    images = sa.random.normal(KEY, (2, 6, 5, 3))
+    module = sa.to_torch(on_torch(model)).train()
+    forward = torch.compile(module, fullgraph=True, options={"layout_optimization": False})
+    expected, model = nn.with_batch_statistics(model, lambda model: model(images))
+    assert_same(sa.wrap(forward(on_torch(images).unwrap())), expected)
+    assert_same(sa.from_dict(weights_of(module), like=model), model)
+
+
 def test_compiled_code_takes_trees_branches_and_checks_indices(on_torch):
     def f(table, given, scale):
         row = sa.cond(given["at"] < 9, lambda: table[given["at"]].sqrt(), lambda: table.sum(0))
