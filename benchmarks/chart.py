@@ -19,11 +19,13 @@ LABELS = {
 
 
 def draw_models(axes: Any, rows: list[Row]) -> None:
-    for number, (name, colour) in enumerate(COLOURS.items()):
+    names = [name for name in COLOURS if any(name in row.seconds for row in rows)]
+    height = 0.8 / len(names)
+    for number, name in enumerate(names):
         timed = {at: row.seconds for at, row in enumerate(rows) if name in row.seconds}
-        places = [at + 0.2 * number - 0.3 for at in timed]
+        places = [at + height * (number + 0.5) - 0.4 for at in timed]
         ratios = [seconds["torch"] / seconds[name] for seconds in timed.values()]
-        axes.barh(places, ratios, 0.2, color=colour, label=LABELS[name])
+        axes.barh(places, ratios, height, color=COLOURS[name], label=LABELS[name])
     axes.set_yticks(range(len(rows)), [row.work for row in rows])
     axes.set(title="Models", xlabel="Speed, as a multiple of eager PyTorch's")
 

@@ -1,6 +1,8 @@
-"""Times the zoo's published models and two training steps, against PyTorch and ONNX Runtime.
+"""Times the zoo's published models and training steps against PyTorch.
 
 The weights are downloaded once. PyTorch runs `transformers`, or for ResNet its own layers.
+`--compilers` adds `torch.compile` and ONNX Runtime. It is opt-in because the virtual machine went
+down in each full run with it, for a cause that is not known.
 """
 
 import argparse
@@ -10,6 +12,7 @@ import subprocess
 import sys
 import tempfile
 import warnings
+from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -115,12 +118,12 @@ def first_calls() -> None:
         print(f"First call of {name}: {cold:.1f} s cold, {warm:.1f} s from the cache", flush=True)
 
 
-def line(row: Row) -> str:
+def line(row: Row, columns: Iterable[str]) -> str:
     """Of a table in Markdown."""
     base = row.seconds["torch"]
     ratios = (
         f"{base / row.seconds[x]:.2f}×" if x in row.seconds else ""  # noqa: RUF001
-        for x in (EAGER, JITTED, COMPILED, ONNX)
+        for x in columns
     )
     share = row.least_seconds / row.seconds[JITTED]
     return f"| {row.work} | {1e3 * base:.0f} | {' | '.join(ratios)} | {share:.0%} |"
@@ -130,7 +133,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("words", nargs="*", help="time only the rows with one of these")
     parser.add_argument("--rounds", type=int, default=5)
-    parser.add_argument("--no-compilers", action="store_true", help="skip torch.compile and ONNX")
+    parser.add_argument("--compilers", action="store_true", help="add torch.compile and ONNX")
     parser.add_argument("--json", type=Path, help="save the timings")
     parser.add_argument("--medians", type=Path, nargs="+", help="report on saved runs instead")
     args = parser.parse_args()
@@ -138,19 +141,20 @@ def main() -> None:
     def is_wanted(name: str) -> bool:
         return any(word in name for word in args.words or [""])
 
-    print(
-        "| Work | PyTorch, ms | Eager | Jitted | `torch.compile` | ONNX Runtime | Share of peak |"
-    )
-    print("|---" * 7 + "|")
+    columns = {EAGER: "Eager", JITTED: "Jitted"}
+    if args.compilers:
+        columns |= {COMPILED: "`torch.compile`", ONNX: "ONNX Runtime"}
+    print("| Work | PyTorch, ms", *columns.values(), "Share of peak |", sep=" | ")
+    print("|---" * (3 + len(columns)) + "|")
     if args.medians:
-        print(*map(line, medians(args.medians)), sep="\n")
+        print(*(line(row, columns) for row in medians(args.medians)), sep="\n")
         return
     rows = []
     for measure, names in ((inference, zoo_models.MODELS), (training, zoo_models.STEPS)):
         for name in filter(is_wanted, names):
             torch.compiler.reset()  # Or it takes this model for the last one at new sizes.
-            rows.append(measure(name, args.rounds, not args.no_compilers))
-            print(line(rows[-1]), flush=True)
+            rows.append(measure(name, args.rounds, args.compilers))
+            print(line(rows[-1], columns), flush=True)
     if args.json:
         args.json.write_text(json.dumps(rows))
     print(peaks())
