@@ -74,3 +74,16 @@ def test_nan_and_infinity_reach_their_own_rows_and_columns_only(rows):
 def test_a_long_product_stays_accurate():
     got = sa.full((5, 1_000_000), 0.1) @ sa.ones((1_000_000, 5))
     assert_close(got.numpy(), np.full((5, 5), 1e5), 3e-6)
+
+
+@pytest.mark.parametrize("stack", [(), (3,)])
+def test_small_factors_of_a_large_result_wake_no_blas_threads(stack, monkeypatch):
+    a, b, multiplications = normal(*stack, 257, 10), by_columns(normal(10, 512)), []
+
+    def counted(left, right, *out, matmul=np.matmul):
+        multiplications.append(left.shape[-2] * right.size)
+        return matmul(left, right, *out)
+
+    monkeypatch.setattr(np, "matmul", counted)
+    assert_close((as_it_lies(a) @ as_it_lies(b)).numpy(), a.astype(float) @ b)
+    assert max(multiplications) <= 1 << 18

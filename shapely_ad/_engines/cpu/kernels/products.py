@@ -3,6 +3,7 @@
 import numpy as np
 
 from shapely_ad._ir.dtypes import SINGLE
+from shapely_ad._ir.primitive import has_large
 from shapely_ad._ops import contraction
 
 from . import buffers
@@ -12,6 +13,8 @@ from .arrays import Array
 _LONG_PRODUCT = 4096
 _LEAST_BLOCK = 64
 _SMALL_OUTER_PRODUCT = 1 << 10
+# With more multiplications OpenBLAS may wake its threads, by its GEMM_MULTITHREAD_THRESHOLD.
+_FOR_ONE_THREAD = 1 << 18
 
 
 def _product(a: Array, b: Array) -> Array:
@@ -19,6 +22,14 @@ def _product(a: Array, b: Array) -> Array:
     is_small = a.ndim == b.ndim == 2 and len(a) * b.shape[1] * a.itemsize < buffers.MIN_POOLED_BYTES
     product: Array = np.matmul(a, b) if is_small else np.matmul(a, b, _empty_result(a, b))
     return product
+
+
+def _in_bands(a: Array, b: Array) -> Array:
+    """A few rows at a time, since BLAS's threads would spin on our kernels' cores long after."""
+    out, height = _empty_result(a, b), _FOR_ONE_THREAD // (a.shape[-1] * b.shape[-1]) or 1
+    for top in range(0, a.shape[-2], height):
+        np.matmul(a[..., top : top + height, :], b, out[..., top : top + height, :])
+    return out
 
 
 def _for_blas(x: Array) -> Array:
@@ -39,6 +50,8 @@ def matmul(a: Array, b: Array) -> Array:
         return np.einsum("...ik,...kj->...ij", a, b, out=_empty_result(a, b))
     a, b = _for_blas(a), _for_blas(b)
     (rows, depth), columns = a.shape[-2:], b.shape[-1]
+    if rows * depth * columns > _FOR_ONE_THREAD and not has_large((a, b)):
+        return _in_bands(a, b)
     if depth <= _LONG_PRODUCT or a.dtype != np.float32:
         return _product(a, b)
     # Blocks grow with the result, so that their products take less memory than the operands.
