@@ -3,7 +3,6 @@
 import numpy as np
 
 from shapely_ad._ir.dtypes import SINGLE
-from shapely_ad._ir.primitive import has_large
 from shapely_ad._ops import contraction
 
 from . import buffers
@@ -15,6 +14,7 @@ _LEAST_BLOCK = 64
 _SMALL_OUTER_PRODUCT = 1 << 10
 # With more multiplications OpenBLAS may wake its threads, by its GEMM_MULTITHREAD_THRESHOLD.
 _FOR_ONE_THREAD = 1 << 18
+_LEAST_BAND, _MAX_BANDS = 32, 64
 
 
 def _product(a: Array, b: Array) -> Array:
@@ -24,9 +24,9 @@ def _product(a: Array, b: Array) -> Array:
     return product
 
 
-def _in_bands(a: Array, b: Array) -> Array:
+def _in_bands(a: Array, b: Array, height: int) -> Array:
     """A few rows at a time, since BLAS's threads would spin on our kernels' cores long after."""
-    out, height = _empty_result(a, b), _FOR_ONE_THREAD // (a.shape[-1] * b.shape[-1]) or 1
+    out = _empty_result(a, b)
     for top in range(0, a.shape[-2], height):
         np.matmul(a[..., top : top + height, :], b, out[..., top : top + height, :])
     return out
@@ -50,8 +50,9 @@ def matmul(a: Array, b: Array) -> Array:
         return np.einsum("...ik,...kj->...ij", a, b, out=_empty_result(a, b))
     a, b = _for_blas(a), _for_blas(b)
     (rows, depth), columns = a.shape[-2:], b.shape[-1]
-    if rows * depth * columns > _FOR_ONE_THREAD and not has_large((a, b)):
-        return _in_bands(a, b)
+    band = _FOR_ONE_THREAD // (depth * columns or 1)
+    if _LEAST_BAND <= band < rows <= _MAX_BANDS * band and a.dtype == SINGLE and columns > 1:
+        return _in_bands(a, b, band)
     if depth <= _LONG_PRODUCT or a.dtype != np.float32:
         return _product(a, b)
     # Blocks grow with the result, so that their products take less memory than the operands.
