@@ -45,6 +45,8 @@ from shapely_ad._ops import indexing
 # Indices are tested this many at a time, which leaves the loop that uses them no branches.
 _BLOCK = 512
 _AHEAD = 48
+# From here on the general kernel of `index_select` has threads too, and is the faster.
+_MANY_READS = 1 << 18
 # Each slice of the entries has a table of its own, which is small enough to stay in the cache.
 _MAX_SLICES, _MAX_TABLE = 4, 1 << 18
 
@@ -116,7 +118,7 @@ def _is_plain(axis: int, batch_dims: int, padding_index: int | None = None) -> b
 
 def index_select(x: Array, index: Array, **place: Any) -> Array:
     is_column = _is_plain(**place) and x.size == len(x) and x.flags.c_contiguous
-    pays = is_column and has_words(x) and index.size >= _BLOCK
+    pays = is_column and has_words(x) and _BLOCK <= index.size < _MANY_READS
     out = _read(x.reshape(-1), index) if pays else None
     if out is None:
         return kernels.index_select(x, index, **place)
