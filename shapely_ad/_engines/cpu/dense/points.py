@@ -45,7 +45,7 @@ from shapely_ad._ops import indexing
 # Indices are tested this many at a time, which leaves the loop that uses them no branches.
 _BLOCK = 512
 _AHEAD = 48
-# From here on the general kernel of `index_select` has threads too, and is the faster.
+# As measured, from about here on the general kernel of `index_select` is the faster.
 _MANY_READS = 1 << 18
 # Each slice of the entries has a table of its own, which is small enough to stay in the cache.
 _MAX_SLICES, _MAX_TABLE = 4, 1 << 18

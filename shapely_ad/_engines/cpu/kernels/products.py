@@ -14,6 +14,7 @@ _LEAST_BLOCK = 64
 _SMALL_OUTER_PRODUCT = 1 << 10
 # With more multiplications OpenBLAS may wake its threads, by its GEMM_MULTITHREAD_THRESHOLD.
 _FOR_ONE_THREAD = 1 << 18
+# Bands that are thinner, or more, would cost more in calls and idle cores than they save.
 _LEAST_BAND, _MAX_BANDS = 32, 64
 
 
